@@ -1,0 +1,199 @@
+//! `#[derive(Transient)]`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::{Attribute, Data, DeriveInput, Field, Fields, Member, Meta, Path, Type};
+
+use crate::errors::{Errors, refuse};
+use crate::tokens::words;
+
+/// What `#[transient…]` says of a variant or a struct.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Mark {
+    #[default]
+    Permanent,
+    Transient,
+    NoEffect,
+    Forward,
+}
+
+#[derive(Default)]
+struct Marks {
+    mark: Mark,
+    runtime: Option<Path>,
+}
+
+/// One variant, or the struct.
+struct Case<'a> {
+    path: TokenStream,
+    mark: Mark,
+    forward: Option<(Member, &'a Type)>,
+    hint: Option<(Member, &'a Type)>,
+}
+
+pub(crate) fn transient(item: TokenStream) -> TokenStream {
+    let input: DeriveInput = match syn::parse2(item) {
+        Ok(input) => input,
+        Err(error) => return error.into_compile_error(),
+    };
+    let mut errors = Errors::default();
+    let top = errors.ok(marks(&input.attrs)).unwrap_or_default();
+    let cases: Vec<_> = match &input.data {
+        Data::Struct(data) => vec![case(code!(Self), &input.attrs, &data.fields, top.mark)],
+        Data::Enum(data) => {
+            if top.mark != Mark::Permanent {
+                errors.on(
+                    find(&input.attrs, "transient"),
+                    "an enum is not transient as a whole; put `#[transient]` on each variant that is",
+                );
+            }
+            let variants = data.variants.iter().map(|variant| {
+                let name = &variant.ident;
+                match marks(&variant.attrs)? {
+                    Marks { runtime: Some(path), .. } => {
+                        refuse(path, "`crate` goes on the enum, not on a variant")
+                    }
+                    Marks { mark, .. } => case(code!(Self::#name), &variant.attrs, &variant.fields, mark),
+                }
+            });
+            variants.collect()
+        }
+        Data::Union(data) => {
+            vec![refuse(data.union_token, "`Transient` cannot be derived for a union; implement it by hand")]
+        }
+    };
+    let cases: Vec<_> = cases.into_iter().filter_map(|case| errors.ok(case)).collect();
+    // After an error the impl is still emitted, so that its users get no second one.
+    let implementation = implement(&input, top.runtime, &cases);
+    quote!(#errors #implementation)
+}
+
+fn find<'a>(attributes: &'a [Attribute], name: &str) -> Option<&'a Attribute> {
+    attributes.iter().find(|attribute| attribute.path().is_ident(name))
+}
+
+fn marks(attributes: &[Attribute]) -> syn::Result<Marks> {
+    let mut marks = Marks::default();
+    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("transient")) {
+        let mut set = |mark| match std::mem::replace(&mut marks.mark, mark) {
+            Mark::Permanent => Ok(()),
+            _ => refuse(
+                attribute,
+                "this is marked twice; keep one of `transient`, `transient(no_effect)` and `transient(forward)`",
+            ),
+        };
+        match &attribute.meta {
+            Meta::List(list) if !list.tokens.is_empty() => {
+                list.parse_nested_meta(|option| match &*option.path.to_token_stream().to_string() {
+                    "forward" => set(Mark::Forward),
+                    "no_effect" => set(Mark::NoEffect),
+                    "crate" => option.value()?.parse().map(|path| marks.runtime = Some(path)),
+                    other => Err(option.error(
+                        retry_policy::unknown_option(other, &["forward", "no_effect", "crate"]).message,
+                    )),
+                })?
+            }
+            Meta::NameValue(pair) => {
+                return refuse(pair, "write `#[transient]` alone, and leave it off what is permanent");
+            }
+            _ => set(Mark::Transient)?,
+        }
+    }
+    Ok(marks)
+}
+
+fn case<'a>(
+    path: TokenStream,
+    attributes: &[Attribute],
+    fields: &'a Fields,
+    mark: Mark,
+) -> syn::Result<Case<'a>> {
+    let those = |test: &dyn Fn(&Field) -> bool| -> Vec<_> {
+        fields
+            .members()
+            .zip(fields)
+            .filter(|(_, field)| test(field))
+            .map(|(member, field)| (member, &field.ty))
+            .collect()
+    };
+    if let Some(misplaced) = find(attributes, "retry_after") {
+        return refuse(misplaced, "`#[retry_after]` goes on the field that holds the duration");
+    }
+    if let Some(misplaced) = fields.iter().find_map(|field| find(&field.attrs, "transient")) {
+        return refuse(
+            misplaced,
+            "`#[transient]` goes on the variant or struct; write `#[transient(forward)]` there to ask this field",
+        );
+    }
+    let mut hints = those(&|field| find(&field.attrs, "retry_after").is_some());
+    if let [_, (_, second), ..] = hints[..] {
+        return refuse(second, "only one field can be `#[retry_after]`; remove the mark from the others");
+    }
+    let is_source = |field: &Field| {
+        ["source", "from"].iter().any(|name| find(&field.attrs, name).is_some())
+            || field.ident.as_ref().is_some_and(|name| name == "source")
+    };
+    let forward = those(&|field| fields.len() == 1 || is_source(field))
+        .into_iter()
+        .next()
+        .filter(|_| mark == Mark::Forward);
+    if mark == Mark::Forward && forward.is_none() {
+        return refuse(
+            find(attributes, "transient"),
+            "`forward` needs a field to ask: the only one, or one that is named `source` or marked `#[source]` or `#[from]`",
+        );
+    }
+    Ok(Case { path, mark, forward, hint: hints.pop() })
+}
+
+fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> TokenStream {
+    let runtime = runtime.map_or_else(|| code!(::retry_runtime), ToTokens::into_token_stream);
+    let mut generics = input.generics.clone();
+    for (_, ty) in cases.iter().filter_map(|case| case.forward.as_ref()) {
+        let words = words(ty.to_token_stream());
+        if input.generics.type_params().any(|generic| words.contains(&generic.ident.to_string())) {
+            generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Transient));
+        }
+    }
+    // The arms of one method: `own` answers for a case that does not forward.
+    let arms = |method: TokenStream, own: &dyn Fn(Mark) -> Option<TokenStream>| -> TokenStream {
+        let arm = |Case { path, mark, forward, .. }: &Case<'_>| match forward {
+            Some((member, ty)) => Some(
+                code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::Transient>::#method(__retry_field),),
+            ),
+            None => own(*mark).map(|answer| code!(#path { .. } => #answer,)),
+        };
+        cases.iter().filter_map(arm).collect()
+    };
+    let transient = arms(code!(is_transient), &|mark| (mark != Mark::Permanent).then(|| code!(true)));
+    let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(|| code!(true)));
+    let forwarded_hints = arms(code!(retry_after), &|_| None);
+    let hints = cases.iter().filter_map(|case| {
+        let (path, (member, ty)) = (&case.path, case.hint.as_ref()?);
+        Some(code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::DurationOrOption>::hint(__retry_field),))
+    });
+    let (name, (parameters, arguments, bounds)) = (&input.ident, generics.split_for_impl());
+    code! {
+        const _: () = {
+            use #runtime::__private as __retry;
+
+            #[automatically_derived]
+            #[allow(unreachable_patterns, deprecated)]
+            impl #parameters __retry::Transient for #name #arguments #bounds {
+                fn is_transient(&self) -> bool {
+                    match self { #transient _ => false }
+                }
+
+                fn retry_after(&self) -> __retry::Hint {
+                    let own: __retry::Hint = match self { #(#hints)* _ => __retry::None };
+                    own.or(match self { #forwarded_hints _ => __retry::None })
+                }
+
+                fn had_no_effect(&self) -> bool {
+                    match self { #no_effect _ => false }
+                }
+            }
+        };
+    }
+}

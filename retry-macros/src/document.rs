@@ -1,0 +1,186 @@
+//! The "Retry policy" section of a function's docs. Its figures come from the engine's own arithmetic.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use proc_macro2::TokenStream;
+use retry_policy::{Band, Curve, DurationText, Field, Jitter, Plan};
+use syn::Meta;
+
+use crate::parse::{Alternative, Function, OPTIONS, Options};
+use crate::tokens::display;
+
+/// The longest piece of the user's code that is quoted, in characters.
+const MAX_QUOTE: usize = 120;
+
+/// The inside of the attribute that adds the section.
+pub(crate) fn attribute(options: &Options, function: &Function) -> TokenStream {
+    if options.no_doc {
+        return TokenStream::new();
+    }
+    let section = section(options, &function.signature.ident.to_string());
+    let mut attributes = function.attributes.iter().chain(&function.inner_attributes);
+    if attributes
+        .any(|attribute| matches!(&attribute.meta, Meta::NameValue(pair) if pair.path.is_ident("doc")))
+    {
+        code!(doc = #section)
+    } else {
+        // Only for rustdoc, so that `missing_docs` still reports the function.
+        code!(cfg_attr(doc, doc = #section))
+    }
+}
+
+pub(crate) fn section(options: &Options, function: &str) -> String {
+    let mut text = format!("\n\n# Retry policy\n\n{}\n\n", what_is_retried(options));
+    let mut notes = Vec::new();
+    match &options.policy {
+        Some(policy) => {
+            notes.push(format!("The waits and limits are those of the policy {}.", quote(policy)))
+        }
+        None => {
+            if !options.schedule.has_constants() {
+                text.push_str(&table(&options.schedule.plan()));
+            }
+            notes = limits(options);
+        }
+    }
+    for spec in OPTIONS {
+        if let Some((argument, note)) = options.written(spec.name).zip((spec.note)(options)) {
+            notes.push(note.replace("{}", &quote(&argument.blame())));
+        }
+    }
+    let name =
+        options.name.as_ref().map_or_else(|| function.trim_start_matches("r#").into(), syn::LitStr::value);
+    let (level, errors) = (
+        options.level.unwrap_or("Warn").to_uppercase(),
+        if options.no_error_text { "without" } else { "with" },
+    );
+    notes
+        .push(format!("Retries are logged as {} at `{level}`, {errors} the error's text.", code_span(&name)));
+    notes.iter().fold(text, |text, note| text + "- " + note + "\n")
+}
+
+fn what_is_retried(options: &Options) -> String {
+    let value = |name| options.written(name).map(|argument| quote(&argument.blame()));
+    let is_any = options
+        .on
+        .as_ref()
+        .is_some_and(|on| on.alternatives.iter().any(|(it, _)| matches!(it, Alternative::Any)));
+    let which = match (value("on").filter(|_| !is_any), value("when")) {
+        (None, None) if is_any => return "Retries every error.".into(),
+        (None, None) => "that call themselves transient".into(),
+        (Some(on), None) => format!("that match {on}"),
+        (None, Some(when)) => format!("that pass {when}"),
+        (Some(on), Some(when)) => format!("that match {on} and pass {when}"),
+    };
+    format!("Retries failures {which}. Any other is returned at once.")
+}
+
+/// Each wait that can happen, and the total up to its end.
+fn waits(plan: &Plan) -> Vec<(Band, Band)> {
+    let deadline = plan.deadline.unwrap_or(Duration::MAX);
+    let (mut rows, mut previous) = (Vec::new(), Duration::ZERO);
+    let mut total = Band { low: Duration::ZERO, high: Duration::ZERO };
+    for index in 0..plan.max_attempts.saturating_sub(1) {
+        let band = plan.band(index, previous);
+        if total.low + band.low > deadline {
+            break;
+        }
+        previous = band.high;
+        let wait = Band { high: band.high.min(deadline - total.low), ..band };
+        total = Band { low: total.low + wait.low, high: deadline.min(total.high + wait.high) };
+        rows.push((wait, total));
+    }
+    rows
+}
+
+fn table(plan: &Plan) -> String {
+    let rows = waits(plan);
+    let mut text =
+        String::from("| Attempt | Wait before it | Time waited so far |\n|--:|--:|--:|\n| 1 | none | 0s |\n");
+    let mut attempt = 2;
+    for run in rows.chunk_by(|a, b| a.0 == b.0) {
+        let (wait, total) = run[run.len() - 1];
+        let last = attempt + run.len() - 1;
+        let _ = match run.len() {
+            1 => writeln!(text, "| {attempt} | {} | {} |", range(wait), range(total)),
+            _ => writeln!(text, "| {attempt}–{last} | {} each | {} |", range(wait), range(total)),
+        };
+        attempt = last + 1;
+    }
+    let longest = rows.last().map_or(Duration::ZERO, |(_, total)| total.high);
+    let proviso = if plan.reset_after.is_some() { "hints and resets" } else { "hints" };
+    text + &format!("\nLongest total wait: **{}**, {proviso} aside.\n\n", time(longest))
+}
+
+fn limits(options: &Options) -> Vec<String> {
+    let (schedule, plan) = (&options.schedule, options.schedule.plan());
+    let shown = |field, literal: String| schedule.constant(field).map_or(literal, quote);
+    let first = shown(Field::First, time(plan.first));
+    let growth = match plan.curve {
+        _ if plan.jitter == Some(Jitter::Decorrelated) => format!("The first wait is at least {first}."),
+        Curve::Exponential => {
+            let factor = shown(Field::Factor, plan.factor.unwrap_or(Plan::DEFAULT_FACTOR).to_string());
+            format!("Waits are exponential: {first}, then {factor} times as long each time.")
+        }
+        Curve::Linear => format!("Waits are linear: {first}, then {first} longer each time."),
+        Curve::Fixed => format!("Waits are fixed at {first}."),
+    };
+    let (attempts, cap) =
+        (shown(Field::MaxAttempts, plan.max_attempts.to_string()), shown(Field::MaxDelay, time(plan.cap())));
+    let place = if plan.foreground { "foreground" } else { "background" };
+    let hint_limit = if plan.max_delay.is_some() { cap.clone() } else { time(plan.hint_limit()) };
+    let jitter = match plan.jitter {
+        None => "No jitter.".into(),
+        Some(Jitter::Percent(percent)) => format!("Jitter moves each wait by up to {percent}% either way."),
+        Some(Jitter::Full) => "With full jitter, each wait is drawn from the floor up to its length.".into(),
+        Some(Jitter::Equal) => {
+            "With equal jitter, each wait is drawn from the upper half of its length.".into()
+        }
+        Some(other) => format!("With {other} jitter, each wait is drawn up to three times the one before."),
+    };
+    let deadline = plan.deadline.map_or("No deadline.".into(), |deadline| {
+        format!(
+            "The deadline is {} from the start: no wait ends past it.",
+            shown(Field::Deadline, time(deadline))
+        )
+    });
+    let mut notes = vec![
+        format!("At most {attempts} attempt{}, the first included.", if attempts == "1" { "" } else { "s" }),
+        format!("{growth} As {place} work, none is below {} or above {cap}.", time(plan.floor())),
+        format!("{jitter} {deadline}"),
+        format!("A hint such as `Retry-After` can lengthen a wait. One above {hint_limit} ends the call."),
+    ];
+    notes.extend(plan.reset_after.map(|after| {
+        format!("An attempt that runs for {} resets the count to 1.", shown(Field::ResetAfter, time(after)))
+    }));
+    notes
+}
+
+fn range(band: Band) -> String {
+    if band.low == band.high { time(band.low) } else { format!("{} to {}", time(band.low), time(band.high)) }
+}
+
+/// To the millisecond, which is the timer's own resolution; or to the microsecond below a second.
+fn time(duration: Duration) -> String {
+    let step = if duration < Duration::from_secs(1) { 1000 } else { 1_000_000 };
+    let nanos = Duration::from_nanos(((duration.subsec_nanos() + step / 2) / step * step).into());
+    DurationText(Duration::from_secs(duration.as_secs()).saturating_add(nanos)).to_string()
+}
+
+fn quote(code: &TokenStream) -> String {
+    code_span(&display(code.clone()))
+}
+
+/// Text that Markdown shows as it is, whatever it holds.
+fn code_span(text: &str) -> String {
+    let mut line: String =
+        text.chars().map(|c| if c.is_control() { ' ' } else { c }).take(MAX_QUOTE).collect();
+    if text.chars().count() > MAX_QUOTE {
+        line.push('…');
+    }
+    match line.split(|c| c != '`').map(str::len).max() {
+        None | Some(0) => format!("`{line}`"),
+        Some(longest) => format!("{0} {line} {0}", "`".repeat(longest + 1)),
+    }
+}

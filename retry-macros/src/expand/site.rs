@@ -1,0 +1,158 @@
+//! The policy and the other fixed facts of a function, as a value for the runtime.
+
+use std::time::Duration;
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use retry_policy::{Field, Jitter, Plan};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{GenericParam, Signature};
+
+use crate::parse::{Amount, Options, Schedule};
+use crate::tokens::words;
+use crate::validate::ZERO_TIMEOUT;
+
+pub(super) struct Site {
+    pub(super) definition: TokenStream,
+    /// An expression of type `&Site`.
+    pub(super) reference: TokenStream,
+}
+
+pub(super) fn site(options: &Options, signature: &Signature) -> Site {
+    let schedule = &options.schedule;
+    let plan = plan(schedule);
+    let is_generic = |constant: &TokenStream| needs_generics(constant, signature);
+    let in_item = !schedule.settings.iter().filter_map(|setting| setting.constant.as_ref()).any(is_generic);
+    // An item is evaluated by `cargo check`, but cannot name `Self` or a generic. An inline constant can.
+    let (plan, checks) = match &options.policy {
+        Some(policy) => (
+            code!(@policy.span() => __retry::plan_of(__retry::PolicyOrReference::policy(&(#policy)))),
+            code!(),
+        ),
+        None if !schedule.has_constants() => (plan, code!()),
+        None if in_item => {
+            let checks = checks(schedule, &code!(__RETRY_PLAN));
+            (
+                code!(__RETRY_PLAN),
+                code!(const __RETRY_PLAN: __retry::Plan = #plan; #(const _: () = #checks;)*),
+            )
+        }
+        None => {
+            let checks = checks(schedule, &code!(plan));
+            (code!(const { let plan = #plan; #(#checks)* plan }), code!())
+        }
+    };
+    let (value, timeout_check) = (with_plan(options, signature, &plan), timeout_check(options, signature));
+    let (definition, reference) = if options.durable.is_some() {
+        // A stored record brings the policy that it began with.
+        (code!(let mut __retry_site = #value;), code!(&__retry_site))
+    } else if options.policy.is_some() || !in_item {
+        (code!(let __retry_site = #value;), code!(&__retry_site))
+    } else {
+        (code!(const __RETRY_SITE: &__retry::Site = &#value;), code!(__RETRY_SITE))
+    };
+    Site { definition: code!(#checks #timeout_check #definition), reference }
+}
+
+fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream) -> TokenStream {
+    let name = options.name.as_ref().map_or_else(|| signature.ident.unraw().to_string(), syn::LitStr::value);
+    let level = options.level.map(|level| Ident::new(level, Span::mixed_site()));
+    let changes = [
+        level.map(|level| code!(level: __retry::Level::#level)),
+        options.not_idempotent.then(|| code!(idempotent: false)),
+        options.blocking.then(|| code!(blocking: true)),
+    ];
+    update(&code!(__retry::Site), changes, code!(__retry::Site::new(#name, #plan)))
+}
+
+fn update(
+    ty: &TokenStream,
+    changes: impl IntoIterator<Item = Option<TokenStream>>,
+    base: TokenStream,
+) -> TokenStream {
+    let changes: Vec<_> = changes.into_iter().flatten().collect();
+    if changes.is_empty() { base } else { code!(#ty { #(#changes,)* ..#base }) }
+}
+
+pub(super) fn duration(duration: Duration) -> TokenStream {
+    let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
+    code!(__retry::duration(#seconds, #nanos))
+}
+
+fn plan(schedule: &Schedule) -> TokenStream {
+    let plan = schedule.plan();
+    let time = |field, literal| schedule.constant(field).cloned().unwrap_or_else(|| duration(literal));
+    let curve = Ident::new(&format!("{:?}", plan.curve), Span::mixed_site());
+    let (first, literal_attempts) = (time(Field::First, plan.first), plan.max_attempts);
+    let max_attempts = match schedule.constant(Field::MaxAttempts) {
+        Some(count) => code!(@count.span() => __retry::count(&(#count), (#count) as i128)),
+        None => code!(#literal_attempts),
+    };
+    let jitter = plan.jitter.map(|jitter| match jitter {
+        Jitter::Percent(percent) => code!(Percent(#percent)),
+        named => quote::ToTokens::into_token_stream(Ident::new(&format!("{named:?}"), Span::mixed_site())),
+    });
+    let some = |name: TokenStream, value: Option<TokenStream>| {
+        value.map(|value| code!(#name: __retry::Some(#value)))
+    };
+    let changes = [
+        some(
+            code!(factor),
+            schedule.constant(Field::Factor).cloned().or(plan.factor.map(|factor| code!(#factor))),
+        ),
+        some(code!(max_delay), plan.max_delay.map(|it| time(Field::MaxDelay, it))),
+        some(code!(deadline), plan.deadline.map(|it| time(Field::Deadline, it))),
+        some(code!(reset_after), plan.reset_after.map(|it| time(Field::ResetAfter, it))),
+        some(code!(jitter), jitter.map(|jitter| code!(__retry::Jitter::#jitter))),
+        plan.foreground.then(|| code!(foreground: true)),
+    ];
+    update(
+        &code!(__retry::Plan),
+        changes,
+        code!(__retry::Plan::new(__retry::Curve::#curve, #first, #max_attempts)),
+    )
+}
+
+/// The checks that the macro could not make, each failing on the value that it blames.
+fn checks(schedule: &Schedule, plan: &TokenStream) -> Vec<TokenStream> {
+    let checked = schedule.settings.iter().filter(|setting| Plan::CHECKED.contains(&setting.field));
+    checked
+        .map(|setting| {
+            let field = Ident::new(&format!("{:?}", setting.field), Span::mixed_site());
+            let fail = fail(&setting.blame, &code!(violation.message));
+            code!(if let __retry::Some(violation) = #plan.violation(__retry::Field::#field) { #fail })
+        })
+        .collect()
+}
+
+fn fail(blame: &TokenStream, message: &TokenStream) -> TokenStream {
+    code!(@blame.span() => __retry::panic!("{}", #message))
+}
+
+/// A timeout may also be a run-time value, so only a constant's path is checked.
+fn timeout_check(options: &Options, signature: &Signature) -> Option<TokenStream> {
+    let Some(Amount::Expression(limit)) = &options.attempt_timeout else { return None };
+    let name = syn::parse2::<syn::Path>(limit.clone()).ok()?.segments.last()?.ident.to_string();
+    let fail = fail(limit, &code!(#ZERO_TIMEOUT));
+    let check = code!(if __retry::Duration::is_zero(&#limit) { #fail });
+    (!name.contains(char::is_lowercase)).then(|| {
+        if needs_generics(limit, signature) { code!(const { #check };) } else { code!(const _: () = #check;) }
+    })
+}
+
+/// An `impl` block's generics cannot be seen from here, so the `T` of `T::LIMIT` is taken for one by its length.
+fn needs_generics(constant: &TokenStream, signature: &Signature) -> bool {
+    let is_declared = |word: &str| {
+        signature.generics.params.iter().any(|parameter| match parameter {
+            GenericParam::Type(it) => it.ident == word,
+            GenericParam::Const(it) => it.ident == word,
+            GenericParam::Lifetime(_) => false,
+        })
+    };
+    let tokens = crate::tokens::flatten(constant.clone());
+    let has_short_owner = tokens.iter().enumerate().any(|(index, token)| {
+        matches!(token, TokenTree::Ident(name) if name.to_string().len() == 1)
+            && crate::tokens::starts_with_colons(&tokens[index + 1..])
+    });
+    has_short_owner || words(constant.clone()).iter().any(|word| word == "Self" || is_declared(word))
+}

@@ -1,0 +1,20 @@
+//! What is emitted beside errors: the item itself, so that its callers compile and editors keep working.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use crate::errors::Errors;
+use crate::parse::{Function, Options};
+
+pub(crate) fn item(errors: &Errors, item: TokenStream) -> TokenStream {
+    quote!(#errors #item)
+}
+
+pub(crate) fn function(errors: &Errors, function: &Function, options: &Options) -> TokenStream {
+    let context = options.context.as_ref().map(|name| {
+        let import = options.import();
+        code!(#[allow(unused_variables)] let #name = { #import __retry::placeholder_context() };)
+    });
+    let body = function.body.stream();
+    item(errors, function.print(&TokenStream::new(), &quote!(#context #body)))
+}

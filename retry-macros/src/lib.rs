@@ -1,0 +1,58 @@
+//! The `#[retry]` attribute and `#[derive(Transient)]`.
+//!
+//! Use them through `retry-runtime`, which documents them and holds the code that they generate calls to.
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod tokens;
+
+mod arguments;
+mod derive;
+mod document;
+mod errors;
+mod expand;
+mod fallback;
+mod locate;
+mod parse;
+#[cfg(test)]
+mod tests;
+mod types;
+mod validate;
+
+use proc_macro2::TokenStream;
+
+use errors::Errors;
+
+// The docs of both macros stand on their re-exports, where their examples can be compiled.
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn retry(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    attribute(options.into(), item.into()).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro_derive(Transient, attributes(transient, retry_after))]
+pub fn transient(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    derive::transient(item.into()).into()
+}
+
+/// Runs every stage that the input allows, so that independent mistakes are reported together.
+fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let options = parse::options(options, &mut errors);
+    validate::options(&options, &mut errors);
+    let Some(mut function) = errors.ok(parse::function(item.clone())) else {
+        return fallback::item(&errors, item);
+    };
+    let Some(mut work) = errors.ok(locate::work(&function, &options)) else {
+        return fallback::function(&errors, &function, &options);
+    };
+    let parameters = arguments::parameters(&function, &work);
+    validate::function(&options, &function, &work, &parameters, &mut errors);
+    if !errors.is_empty() {
+        return fallback::function(&errors, &function, &options);
+    }
+    let lending = arguments::lend(parameters, &options, &mut function.signature, &mut work);
+    let body = expand::body(&options, &function, &work, &lending);
+    function.print(&document::attribute(&options, &function), &work.in_frame(body))
+}

@@ -1,0 +1,242 @@
+//! Finds the user's own code, which another macro or the function itself may have wrapped in a future.
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
+use quote::ToTokens;
+use syn::visit_mut::VisitMut;
+use syn::{Block, Expr, Local, Pat, ReturnType, Stmt, Type};
+
+use crate::errors::refuse;
+use crate::parse::{Function, Options};
+use crate::tokens::{group, reprinted, substitute, words};
+use crate::types::output_of;
+
+/// Marks the loop's place in a frame.
+const HOLE: &str = "__retry_hole";
+
+/// The code that is repeated, and what stands around it.
+pub(crate) struct Work {
+    pub(crate) body: Group,
+    /// What one attempt returns.
+    pub(crate) output: Type,
+    /// The `let`s that run once before the body. To an attempt they are parameters.
+    pub(crate) locals: Vec<Local>,
+    /// The function's statements, where the body is only a part of them.
+    frame: Option<TokenStream>,
+}
+
+impl Work {
+    /// The function's statements, with `code` in the body's place.
+    pub(crate) fn in_frame(self, code: TokenStream) -> TokenStream {
+        match self.frame {
+            Some(frame) => substitute(frame, &|ident| (ident == HOLE).then(|| code.clone())),
+            None => code,
+        }
+    }
+}
+
+pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> {
+    let signature = &function.signature;
+    let output = match &signature.output {
+        ReturnType::Type(_, ty) => (**ty).clone(),
+        ReturnType::Default => syn::parse_quote!(()),
+    };
+    if let Some(keyword) = signature.constness {
+        return refuse(keyword, "a `const fn` cannot wait between attempts; remove `const`");
+    }
+    let mut work = Work { body: function.body.clone(), output, locals: Vec::new(), frame: None };
+    let is_async = signature.asyncness.is_some();
+    if is_async && !is_instrumented(&function.body) && !options.blocking {
+        return Ok(work);
+    }
+    let mut block: Block = match syn::parse2(function.body.to_token_stream()) {
+        Ok(block) => block,
+        Err(_) if is_async || options.blocking => return Ok(work),
+        Err(error) => return Err(error),
+    };
+    let (body, gives_future) = match returned_future(&mut block, &mut work.locals)? {
+        Some(future) if !is_async => {
+            work.output = output_of(&work.output);
+            (dig(future, &mut work), true)
+        }
+        _ => {
+            work.locals.clear();
+            match tokio_body(&mut block).filter(|_| !is_async && !options.blocking) {
+                Some(future) => (dig(future, &mut work), true),
+                None if is_async || is_instrumented(&function.body) => (dig(&mut block, &mut work), is_async),
+                None => (Block { brace_token: block.brace_token, stmts: Vec::new() }, false),
+            }
+        }
+    };
+    match (gives_future, options.blocking) {
+        (true, true) => Err(syn::Error::new(
+            options.span("blocking"),
+            "`blocking` would put the executor's thread to sleep in an async function; remove it",
+        )),
+        (false, false) => not_async(function, &work.output),
+        (false, true) if !is_instrumented(&function.body) => Ok(work),
+        _ => {
+            let (inside, frame) = (&body.stmts, &block.stmts);
+            work.body =
+                group(Delimiter::Brace, reprinted(&quote::quote!(#(#inside)*)), body.brace_token.span.join());
+            Ok(Work { frame: Some(quote::quote!(#(#frame)*)), ..work })
+        }
+    }
+}
+
+fn not_async<T>(function: &Function, output: &Type) -> syn::Result<T> {
+    let message = if words(output.to_token_stream()).iter().any(|word| word.ends_with("Future")) {
+        "`#[retry]` cannot see the work that this function's future does; end the function with one `async move { … }` block that holds it"
+    } else {
+        "`#[retry]` needs an `async fn`; add `async`, or write `blocking` in the attribute to sleep the thread between attempts"
+    };
+    refuse(function.signature.fn_token, message)
+}
+
+fn is_instrumented(body: &Group) -> bool {
+    words(body.stream()).contains("__tracing_attr_span")
+}
+
+/// The block of the `async { … }` that `block` ends with, boxed or not.
+fn returned_future<'a>(block: &'a mut Block, locals: &mut Vec<Local>) -> syn::Result<Option<&'a mut Block>> {
+    let Some((Stmt::Expr(tail, None) | Stmt::Expr(tail @ Expr::Return(_), _), before)) =
+        block.stmts.split_last_mut()
+    else {
+        return Ok(None);
+    };
+    locals.extend(lets(before));
+    let future = async_block(tail, locals)?;
+    let returns_another = |statement: &&Stmt| {
+        let words = words(statement.to_token_stream());
+        matches!(statement, Stmt::Expr(..)) && words.contains("return") && words.contains("async")
+    };
+    match before.iter().find(returns_another) {
+        Some(early) if future.is_some() => refuse(
+            early,
+            "a future that is returned early would not be retried; move this test into the last `async` block",
+        ),
+        _ => Ok(future),
+    }
+}
+
+fn async_block<'a>(expression: &'a mut Expr, locals: &mut Vec<Local>) -> syn::Result<Option<&'a mut Block>> {
+    let inside = match expression {
+        Expr::Async(future) => return Ok(Some(&mut future.block)),
+        Expr::Block(block) => return returned_future(&mut block.block, locals),
+        Expr::Group(group) => Some(&mut *group.expr),
+        Expr::Paren(paren) => Some(&mut *paren.expr),
+        Expr::Return(exit) => exit.expr.as_deref_mut(),
+        Expr::Call(call) if words(call.func.to_token_stream()).contains("Box") => call.args.first_mut(),
+        Expr::MethodCall(call) => {
+            let keeps_output = ["boxed", "boxed_local", "instrument", "in_current_span"]
+                .iter()
+                .any(|name| call.method == name);
+            keeps_output.then_some(&mut *call.receiver)
+        }
+        _ => None,
+    };
+    inside.map_or(Ok(None), |inside| async_block(inside, locals))
+}
+
+fn lets(statements: &[Stmt]) -> impl Iterator<Item = Local> {
+    statements
+        .iter()
+        .filter_map(|statement| if let Stmt::Local(local) = statement { Some(local.clone()) } else { None })
+}
+
+/// The value of `let name = …`, and the type if one is written.
+fn binding<'a>(statement: &'a mut Stmt, name: &str) -> Option<(&'a mut Expr, Option<&'a Type>)> {
+    let Stmt::Local(Local { pat, init: Some(init), .. }) = statement else { return None };
+    let (pattern, ty) = match &*pat {
+        Pat::Type(typed) => (&*typed.pat, Some(&*typed.ty)),
+        plain => (plain, None),
+    };
+    matches!(pattern, Pat::Ident(bound) if bound.ident == name).then_some((&mut *init.expr, ty))
+}
+
+/// What `#[tokio::test]` and `#[tokio::main]` hand to `block_on`.
+fn tokio_body(block: &mut Block) -> Option<&mut Block> {
+    let is_run = words(block.stmts.last().to_token_stream()).contains("Builder");
+    match binding(block.stmts.first_mut()?, "body")? {
+        (Expr::Async(future), _) if is_run => Some(&mut future.block),
+        _ => None,
+    }
+}
+
+/// Takes the innermost block out of what async-trait and `#[instrument]` made, and leaves the hole.
+fn dig(block: &mut Block, work: &mut Work) -> Block {
+    if let Some(inside) = instrumented_future(block) {
+        return match logged_future(inside) {
+            Some(logged) => dig(logged, work),
+            None => dig(inside, work),
+        };
+    }
+    if let Some(inside) = async_trait_body(block, work) {
+        return dig(inside, work);
+    }
+    let mut typed = AfterFakeReturn { work, found: None };
+    typed.visit_block_mut(block);
+    typed.found.unwrap_or_else(|| {
+        let hole = Expr::Verbatim(Ident::new(HOLE, Span::call_site()).into_token_stream());
+        Block {
+            brace_token: block.brace_token,
+            stmts: std::mem::replace(&mut block.stmts, vec![Stmt::Expr(hole, None)]),
+        }
+    })
+}
+
+fn instrumented_future(block: &mut Block) -> Option<&mut Block> {
+    match block.stmts.iter_mut().find_map(|statement| binding(statement, "__tracing_instrument_future"))? {
+        (Expr::Async(future), _) => Some(&mut future.block),
+        _ => None,
+    }
+}
+
+/// With `err` or `ret`, `#[instrument]` awaits the body as a future of its own and then logs the result.
+fn logged_future(block: &mut Block) -> Option<&mut Block> {
+    let logs = |code: TokenStream| {
+        ["tracing", "event", "target"].iter().all(|word| words(code.clone()).contains(*word))
+    };
+    let (first, rest) = block.stmts.split_first_mut()?;
+    let awaited = match first {
+        Stmt::Local(Local { init: Some(init), .. }) if logs(quote::quote!(#(#rest)*)) => &mut *init.expr,
+        Stmt::Expr(Expr::Match(result), None) if logs(result.arms.last().to_token_stream()) => {
+            &mut *result.expr
+        }
+        _ => return None,
+    };
+    let Expr::Await(awaited) = awaited else { return None };
+    if let Expr::Async(future) = &mut *awaited.base { Some(&mut future.block) } else { None }
+}
+
+/// async-trait moves the arguments in with `let`s and then writes `let __ret: Output = { body };`.
+fn async_trait_body<'a>(block: &'a mut Block, work: &mut Work) -> Option<&'a mut Block> {
+    let index = block.stmts.iter_mut().position(|statement| binding(statement, "__ret").is_some())?;
+    let (before, rest) = block.stmts.split_at_mut(index);
+    let (Expr::Block(body), Some(output)) = binding(&mut rest[0], "__ret")? else { return None };
+    work.output = output.clone();
+    work.locals.extend(lets(before));
+    Some(&mut body.block)
+}
+
+/// Finds `{ if false { let __tracing_attr_fake_return … } { body } }` at any depth.
+struct AfterFakeReturn<'a> {
+    work: &'a mut Work,
+    found: Option<Block>,
+}
+
+impl VisitMut for AfterFakeReturn<'_> {
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        if let [Stmt::Expr(Expr::If(fake), _), Stmt::Expr(Expr::Block(body), None)] = &mut block.stmts[..] {
+            if fake
+                .then_branch
+                .stmts
+                .iter_mut()
+                .any(|statement| binding(statement, "__tracing_attr_fake_return").is_some())
+            {
+                self.found = Some(dig(&mut body.block, self.work));
+                return;
+            }
+        }
+        syn::visit_mut::visit_block_mut(self, block);
+    }
+}

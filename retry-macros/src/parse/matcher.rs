@@ -1,0 +1,131 @@
+//! The value of `on`. A macro cannot resolve names, so Rust's naming conventions tell a type from a variant.
+
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::parse::Parser;
+use syn::{Pat, Path, Type};
+
+use super::value::Value;
+use crate::errors::refuse;
+use crate::tokens::{flatten, is_group, is_ident, is_punct, reprinted};
+use crate::types::is_primitive;
+
+pub(crate) struct Matcher {
+    pub(crate) alternatives: Vec<(Alternative, Span)>,
+    /// `if …`, which applies to every alternative.
+    pub(crate) guard: Option<TokenStream>,
+}
+
+pub(crate) enum Alternative {
+    /// `_`
+    Any,
+    Type(TokenStream),
+    /// `transient(Type)`
+    Transient(TokenStream),
+    /// `Enum::Variant`, whatever its fields. Only the signature can tell that it is an associated type.
+    Variant(Path),
+    /// A pattern, and a plainer one that gives its type, unless it has none of its own as `503` has not.
+    Pattern {
+        pattern: TokenStream,
+        of_type: Option<TokenStream>,
+    },
+}
+
+const WANTED: &str = "a type, a pattern or `_`, or several joined by `|`";
+
+pub(super) fn matcher(value: &Value<'_>) -> syn::Result<Matcher> {
+    let tokens = flatten(value.tokens(WANTED)?);
+    if matches!(&tokens[..], [first, ..] if is_punct(first, '|') || is_ident(first, "move")) {
+        return refuse(
+            value.argument.blame(),
+            "`on` takes types and patterns; for a closure, write `when = |error| …`",
+        );
+    }
+    let (list, guard) =
+        tokens.split_at(tokens.iter().position(|token| is_ident(token, "if")).unwrap_or(tokens.len()));
+    let mut alternatives = Vec::new();
+    for tokens in list.split(|token| is_punct(token, '|')) {
+        let Some(first) = tokens.first() else { return value.wrong(WANTED) };
+        let last_name = tokens
+            .iter()
+            .take_while(|token| !is_punct(token, '<'))
+            .filter(|token| matches!(token, TokenTree::Ident(_)))
+            .last();
+        alternatives.push((alternative(tokens, value)?, last_name.unwrap_or(first).span()));
+    }
+    let Some((keyword, condition)) = guard.split_first() else {
+        return Ok(Matcher { alternatives, guard: None });
+    };
+    if alternatives.iter().any(|(it, _)| !matches!(it, Alternative::Pattern { .. } | Alternative::Variant(_)))
+    {
+        return refuse(keyword, "only a pattern takes a guard; write the condition as `when = |error| …`");
+    }
+    let condition: syn::Expr =
+        syn::parse2(condition.iter().cloned().collect()).or_else(|_| value.wrong(WANTED))?;
+    Ok(Matcher { alternatives, guard: Some(reprinted(&condition)) })
+}
+
+fn alternative(tokens: &[TokenTree], value: &Value<'_>) -> syn::Result<Alternative> {
+    let stream: TokenStream = tokens.iter().cloned().collect();
+    match tokens {
+        [only] if is_ident(only, "_") => return Ok(Alternative::Any),
+        [only] if is_group(only, Delimiter::Bracket) => return value.wrong(WANTED),
+        [keyword, TokenTree::Group(inside)] if is_ident(keyword, "transient") => {
+            let ty = syn::parse2::<Type>(inside.stream()).or_else(|_| {
+                refuse(stream, "`transient` takes one type; write `transient(std::io::Error)`")
+            })?;
+            return Ok(Alternative::Transient(ty.into_token_stream()));
+        }
+        _ => {}
+    }
+    match Pat::parse_single.parse2(stream.clone()) {
+        Ok(Pat::Ident(name))
+            if name.subpat.is_none() && name.by_ref.is_none() && name.mutability.is_none() =>
+        {
+            by_name(name.ident.into())
+        }
+        Ok(Pat::Path(path)) if path.qself.is_some() => Ok(Alternative::Type(stream)),
+        Ok(Pat::Path(path)) => by_name(path.path),
+        Ok(pattern) => Ok(Alternative::Pattern { of_type: outline(&pattern), pattern: stream }),
+        Err(_) if syn::parse2::<Type>(stream.clone()).is_ok() => Ok(Alternative::Type(stream)),
+        Err(_) => value.wrong(WANTED),
+    }
+}
+
+fn by_name(path: Path) -> syn::Result<Alternative> {
+    let mut names = path.segments.iter().rev().map(|segment| segment.ident.to_string());
+    let (last, owner) = (names.next().unwrap_or_default(), names.next().unwrap_or_default());
+    if last.starts_with(char::is_lowercase) && !is_primitive(&last) {
+        return refuse(
+            &path,
+            format_args!("`on` takes types and patterns; for a function, write `when = {last}`"),
+        );
+    }
+    Ok(if is_constant(&path) {
+        Alternative::Pattern { pattern: path.to_token_stream(), of_type: Some(path.into_token_stream()) }
+    } else if owner.starts_with(char::is_uppercase) {
+        Alternative::Variant(path)
+    } else {
+        Alternative::Type(path.into_token_stream())
+    })
+}
+
+/// A name in capitals. One of two letters is more often a type or a variant, as `IO` and `E1` are.
+fn is_constant(path: &Path) -> bool {
+    let last = path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
+    last.len() > 2 && !last.contains(char::is_lowercase)
+}
+
+/// A pattern of the same type that binds nothing, so that it raises no lint of its own.
+fn outline(pattern: &Pat) -> Option<TokenStream> {
+    match pattern {
+        Pat::Struct(syn::PatStruct { path, .. }) | Pat::TupleStruct(syn::PatTupleStruct { path, .. }) => {
+            Some(code!(#path { .. }))
+        }
+        Pat::Path(path) => Some(path.to_token_stream()),
+        Pat::Ident(binding) => outline(&binding.subpat.as_ref()?.1),
+        Pat::Paren(paren) => outline(&paren.pat),
+        Pat::Or(or) => outline(or.cases.first()?),
+        _ => None,
+    }
+}

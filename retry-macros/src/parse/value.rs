@@ -1,0 +1,211 @@
+//! The kinds of value that options take.
+
+use std::time::Duration;
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::parse::{Parse, Parser};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Expr, ExprClosure, Lit, LitBool, LitStr, Pat, Token};
+
+use super::argument::Argument;
+use crate::errors::refuse;
+use crate::tokens::{flatten, is_punct, reprinted};
+use crate::types::is_primitive;
+
+/// A duration that is written out, or an expression that gives one.
+pub(crate) enum Amount {
+    Literal(Duration),
+    Expression(TokenStream),
+}
+
+/// A closure or a function that an option calls.
+pub(crate) struct Callback {
+    pub(crate) code: TokenStream,
+    /// A closure learns its parameters' types from a helper. A function is called, so that `&E` may coerce.
+    pub(crate) is_closure: bool,
+    pub(crate) span: Span,
+}
+
+/// `on_retry` or `on_give_up`.
+pub(crate) enum Hook {
+    Plain(Callback),
+    /// An async closure, in parts. It is run in place, since a call to one cannot be proved `Send`.
+    Async {
+        error: Box<Pat>,
+        info: Box<Pat>,
+        body: TokenStream,
+        span: Span,
+    },
+}
+
+/// An argument, and how a correct one is written.
+pub(super) struct Value<'a> {
+    pub(super) argument: &'a Argument,
+    pub(super) example: &'a str,
+}
+
+impl Value<'_> {
+    pub(super) fn wrong<T>(&self, wanted: &str) -> syn::Result<T> {
+        refuse(
+            self.argument.blame(),
+            format_args!("`{}` takes {wanted}; write `{}`", self.argument.key, self.example),
+        )
+    }
+
+    pub(super) fn tokens(&self, wanted: &str) -> syn::Result<TokenStream> {
+        self.argument.value.clone().filter(|value| !value.is_empty()).map_or_else(|| self.wrong(wanted), Ok)
+    }
+
+    fn parse<T: Parse>(&self, wanted: &str) -> syn::Result<T> {
+        syn::parse2(self.tokens(wanted)?).or_else(|_| self.wrong(wanted))
+    }
+
+    pub(super) fn flag(&self) -> syn::Result<bool> {
+        if self.argument.value.is_none() {
+            Ok(true)
+        } else {
+            self.parse("`true` or `false`").map(|flag: LitBool| flag.value)
+        }
+    }
+
+    pub(super) fn expression(&self) -> syn::Result<TokenStream> {
+        self.parse::<Expr>("an expression").map(|expression| reprinted(&expression))
+    }
+
+    pub(super) fn ident(&self) -> syn::Result<Ident> {
+        self.parse("a name")
+    }
+
+    pub(super) fn string(&self) -> syn::Result<LitStr> {
+        let string: LitStr = self.parse("a string")?;
+        if string.value().is_empty() { self.wrong("a string that is not empty") } else { Ok(string) }
+    }
+
+    pub(super) fn path(&self) -> syn::Result<TokenStream> {
+        let quoted = self.parse::<LitStr>("").and_then(|string| string.parse::<syn::Path>());
+        quoted.or_else(|_| self.parse("a path")).map(ToTokens::into_token_stream)
+    }
+
+    pub(super) fn names(&self) -> syn::Result<Vec<Ident>> {
+        let list = |input: syn::parse::ParseStream<'_>| {
+            Punctuated::<Ident, Token![,]>::parse_terminated_with(
+                input,
+                <Ident as syn::ext::IdentExt>::parse_any,
+            )
+        };
+        let wanted = "the names of parameters";
+        list.parse2(self.tokens(wanted)?).map(Vec::from_iter).or_else(|_| self.wrong(wanted))
+    }
+
+    /// One of `choices`, in any letter case.
+    pub(super) fn choice(&self, choices: &[&'static str]) -> syn::Result<&'static str> {
+        let wanted = format!("one of `{}`", choices.join("`, `").to_lowercase());
+        let text = text(self.tokens(&wanted)?);
+        choices
+            .iter()
+            .copied()
+            .find(|choice| choice.eq_ignore_ascii_case(&text))
+            .map_or_else(|| self.wrong(&wanted), Ok)
+    }
+
+    pub(super) fn amount(&self) -> syn::Result<Amount> {
+        let tokens = self.tokens("a duration")?;
+        if is_expression(&tokens) {
+            return self.expression().map(Amount::Expression);
+        }
+        let duration = retry_policy::parse_duration(&text(tokens.clone()));
+        duration
+            .map(Amount::Literal)
+            .or_else(|cause| refuse(tokens, format_args!("`{}`: {cause}", self.argument.key)))
+    }
+
+    pub(super) fn callback(&self) -> syn::Result<Callback> {
+        match self.callable(1)? {
+            Expr::Closure(closure) if closure.asyncness.is_some() || async_block(&closure).is_some() => {
+                self.wrong("a plain closure, not an async one")
+            }
+            other => Ok(Callback::from(other)),
+        }
+    }
+
+    pub(super) fn hook(&self) -> syn::Result<Hook> {
+        let closure = match self.callable(2)? {
+            Expr::Closure(closure) => closure,
+            function => return Ok(Hook::Plain(function.into())),
+        };
+        let body = match (closure.asyncness, async_block(&closure)) {
+            (Some(_), _) => reprinted(&closure.body),
+            (None, Some(block)) => reprinted(block),
+            (None, None) => return Ok(Hook::Plain(Expr::Closure(closure).into())),
+        };
+        let [error, info] = [0, 1].map(|index| Box::new(closure.inputs[index].clone()));
+        Ok(Hook::Async { error, info, body, span: closure.body.span() })
+    }
+
+    fn callable(&self, inputs: usize) -> syn::Result<Expr> {
+        let wanted = format!(
+            "a closure or function of {}",
+            if inputs == 1 { "one argument" } else { "two arguments" }
+        );
+        match ungroup(self.parse(&wanted)?) {
+            Expr::Closure(closure) if closure.inputs.len() != inputs => self.wrong(&wanted),
+            // It is made anew for each failure, so it must not take what it captures.
+            Expr::Closure(closure) => Ok(Expr::Closure(ExprClosure { capture: None, ..closure })),
+            Expr::Lit(_) => self.wrong(&wanted),
+            function => Ok(function),
+        }
+    }
+}
+
+impl From<Expr> for Callback {
+    fn from(callable: Expr) -> Self {
+        Self {
+            code: reprinted(&callable),
+            is_closure: matches!(callable, Expr::Closure(_)),
+            span: callable.span(),
+        }
+    }
+}
+
+fn ungroup(expression: Expr) -> Expr {
+    match expression {
+        Expr::Group(group) => ungroup(*group.expr),
+        Expr::Paren(paren) => ungroup(*paren.expr),
+        other => other,
+    }
+}
+
+/// The block of `|…| async { … }`.
+fn async_block(closure: &ExprClosure) -> Option<&syn::Block> {
+    if let Expr::Async(future) = &*closure.body { Some(&future.block) } else { None }
+}
+
+/// Whether a value is code, such as `FIRST` or `2 * N`, and not a spelling such as `30s` or `1h 30 min`.
+pub(super) fn is_expression(tokens: &TokenStream) -> bool {
+    let mut after_number = false;
+    flatten(tokens.clone()).iter().any(|token| {
+        let is_code = match token {
+            TokenTree::Ident(_) => !after_number,
+            TokenTree::Group(_) => true,
+            other => is_punct(other, '*') || is_punct(other, '+'),
+        };
+        after_number = matches!(token, TokenTree::Literal(_));
+        is_code
+    })
+}
+
+/// A spelling as the policy crate reads it, without Rust's quotes and type suffixes.
+pub(super) fn text(tokens: TokenStream) -> String {
+    let piece = |token: TokenTree| match token {
+        TokenTree::Literal(literal) => match Lit::new(literal.clone()) {
+            Lit::Str(string) => string.value(),
+            Lit::Int(number) if is_primitive(number.suffix()) => number.base10_digits().to_owned(),
+            Lit::Float(number) if is_primitive(number.suffix()) => number.base10_digits().to_owned(),
+            _ => literal.to_string(),
+        },
+        other => other.to_string(),
+    };
+    flatten(tokens).into_iter().map(piece).collect::<Vec<_>>().join(" ").replace("- ", "-").replace(" %", "%")
+}

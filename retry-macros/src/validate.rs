@@ -1,0 +1,153 @@
+//! Limits, and options that do not fit each other or the function.
+
+use proc_macro2::Span;
+use retry_policy::{Field, Plan, Reader};
+use syn::Type;
+
+use crate::arguments::Parameter;
+use crate::errors::Errors;
+use crate::locate::Work;
+use crate::parse::{Amount, Function, Hook, Options};
+use crate::tokens::words;
+use crate::types::bare;
+
+/// The longest name that a store holds.
+const MAX_DURABLE_NAME_BYTES: usize = 256;
+
+pub(crate) const ZERO_TIMEOUT: &str =
+    "an `attempt_timeout` of zero would end every attempt at once; write how long one may take";
+
+pub(crate) fn options(options: &Options, errors: &mut Errors) {
+    policy(options, errors);
+    conflicts(options, errors);
+    if let (Some(Amount::Literal(limit)), Some(written)) =
+        (&options.attempt_timeout, options.written("attempt_timeout"))
+    {
+        let reset_after =
+            options.schedule.plan().reset_after.filter(|_| options.schedule.knows(Field::ResetAfter));
+        if limit.is_zero() {
+            errors.on(written.blame(), ZERO_TIMEOUT);
+        } else if reset_after.is_some_and(|after| after > *limit) {
+            errors.on(written.blame(), "no attempt would run long enough for `reset_after`; make `attempt_timeout` the longer of the two");
+        }
+    }
+    match (&options.durable, &options.name) {
+        (Some(_), None) if options.written("name").is_none() && !options.incomplete => errors.at(
+            options.span("durable"),
+            "`durable` needs a `name`, which records are stored under so that renaming the function loses nothing; add `name = \"…\"`",
+        ),
+        (Some(_), Some(name)) if name.value().len() > MAX_DURABLE_NAME_BYTES || name.value().contains('\0') => {
+            errors.on(name, "a durable `name` is at most 256 bytes and has no NUL character; write a plainer one");
+        }
+        _ => {}
+    }
+}
+
+fn policy(options: &Options, errors: &mut Errors) {
+    let schedule = &options.schedule;
+    if options.written("policy").is_some() {
+        for key in schedule.settings.iter().map(|setting| &setting.key) {
+            errors.on(key, format_args!("`{key}` cannot be combined with `policy`, which gives the whole policy; set it on the `Policy`"));
+        }
+        return;
+    }
+    let has_curve = schedule.setting(Field::First).is_some();
+    if !has_curve && !options.incomplete {
+        errors.at(Span::call_site(), Reader::NO_CURVE);
+    }
+    let knows = |field: &Field| schedule.knows(*field) && (has_curve || *field != Field::First);
+    for violation in
+        Plan::CHECKED.into_iter().filter(knows).filter_map(|field| schedule.plan().violation(field))
+    {
+        if let Some(setting) = schedule.setting(violation.field).filter(|_| violation.given.iter().all(knows))
+        {
+            errors.on(&setting.blame, violation.message);
+        }
+    }
+}
+
+fn conflicts(options: &Options, errors: &mut Errors) {
+    let is_async = |hook: &Option<Hook>| matches!(hook, Some(Hook::Async { .. }));
+    let needs_async = [
+        ("attempt_timeout", options.attempt_timeout.is_some(), "a blocking attempt cannot be interrupted"),
+        ("cancel", options.cancel.is_some(), "a sleeping thread cannot await a future"),
+        ("control", options.control.is_some(), "a control cannot wake a sleeping thread"),
+        ("durable", options.durable.is_some(), "the store is async"),
+        ("sleep", options.sleep.is_some(), "the thread itself sleeps"),
+        ("on_retry", is_async(&options.on_retry), "nothing would await this async hook"),
+        ("on_give_up", is_async(&options.on_give_up), "nothing would await this async hook"),
+    ];
+    let with_blocking =
+        needs_async.map(|(name, used, why)| (name, "blocking", used && options.blocking, why));
+    let others = [
+        (
+            "sleep",
+            "durable",
+            options.sleep.is_some() && options.durable.is_some(),
+            "leases run on tokio's timer",
+        ),
+        (
+            "until",
+            "idempotent = false",
+            options.until.is_some() && options.not_idempotent,
+            "an attempt that gave a value had its effect",
+        ),
+    ];
+    for (name, other, clashes, why) in with_blocking.into_iter().chain(others) {
+        if clashes {
+            errors.at(
+                options.span(name),
+                format_args!("`{name}` cannot be combined with `{other}`: {why}; remove one of them"),
+            );
+        }
+    }
+}
+
+pub(crate) fn function(
+    options: &Options,
+    function: &Function,
+    work: &Work,
+    parameters: &[Parameter],
+    errors: &mut Errors,
+) {
+    if matches!(bare(&work.output), Type::Never(_))
+        || matches!(bare(&work.output), Type::Tuple(unit) if unit.elems.is_empty())
+    {
+        errors.on(&function.signature.ident, "`#[retry]` needs a function that returns `Result` or `WorkResult`, to tell when an attempt failed; return `Result<(), E>`");
+    }
+    for setting in &options.schedule.settings {
+        let Some(constant) = &setting.constant else { continue };
+        let words = words(constant.clone());
+        if parameters.iter().any(|parameter| words.contains(&parameter.written_name())) {
+            errors.on(constant, format_args!("`{}` is checked at compile time, so it takes a literal or a constant; for a run-time value, build a `Policy` and write `policy = …`", setting.key));
+        }
+    }
+    if let Some(context) =
+        options.context.as_ref().filter(|context| parameters.iter().any(|it| it.name == **context))
+    {
+        errors.on(
+            context,
+            format_args!("this would hide the parameter `{context}`; give the context another name"),
+        );
+    }
+    for (name, is_cloned) in
+        options.clone.iter().map(|name| (name, true)).chain(options.keep.iter().map(|name| (name, false)))
+    {
+        match parameters.iter().find(|parameter| *name == parameter.written_name()) {
+            None => errors.on(
+                name,
+                format_args!("`{name}` is not a parameter of this function; name one, or remove it"),
+            ),
+            Some(parameter) if is_cloned && parameter.is_never_cloned() => {
+                errors.on(
+                    name,
+                    "`self` and `&mut` parameters are never cloned; clone the value in the body instead",
+                );
+            }
+            Some(_) if is_cloned && options.keep.contains(name) => {
+                errors.on(name, format_args!("`{name}` is in both `clone` and `keep`; remove one"))
+            }
+            Some(_) => {}
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Builds a plan from `key = value` pairs. The attribute, policy text and serde tables all feed it.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use crate::wording::Quoted;
+use crate::{Curve, Field, Jitter, Plan, parse_duration, repeated_option, unknown_option};
+
+type Apply = fn(&mut Plan, Option<&str>) -> Result<(), String>;
+
+/// Every policy option, the field that it sets, and how. Those that set [`Field::First`] choose the curve.
+pub const POLICY_OPTIONS: &[(&str, Field, Apply)] = &[
+    ("exponential", Field::First, |plan, value| curve(plan, Curve::Exponential, value)),
+    ("linear", Field::First, |plan, value| curve(plan, Curve::Linear, value)),
+    ("fixed", Field::First, |plan, value| curve(plan, Curve::Fixed, value)),
+    ("network", Field::First, |plan, value| preset(plan, Plan::NETWORK, value)),
+    ("local_io", Field::First, |plan, value| preset(plan, Plan::LOCAL_IO, value)),
+    ("batch", Field::First, |plan, value| preset(plan, Plan::BATCH, value)),
+    ("factor", Field::Factor, |plan, value| factor(value).map(|it| plan.factor = Some(it))),
+    ("max_attempts", Field::MaxAttempts, |plan, value| count(value).map(|it| plan.max_attempts = it)),
+    ("max_delay", Field::MaxDelay, |plan, value| duration(value).map(|it| plan.max_delay = Some(it))),
+    ("foreground", Field::Foreground, |plan, value| flag(value).map(|it| plan.foreground = it)),
+    ("jitter", Field::Jitter, |plan, value| jitter(value).map(|it| plan.jitter = it)),
+    ("deadline", Field::Deadline, |plan, value| duration(value).map(|it| plan.deadline = Some(it))),
+    ("reset_after", Field::ResetAfter, |plan, value| duration(value).map(|it| plan.reset_after = Some(it))),
+];
+
+/// Options of the attribute that describe the code, and so cannot come from a file.
+const NOT_POLICY: &[&str] = &["on", "when", "until", "attempt_timeout", "idempotent", "budget", "name"];
+
+/// A plan being read, one option at a time and in any order.
+#[derive(Debug)]
+pub struct Reader {
+    plan: Plan,
+    seen: Vec<(&'static str, Field)>,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self { plan: Plan::new(Curve::Exponential, Plan::MIN_WAIT, Plan::DEFAULT_ATTEMPTS), seen: Vec::new() }
+    }
+}
+
+impl Reader {
+    /// The message for a policy with no curve.
+    pub const NO_CURVE: &str = "a policy needs a curve or a preset; add `exponential(30s)`, `linear(30s)`, \
+                                `fixed(30s)`, `network`, `local_io` or `batch`";
+
+    /// Takes one option, whose `value` is `None` where the key stands alone.
+    pub fn set(&mut self, key: &str, value: Option<&str>) -> Result<(), String> {
+        let normal = key.trim().to_lowercase().replace(['-', ' '], "_");
+        let Some(&(name, field, apply)) = POLICY_OPTIONS.iter().find(|(name, ..)| *name == normal) else {
+            if NOT_POLICY.contains(&&*normal) {
+                return Err(format!(
+                    "`{normal}` is not part of a policy; write it in the attribute, beside `policy = …`"
+                ));
+            }
+            let known: Vec<_> = POLICY_OPTIONS.iter().map(|(name, ..)| *name).collect();
+            return Err(unknown_option(&normal, &known).message);
+        };
+        match self.written(field) {
+            Some(earlier) if earlier == name => return Err(repeated_option(name)),
+            Some(earlier) => {
+                return Err(format!(
+                    "`{earlier}` and `{name}` both set the curve; a policy has exactly one, so remove one"
+                ));
+            }
+            None => self.seen.push((name, field)),
+        }
+        let mut plan = self.plan;
+        apply(&mut plan, value.map(|value| unquote(value.trim())))
+            .map_err(|cause| format!("`{name}`: {cause}"))?;
+        if field == Field::First && self.written(Field::MaxAttempts).is_some() {
+            // What is written overrides a preset, on whichever side of it.
+            plan.max_attempts = self.plan.max_attempts;
+        }
+        self.plan = plan;
+        Ok(())
+    }
+
+    /// The option that set `field`, if one did.
+    pub fn written(&self, field: Field) -> Option<&'static str> {
+        self.seen.iter().find(|(_, seen)| *seen == field).map(|(name, _)| *name)
+    }
+
+    /// What has been read so far, unchecked.
+    pub fn plan(&self) -> Plan {
+        self.plan.normalized()
+    }
+
+    /// The plan, if it has a curve and keeps every limit.
+    pub fn finish(self) -> Result<Plan, String> {
+        self.written(Field::First).ok_or(Self::NO_CURVE)?;
+        self.plan.first_violation().map_or(Ok(self.plan()), |violation| Err(violation.message.into()))
+    }
+}
+
+pub(crate) fn unquote(text: &str) -> &str {
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or_else(|| inside('\'')).map_or(text, str::trim)
+}
+
+fn curve(plan: &mut Plan, curve: Curve, value: Option<&str>) -> Result<(), String> {
+    plan.curve = curve;
+    plan.first = parse_duration(
+        value.ok_or_else(|| format!("the first wait is missing; write `{}(30s)`", curve.name()))?,
+    )?;
+    Ok(())
+}
+
+fn preset(plan: &mut Plan, preset: Plan, value: Option<&str>) -> Result<(), String> {
+    if flag(value) != Ok(true) {
+        return Err(
+            "a preset takes no value; write options beside it, as in `network, max_attempts = 3`".into()
+        );
+    }
+    (plan.curve, plan.first, plan.max_attempts) = (preset.curve, preset.first, preset.max_attempts);
+    Ok(())
+}
+
+fn duration(value: Option<&str>) -> Result<Duration, String> {
+    parse_duration(value.unwrap_or_default())
+}
+
+fn flag(value: Option<&str>) -> Result<bool, String> {
+    let value = value.unwrap_or("true");
+    value.to_lowercase().parse().map_err(|_| format!("{} is not `true` or `false`", Quoted(value)))
+}
+
+fn expected(what: &str, value: Option<&str>) -> String {
+    match value {
+        None | Some("") => format!("the value is missing; write {what}"),
+        Some(value) => format!("cannot read {}; write {what}", Quoted(value)),
+    }
+}
+
+/// A whole number. One that is negative or enormous comes out as one that the range check refuses.
+fn count(value: Option<&str>) -> Result<u32, String> {
+    let text = value.unwrap_or_default().replace('_', "");
+    let digits = text.strip_prefix('-').unwrap_or(&text).trim_start();
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(expected("a whole number from 1 to 30", value));
+    }
+    Ok(text.parse().unwrap_or(u32::MAX))
+}
+
+fn decimal(text: &str) -> Option<f64> {
+    text.trim().parse().ok()
+}
+
+fn factor(value: Option<&str>) -> Result<f64, String> {
+    value.and_then(decimal).ok_or_else(|| expected("a number above 1 and at most 10, such as `1.5`", value))
+}
+
+fn jitter(value: Option<&str>) -> Result<Option<Jitter>, String> {
+    Ok(Some(match &*value.unwrap_or("true").to_lowercase() {
+        "false" | "none" | "off" => return Ok(None),
+        "true" => Jitter::default(),
+        "full" => Jitter::Full,
+        "equal" => Jitter::Equal,
+        "decorrelated" => Jitter::Decorrelated,
+        other => match other.strip_suffix('%').and_then(decimal) {
+            Some(percent) => Jitter::Percent(percent),
+            None => {
+                return Err(expected(
+                    "a percentage such as `10%`, or `full`, `equal` or `decorrelated`",
+                    value,
+                ));
+            }
+        },
+    }))
+}

@@ -1,0 +1,117 @@
+//! Schedule arithmetic. It works in whole nanoseconds, which hold 584 years, and saturates.
+
+use core::time::Duration;
+
+use crate::{Curve, Jitter, Plan};
+
+/// The waits that may be drawn, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Band {
+    /// The shortest.
+    pub low: Duration,
+    /// The longest.
+    pub high: Duration,
+}
+
+#[inline]
+const fn nanos(duration: Duration) -> u64 {
+    duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos() as u64)
+}
+
+/// `Ord::min` is not `const`.
+#[inline]
+const fn min(a: u64, b: u64) -> u64 {
+    if a < b { a } else { b }
+}
+
+const fn percent_of(nanos: u64, percent: f64) -> u64 {
+    (nanos as f64 * percent / 100.0) as u64
+}
+
+impl Plan {
+    /// The shortest wait that this plan may make.
+    pub const fn floor(&self) -> Duration {
+        if self.foreground { Self::MIN_FOREGROUND_WAIT } else { Self::MIN_WAIT }
+    }
+
+    /// The longest wait that this plan may make.
+    #[inline]
+    pub const fn cap(&self) -> Duration {
+        match self.max_delay {
+            Some(max_delay) => max_delay,
+            None => Self::MAX_WAIT,
+        }
+    }
+
+    /// The longest hint that this plan follows, the time left to its deadline aside.
+    pub const fn hint_limit(&self) -> Duration {
+        if self.foreground && self.max_delay.is_none() && self.deadline.is_none() {
+            Self::MAX_FOREGROUND_HINT
+        } else {
+            self.cap()
+        }
+    }
+
+    /// The wait after failure `index + 1`, before jitter.
+    #[inline]
+    pub const fn delay_for(&self, index: u32) -> Duration {
+        let first = nanos(self.first);
+        let grown = match (self.curve, self.factor) {
+            (Curve::Exponential, None) => {
+                first.saturating_mul(if index < 64 { 1 << index } else { u64::MAX })
+            }
+            (Curve::Exponential, Some(factor)) => (first as f64 * power(factor, index) + 0.5) as u64,
+            (Curve::Linear, _) => first.saturating_mul(index as u64 + 1),
+            (Curve::Fixed, _) => first,
+        };
+        Duration::from_nanos(min(grown, nanos(self.cap())))
+    }
+
+    /// The band for the wait after failure `index + 1`, given the wait that was drawn before it.
+    ///
+    /// The band is cut to the limits before anything is drawn. Clamping a draw would pile waits up on a
+    /// limit, which brings back the crowd that jitter is there to spread.
+    pub const fn band(&self, index: u32, previous: Duration) -> Band {
+        let wait = nanos(self.delay_for(index));
+        let (low, high) = match self.jitter {
+            None => (wait, wait),
+            Some(Jitter::Percent(percent)) => {
+                let spread = percent_of(wait, percent);
+                (wait.saturating_sub(spread), wait.saturating_add(spread))
+            }
+            Some(Jitter::Full) => (0, wait),
+            Some(Jitter::Equal) => (wait / 2, wait),
+            Some(Jitter::Decorrelated) => {
+                let (first, previous) = (nanos(self.first), nanos(previous));
+                (first, if index == 0 || previous < first { first } else { previous }.saturating_mul(3))
+            }
+        };
+        let floor = nanos(self.floor());
+        let high = min(high, nanos(self.cap()));
+        let low = min(if low < floor { floor } else { low }, high);
+        Band { low: Duration::from_nanos(low), high: Duration::from_nanos(high) }
+    }
+
+    /// The most that jitter adds to a hint: the written percentage of it, or else a quarter.
+    pub const fn hint_spread(&self, hint: Duration) -> Duration {
+        let percent = match self.jitter {
+            None => 0.0,
+            Some(Jitter::Percent(percent)) => percent,
+            Some(_) => Jitter::DEFAULT_PERCENT,
+        };
+        Duration::from_nanos(percent_of(nanos(hint), percent))
+    }
+}
+
+/// `f64::powi` needs `std` and is not `const`.
+const fn power(mut base: f64, mut exponent: u32) -> f64 {
+    let mut result = 1.0;
+    while exponent > 0 {
+        if exponent & 1 == 1 {
+            result *= base;
+        }
+        base *= base;
+        exponent >>= 1;
+    }
+    result
+}

@@ -1,0 +1,103 @@
+//! A whole policy as one line of text, in the attribute's syntax.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use crate::reader::unquote;
+use crate::wording::Quoted;
+use crate::{DurationText, Jitter, Plan, Reader};
+
+/// The longest policy text that is read.
+pub const MAX_TEXT_BYTES: usize = 4096;
+
+/// Reads and checks text such as `exponential(30s), max_attempts = 8`.
+pub fn parse_plan(text: &str) -> Result<Plan, String> {
+    if text.len() > MAX_TEXT_BYTES {
+        return Err(format!("the policy text is {} bytes long; the limit is 4 KiB", text.len()));
+    }
+    let mut reader = Reader::default();
+    for option in split(unquote(text.trim_start_matches('\u{feff}').trim()))? {
+        let call = option.split_once('(').filter(|(name, _)| !name.contains('='));
+        let Some((name, arguments)) = call else {
+            set_pair(&mut reader, option)?;
+            continue;
+        };
+        let Some(arguments) = arguments.strip_suffix(')') else {
+            return Err(format!("{} goes on after its `)`; put a comma between options", Quoted(option)));
+        };
+        let mut arguments = split(arguments)?.into_iter();
+        reader.set(name, arguments.next())?;
+        for argument in arguments {
+            if !argument.to_lowercase().starts_with("factor") {
+                return Err(format!(
+                    "{} cannot stand inside the parentheses, which hold the first wait (decimals take a point) \
+                     and `factor = …`; write other options after them",
+                    Quoted(argument)
+                ));
+            }
+            set_pair(&mut reader, argument)?;
+        }
+    }
+    reader.finish()
+}
+
+fn set_pair(reader: &mut Reader, option: &str) -> Result<(), String> {
+    match option.split_once(['=', ':']) {
+        Some((key, value)) => reader.set(key, Some(value)),
+        None => reader.set(option, None),
+    }
+}
+
+/// The parts between commas and line ends, outside parentheses.
+fn split(text: &str) -> Result<Vec<&str>, String> {
+    let (mut depth, mut balanced) = (0_i32, true);
+    let parts = text.split(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        balanced &= depth >= 0;
+        depth == 0 && matches!(c, ',' | '\n')
+    });
+    let parts = parts.map(str::trim).filter(|part| !part.is_empty()).collect();
+    if balanced && depth == 0 {
+        Ok(parts)
+    } else {
+        Err(format!("the parentheses in {} do not pair up", Quoted(text)))
+    }
+}
+
+impl fmt::Display for Jitter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Percent(percent) => write!(f, "{percent}%"),
+            Self::Full => f.write_str("full"),
+            Self::Equal => f.write_str("equal"),
+            Self::Decorrelated => f.write_str("decorrelated"),
+        }
+    }
+}
+
+/// Stores keep this text, so whatever it prints must stay readable by [`parse_plan`].
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}({}", self.curve.name(), DurationText(self.first))?;
+        if let Some(factor) = self.factor {
+            write!(f, ", factor = {factor}")?;
+        }
+        write!(f, "), max_attempts = {}", self.max_attempts)?;
+        if self.foreground {
+            f.write_str(", foreground")?;
+        }
+        if let Some(jitter) = self.jitter {
+            write!(f, ", jitter = {jitter}")?;
+        }
+        let durations =
+            [("max_delay", self.max_delay), ("deadline", self.deadline), ("reset_after", self.reset_after)];
+        for (name, duration) in durations {
+            if let Some(duration) = duration {
+                write!(f, ", {name} = {}", DurationText(duration))?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! A retry allowance shared between calls.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The balance is kept in hundredths of a token, so that ten tenths make exactly one.
+const TOKEN: u64 = 100;
+
+/// Limits the retries of many calls together, so that an outage does not multiply the load.
+///
+/// A retry spends one token and a success earns a tenth of one. A call that finds less than a token
+/// stops with [`GiveUp::BudgetExhausted`](crate::GiveUp::BudgetExhausted). First attempts are never
+/// refused. A budget takes no lock, and a success writes nothing while it is full.
+///
+/// ```
+/// use retry_runtime::{Budget, retry};
+///
+/// static BILLING: Budget = Budget::new(100);
+///
+/// #[retry(network, jitter, budget = &BILLING)]
+/// async fn invoice() -> std::io::Result<()> {
+///     Ok(())
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Budget {
+    balance: AtomicU64,
+    capacity: u64,
+    reward: u64,
+}
+
+impl Budget {
+    /// A full budget of `tokens` retries.
+    pub const fn new(tokens: u32) -> Self {
+        let capacity = tokens as u64 * TOKEN;
+        Self { balance: AtomicU64::new(capacity), capacity, reward: TOKEN / 10 }
+    }
+
+    /// Sets what a success earns, in percent of a token. The default is 10.
+    #[must_use]
+    pub const fn earning_percent(mut self, percent: u32) -> Self {
+        self.reward = percent as u64;
+        self
+    }
+
+    /// The tokens left.
+    pub fn available(&self) -> f64 {
+        self.balance.load(Relaxed) as f64 / TOKEN as f64
+    }
+
+    pub(crate) fn spend(&self) -> bool {
+        self.update(|balance| balance.checked_sub(TOKEN))
+    }
+
+    #[inline]
+    pub(crate) fn earn(&self) {
+        self.update(|balance| (balance < self.capacity).then(|| self.capacity.min(balance + self.reward)));
+    }
+
+    /// `None` leaves the balance unwritten. It guards no other memory, so `Relaxed` is enough.
+    #[inline]
+    fn update(&self, change: impl Fn(u64) -> Option<u64>) -> bool {
+        self.balance.fetch_update(Relaxed, Relaxed, change).is_ok()
+    }
+}

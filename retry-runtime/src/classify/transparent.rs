@@ -1,0 +1,40 @@
+//! The debug-build warning for a type that `#[error(transparent)]` hides from `on`.
+
+use std::any::{TypeId, type_name};
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+use std::io::{self, Write};
+use std::panic::Location;
+use std::sync::{Mutex, PoisonError};
+
+/// The functions that have warned, by name and place.
+static WARNED: Mutex<BTreeSet<(&str, &Location<'_>)>> = Mutex::new(BTreeSet::new());
+
+/// Warns once if `error` shows a `T` in its `Debug` text that its chain does not hold.
+#[track_caller]
+pub(super) fn check<T: 'static>(function: &'static str, in_chain: bool, error: &dyn Debug) {
+    let is_io = TypeId::of::<T>() == TypeId::of::<io::Error>();
+    let path = type_name::<T>().split('<').next().unwrap_or_default();
+    let inner = if is_io { "io::Error" } else { path.rsplit("::").next().unwrap_or(path) };
+    if in_chain || !names(&format!("{error:?}"), inner, is_io) {
+        return;
+    }
+    if WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert((function, Location::caller())) {
+        // A warning that cannot be printed is no reason to fail the call.
+        let _ = writeln!(
+            io::stderr(),
+            "warning: `{function}` did not retry an error that seems to hold a `{inner}`. \
+             `#[error(transparent)]` hides the inner type from `on = {inner}`. Name the variant that wraps \
+             it, as in `on = MyError::Variant`, or give the variant a message of its own."
+        );
+    }
+}
+
+fn names(debug: &str, inner: &str, is_io: bool) -> bool {
+    if is_io {
+        // An `io::Error` prints as one of these, and never by its name.
+        ["Os {", "Kind(", "Custom {", "Error { kind"].iter().any(|form| debug.contains(form))
+    } else {
+        debug.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == inner)
+    }
+}

@@ -1,0 +1,83 @@
+//! What a body can learn about the call that it runs in.
+
+#[cfg(feature = "uuid")]
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use retry_policy::Plan;
+
+use crate::driver::clock::Stopwatch;
+
+/// The current attempt and its limits. `context = cx` binds a reference to one in the body.
+///
+/// ```
+/// use retry_runtime::retry;
+///
+/// #[retry(network, context = cx)]
+/// async fn fetch() -> std::io::Result<&'static str> {
+///     Ok(if cx.is_last() { "mirror" } else { "primary" })
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Context {
+    attempt: u32,
+    max_attempts: u32,
+    deadline: Option<(Duration, Stopwatch)>,
+    #[cfg(feature = "uuid")]
+    pub(crate) key: OnceLock<uuid::Uuid>,
+}
+
+impl Context {
+    /// The number of this attempt, from 1.
+    pub const fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// The policy's limit.
+    pub const fn max_attempts(&self) -> u32 {
+        self.max_attempts
+    }
+
+    /// Whether `max_attempts` allows no attempt after this one. Other limits may stop the call sooner.
+    pub const fn is_last(&self) -> bool {
+        self.attempt >= self.max_attempts
+    }
+
+    /// The time from now to the deadline, if the policy has one.
+    pub fn remaining(&self) -> Option<Duration> {
+        self.deadline.map(|(deadline, stopwatch)| deadline.saturating_sub(stopwatch.elapsed()))
+    }
+
+    /// A random key that every attempt of this call shares and no other call has.
+    ///
+    /// Send it with a request so that the server can recognise a repeat. It is made on first use; a
+    /// durable call keeps it across restarts.
+    #[cfg(feature = "uuid")]
+    pub fn idempotency_key(&self) -> uuid::Uuid {
+        *self.key.get_or_init(uuid::Uuid::new_v4)
+    }
+
+    #[inline]
+    pub(crate) fn update(&mut self, attempt: u32, plan: &Plan, stopwatch: Option<Stopwatch>) -> &Self {
+        (self.attempt, self.max_attempts, self.deadline) =
+            (attempt, plan.max_attempts, plan.deadline.zip(stopwatch));
+        self
+    }
+}
+
+/// The context of a call that has not begun.
+#[inline]
+pub fn new_context() -> Context {
+    Context {
+        attempt: 1,
+        max_attempts: 1,
+        deadline: None,
+        #[cfg(feature = "uuid")]
+        key: OnceLock::new(),
+    }
+}
+
+/// Gives `context = …` a type in a function that has a compile error, and so never runs.
+pub fn placeholder_context() -> &'static Context {
+    Box::leak(Box::new(new_context()))
+}

@@ -1,0 +1,36 @@
+//! The time that deadlines are measured in.
+
+use std::time::{Duration, Instant};
+
+/// Measures from its start, skipped waits included.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stopwatch {
+    started: Instant,
+    head_start: Duration,
+    blocking: bool,
+}
+
+impl Stopwatch {
+    /// Starts at `head_start`, the time that earlier processes used.
+    pub(crate) fn start(blocking: bool, head_start: Duration) -> Self {
+        Self { started: now(blocking), head_start, blocking }
+    }
+
+    pub(crate) fn elapsed(&self) -> Duration {
+        now(self.blocking).saturating_duration_since(self.started).saturating_add(self.head_start)
+    }
+}
+
+fn now(blocking: bool) -> Instant {
+    let now = if blocking { Instant::now() } else { task_now() };
+    #[cfg(feature = "testing")]
+    let now = now + crate::testing::skipped();
+    now
+}
+
+fn task_now() -> Instant {
+    #[cfg(feature = "tokio")]
+    return tokio::time::Instant::now().into_std();
+    #[cfg(not(feature = "tokio"))]
+    Instant::now()
+}

@@ -1,0 +1,98 @@
+//! What hooks are told.
+
+use std::fmt;
+use std::time::Duration;
+
+macro_rules! reasons {
+    ($($(#[$doc:meta])* $variant:ident => $label:literal, $sentence:literal;)*) => {
+        /// Why a call stopped without succeeding.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum GiveUp {
+            $($(#[$doc])* #[doc = concat!("\n\nLabel: `", $label, "`.")] $variant,)*
+        }
+
+        impl GiveUp {
+            /// The stable label that events, metrics and stores use.
+            pub const fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $label,)* }
+            }
+
+            #[cfg(feature = "_durable")]
+            pub(crate) fn from_label(label: &str) -> Option<Self> {
+                match label { $($label => Some(Self::$variant),)* _ => None }
+            }
+        }
+
+        impl fmt::Display for GiveUp {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$variant => $sentence,)* })
+            }
+        }
+    };
+}
+
+reasons! {
+    /// The error is not one that the function retries.
+    Permanent => "permanent", "the error is permanent";
+    /// `max_attempts` calls were made.
+    AttemptsExhausted => "attempts_exhausted", "no attempts are left";
+    /// The next wait would end past the `deadline`.
+    DeadlineExceeded => "deadline_exceeded", "the next wait would end past the deadline";
+    /// The other side asked for a wait past `max_delay` or the `deadline`.
+    HintTooLong => "hint_too_long", "the other side asked for a longer wait than the policy allows";
+    /// With `idempotent = false`, the attempt may have had an effect.
+    NotIdempotent => "not_idempotent", "the attempt may have had an effect, so it is not safe to repeat";
+    /// The [`Budget`](crate::Budget) had no token left.
+    BudgetExhausted => "budget_exhausted", "the retry budget is spent";
+    /// A caller further out has `inner_retries = false`.
+    InnerRetriesOff => "inner_retries_off", "a caller further out does the retrying";
+    /// The `cancel` future finished.
+    Cancelled => "cancelled", "the call was cancelled";
+    /// A durable call could not use its record. The error says why.
+    Store => "store", "the durable record could not be used";
+}
+
+/// What `on_retry` is told, before the wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RetryInfo {
+    pub(crate) attempt: u32,
+    pub(crate) max_attempts: u32,
+    pub(crate) wait: Duration,
+}
+
+impl RetryInfo {
+    /// The attempt that failed, from 1.
+    pub const fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// The policy's limit.
+    pub const fn max_attempts(&self) -> u32 {
+        self.max_attempts
+    }
+
+    /// The wait before the next attempt, with jitter and any hint applied.
+    pub const fn wait(&self) -> Duration {
+        self.wait
+    }
+}
+
+/// What `on_give_up` is told, before the call returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GiveUpInfo {
+    pub(crate) attempt: u32,
+    pub(crate) reason: GiveUp,
+}
+
+impl GiveUpInfo {
+    /// The last attempt, from 1. It is 0 where a durable call could not make its first.
+    pub const fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// Why no other follows.
+    pub const fn reason(&self) -> GiveUp {
+        self.reason
+    }
+}

@@ -1,0 +1,53 @@
+#![doc = include_str!("../docs/overview.md")]
+#![forbid(unsafe_code)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+mod budget;
+mod classify;
+mod context;
+#[cfg(feature = "control")]
+mod control;
+mod driver;
+#[cfg(feature = "_durable")]
+#[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
+pub mod durable;
+mod engine;
+#[cfg(feature = "http")]
+pub mod http;
+mod info;
+mod integrations;
+mod jitter;
+mod outcome;
+#[cfg(feature = "tokio")]
+mod periodic;
+mod policy;
+mod requirements;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod transient;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+pub use budget::Budget;
+pub use context::Context;
+#[cfg(feature = "control")]
+pub use control::{Control, Status};
+#[cfg(feature = "_durable")]
+#[doc(no_inline)]
+pub use durable::DurableError;
+pub use info::{GiveUp, GiveUpInfo, RetryInfo};
+pub use outcome::{TimedOut, WorkResult};
+#[cfg(feature = "tokio")]
+pub use periodic::{Periodic, PeriodicError};
+#[cfg(feature = "tokio")]
+pub use policy::Runner;
+pub use policy::{Policy, PolicyBuilder, PolicyError};
+#[doc = include_str!("../docs/derive.md")]
+pub use retry_macros::Transient;
+#[doc = include_str!("../docs/attribute.md")]
+pub use retry_macros::retry;
+#[doc(inline)]
+pub use retry_policy::Jitter;
+pub use transient::Transient;

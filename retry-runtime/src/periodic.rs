@@ -1,0 +1,182 @@
+//! Work that runs on a fixed grid.
+
+use std::error::Error;
+use std::fmt;
+use std::future::pending;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::WorkResult;
+use crate::classify::ErrorText;
+use crate::driver::pause::unless;
+use crate::driver::report;
+#[cfg(feature = "_durable")]
+use crate::durable::{DurableError, Store, schedule::Schedule};
+
+/// Calls a function at once, and then at each multiple of an interval.
+///
+/// Each call is a cycle with its own attempt count. A cycle that fails is reported as a `tracing` warning,
+/// and the schedule goes on. Cycles never overlap or drift, and grid points that a long cycle covers are
+/// passed over, not made up for.
+///
+/// ```
+/// use retry_runtime::{Periodic, retry};
+/// use std::time::Duration;
+///
+/// #[retry(batch)]
+/// async fn sync() -> std::io::Result<()> {
+///     Ok(())
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), retry_runtime::PeriodicError> {
+/// # let shutdown = tokio::time::sleep(Duration::from_secs(9000));
+/// Periodic::every(Duration::from_secs(3600)).run_until(shutdown, || sync()).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a schedule does nothing until `run` or `run_until` is awaited"]
+pub struct Periodic {
+    interval: Duration,
+    name: String,
+    #[cfg(feature = "_durable")]
+    store: Option<Store>,
+}
+
+impl Periodic {
+    /// A schedule with this interval. A zero interval is refused when it is run.
+    pub fn every(interval: Duration) -> Self {
+        Self {
+            interval,
+            name: "periodic".into(),
+            #[cfg(feature = "_durable")]
+            store: None,
+        }
+    }
+
+    /// Keeps the grid in `store` under `name`, so that restarts do not move it and one process runs each
+    /// cycle.
+    ///
+    /// A cycle is counted before it runs, so one that a crash or shutdown cuts short is not repeated. After
+    /// downtime, one overdue cycle runs at once.
+    #[cfg(feature = "_durable")]
+    #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
+    pub fn durable(self, store: &Store, name: impl Into<String>) -> Self {
+        Self { store: Some(store.clone()), name: name.into(), ..self }
+    }
+
+    /// Runs `cycle` for ever. It returns a `Result`, a [`WorkResult`] or `()`.
+    ///
+    /// # Errors
+    ///
+    /// If the interval is zero, or a durable schedule's store is closed, corrupt or read-only.
+    pub async fn run<F: Future<Output: CycleResult>>(
+        self,
+        cycle: impl FnMut() -> F,
+    ) -> Result<(), PeriodicError> {
+        self.run_until(pending::<()>(), cycle).await
+    }
+
+    /// Runs `cycle` until `shutdown` finishes. A cycle that is under way is then dropped, since it may be
+    /// in a long wait.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
+    pub async fn run_until<F: Future<Output: CycleResult>>(
+        self,
+        shutdown: impl Future,
+        mut cycle: impl FnMut() -> F,
+    ) -> Result<(), PeriodicError> {
+        if self.interval.is_zero() {
+            return Err(PeriodicError::ZeroInterval);
+        }
+        let name = &self.name;
+        let reported = move || {
+            let cycle = cycle();
+            async move {
+                if cycle.await.failed() {
+                    report::trouble(
+                        name,
+                        None,
+                        "a periodic cycle failed; the schedule goes on",
+                        ErrorText::Absent,
+                    );
+                }
+            }
+        };
+        #[cfg(feature = "_durable")]
+        if let Some(store) = &self.store {
+            let error = unless(shutdown, Schedule { store, name }.run(self.interval, reported)).await;
+            return error.map_or(Ok(()), |error| Err(PeriodicError::Store(error)));
+        }
+        unless(shutdown, on_grid(self.interval, reported)).await;
+        Ok(())
+    }
+}
+
+/// tokio's `Interval` would start a late cycle at once, off the grid.
+async fn on_grid<F: Future>(interval: Duration, mut cycle: impl FnMut() -> F) {
+    let (start, step) = (Instant::now(), interval.as_nanos());
+    let mut point = 0;
+    loop {
+        cycle().await;
+        let elapsed = start.elapsed().as_nanos();
+        point = elapsed.div_ceil(step).max(point + 1);
+        sleep(u64::try_from(point * step - elapsed).map_or(Duration::MAX, Duration::from_nanos)).await;
+    }
+}
+
+/// What a cycle may return.
+#[diagnostic::on_unimplemented(
+    message = "a periodic cycle returns a `Result`, a `WorkResult` or `()`, not `{Self}`"
+)]
+pub trait CycleResult {
+    /// Whether to report it.
+    fn failed(&self) -> bool;
+}
+
+impl<T, E> CycleResult for Result<T, E> {
+    fn failed(&self) -> bool {
+        self.is_err()
+    }
+}
+
+impl CycleResult for WorkResult {
+    fn failed(&self) -> bool {
+        *self != Self::Success
+    }
+}
+
+impl CycleResult for () {
+    fn failed(&self) -> bool {
+        false
+    }
+}
+
+/// Why a schedule cannot run.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum PeriodicError {
+    /// The interval is zero.
+    ZeroInterval,
+    /// The store cannot be used, and waiting will not help.
+    #[cfg(feature = "_durable")]
+    #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
+    Store(DurableError),
+}
+
+impl fmt::Display for PeriodicError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ZeroInterval => {
+                f.write_str("a periodic interval of zero would never rest; use a longer one")
+            }
+            #[cfg(feature = "_durable")]
+            Self::Store(error) => error.fmt(f),
+        }
+    }
+}
+
+impl Error for PeriodicError {}

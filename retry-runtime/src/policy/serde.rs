@@ -1,0 +1,91 @@
+//! A policy in a config file: its text, or a table of the same keys.
+
+use std::fmt;
+
+use retry_policy::{MAX_TEXT_BYTES, Reader};
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
+use serde::{Serialize, Serializer};
+
+use crate::Policy;
+
+impl Serialize for Policy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Policy {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // Compact formats cannot say what comes next, and hold only what `serialize` wrote.
+        if deserializer.is_human_readable() {
+            deserializer.deserialize_any(TextOrTable)
+        } else {
+            deserializer.deserialize_str(TextOrTable)
+        }
+    }
+}
+
+struct TextOrTable;
+
+impl<'de> Visitor<'de> for TextOrTable {
+    type Value = Policy;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "a retry policy such as \"exponential(30s), max_attempts = 8\", or a table of its options",
+        )
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Policy, E> {
+        text.parse().map_err(E::custom)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Policy, A::Error> {
+        let mut reader = Reader::default();
+        while let Some((key, value)) = table.next_entry::<Scalar, Option<Scalar>>()? {
+            if let Some(value) = value {
+                reader.set(&key.0, Some(&value.0)).map_err(A::Error::custom)?;
+            }
+        }
+        reader.finish().map(|plan| Policy { plan }).map_err(A::Error::custom)
+    }
+}
+
+/// A key or value of the table, as the text that the attribute would have.
+struct Scalar(String);
+
+impl<'de> Deserialize<'de> for Scalar {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyScalar)
+    }
+}
+
+struct AnyScalar;
+
+macro_rules! as_text {
+    ($($visit:ident: $scalar:ty),*) => {$(
+        fn $visit<E: Error>(self, value: $scalar) -> Result<Scalar, E> {
+            Ok(Scalar(value.to_string()))
+        }
+    )*};
+}
+
+impl Visitor<'_> for AnyScalar {
+    type Value = Scalar;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string, a number or a boolean")
+    }
+
+    as_text!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Scalar, E> {
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(E::custom(format_args!(
+                "a policy option is {} bytes long; the limit is 4 KiB",
+                text.len()
+            )));
+        }
+        Ok(Scalar(text.to_owned()))
+    }
+}

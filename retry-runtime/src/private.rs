@@ -1,0 +1,115 @@
+//! Everything that generated code names. None of it is public API: it changes with the macros.
+
+pub use retry_policy::{Curve, Field, Jitter, Plan};
+pub use std::future::{IntoFuture, pending};
+pub use std::marker::PhantomData;
+pub use std::option::Option::{self, None, Some};
+pub use std::panic;
+pub use std::pin::{Pin, pin};
+pub use std::result::Result::{Err, Ok};
+pub use std::time::Duration;
+
+pub use crate::classify::{ErrorText, Verdict, knowledge_of, probe, search, type_of};
+pub use crate::context::{new_context, placeholder_context};
+#[cfg(feature = "control")]
+pub use crate::control::Reporter;
+pub use crate::driver::pause::{has_fired, real_wait, sleep, sleep_blocking, unless};
+pub use crate::driver::{Call, Level, Site, timeout, without_inner_retries, without_inner_retries_blocking};
+#[cfg(feature = "_durable")]
+pub use crate::durable::job::{FromDurableError, Job};
+pub use crate::outcome::ResultOrWorkResult;
+pub use crate::requirements::*;
+pub use crate::transient::Transient;
+pub use crate::{__retry_needs_control as needs_control, __retry_needs_store as needs_store};
+use crate::{Budget, Policy};
+
+/// The type of a hint.
+pub type Hint = Option<Duration>;
+
+/// A duration from a literal.
+pub const fn duration(seconds: u64, nanos: u32) -> Duration {
+    Duration::new(seconds, nanos)
+}
+
+/// A count from a constant of any integer type. One that does not fit is one that the range check refuses.
+pub const fn count<T: WholeNumber>(_: &T, value: i128) -> u32 {
+    if value < 0 || value > u32::MAX as i128 { u32::MAX } else { value as u32 }
+}
+
+/// The values of a run-time policy.
+#[inline]
+pub fn plan_of(policy: Policy) -> Plan {
+    policy.plan
+}
+
+/// Credits a success.
+#[inline]
+pub fn earn(budget: &Budget) {
+    budget.earn();
+}
+
+/// A test that anything passes.
+#[inline(always)]
+pub fn any<T>(_: &T) -> bool {
+    true
+}
+
+/// Requires a `bool` of a user's test.
+#[inline(always)]
+pub fn holds(answer: bool) -> bool {
+    answer
+}
+
+/// Runs a blocking attempt. As `FnOnce`, the closure may return what it borrows.
+#[inline(always)]
+pub fn once<T>(attempt: impl FnOnce() -> T) -> T {
+    attempt()
+}
+
+/// Calls a user's closure, which gets its parameter's type from here.
+#[inline(always)]
+pub fn ask<'a, T, Answer>(subject: &'a T, closure: impl FnOnce(&'a T) -> Answer) -> Answer {
+    closure(subject)
+}
+
+/// Calls a user's hook, which gets its parameters' types from here.
+#[inline(always)]
+pub fn tell<E, Info, Answer>(error: E, info: Info, hook: impl FnOnce(E, Info) -> Answer) -> Answer {
+    hook(error, info)
+}
+
+/// Passes a function's loop on, if the feature that `control` needs is there.
+#[cfg(feature = "control")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_needs_control {
+    ($($code:tt)*) => { $($code)* };
+}
+
+#[cfg(not(feature = "control"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_needs_control {
+    ($($code:tt)*) => {
+        compile_error!("`control` needs retry-runtime's `control` feature; turn it on in Cargo.toml")
+    };
+}
+
+/// The same for `durable`.
+#[cfg(feature = "_durable")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_needs_store {
+    ($($code:tt)*) => { $($code)* };
+}
+
+#[cfg(not(feature = "_durable"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_needs_store {
+    ($($code:tt)*) => {
+        compile_error!(
+            "`durable` needs retry-runtime's `sqlite` or `postgres` feature; turn one on in Cargo.toml"
+        )
+    };
+}

@@ -1,0 +1,179 @@
+//! What options ask of the user's types. Each is a trait of its own so that the compiler explains a
+//! mistake in our words, on the token that caused it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::classify::{Knowledge, Verdict};
+use crate::{Policy, TimedOut, Transient};
+
+/// The error type of a function with no `on` or `when`.
+#[diagnostic::on_unimplemented(
+    message = "`#[retry]` cannot tell which `{Self}` errors are worth retrying",
+    label = "`{Self}` does not implement `Transient`",
+    note = "name them in the attribute: `on = SomeError`, `on = MyError::Timeout | MyError::Busy` or `when = |error| …`",
+    note = "or retry every error with `on = _`",
+    note = "or add `#[derive(Transient)]` to the error type and mark its variants `#[transient]`"
+)]
+pub trait SaysWhatIsTransient {
+    /// What the error says of itself.
+    fn verdict(&self) -> Verdict;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Transient> SaysWhatIsTransient for E {
+    #[inline]
+    fn verdict(&self) -> Verdict {
+        Verdict::of(self)
+    }
+}
+
+/// An argument that each attempt needs a copy of.
+#[diagnostic::on_unimplemented(
+    message = "each attempt needs its own copy of this argument, but `{Self}` is not `Clone`",
+    label = "declared `mut`, given away by the body, or named in `clone(…)`",
+    note = "make the type `Clone`, or take it by reference",
+    note = "or, if the body does not consume it, name it in `keep(…)` so that attempts share it and changes carry over"
+)]
+pub trait CloneForEachAttempt: Sized {
+    /// That copy.
+    fn fresh(&self) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone> CloneForEachAttempt for T {
+    #[inline(always)]
+    fn fresh(&self) -> Self {
+        self.clone()
+    }
+}
+
+/// A `self` that the body gives away.
+#[diagnostic::on_unimplemented(
+    message = "the body gives `self` away, so a second attempt would not have it",
+    label = "`self` is never cloned for you",
+    note = "write `self.clone()` where the body gives it away, or take `&self` or `&mut self`"
+)]
+pub trait SurvivesAnAttempt {
+    /// Asks for the trait.
+    #[inline(always)]
+    fn check(&self) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> SurvivesAnAttempt for T {}
+
+/// The error type of a function with `attempt_timeout`.
+#[diagnostic::on_unimplemented(
+    message = "`attempt_timeout` needs a way to turn a timeout into a `{Self}`",
+    label = "`{Self}` does not implement `From<retry_runtime::TimedOut>`",
+    note = "add that impl; with thiserror, add a variant `TimedOut(#[from] retry_runtime::TimedOut)`"
+)]
+pub trait FromTimedOut {
+    /// The error of an attempt that was given `after`.
+    fn timed_out(after: Duration) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<TimedOut>> FromTimedOut for E {
+    fn timed_out(after: Duration) -> Self {
+        TimedOut { after }.into()
+    }
+}
+
+/// A list, as nested pairs, of the types that `idempotent = false` can ask. One must have an answer.
+#[diagnostic::on_unimplemented(
+    message = "with `idempotent = false`, this function would never retry: none of its errors can say that it had no effect",
+    label = "needs an error that implements `Transient`",
+    note = "add `#[derive(Transient)]` to the error type and mark the safe variants `#[transient(no_effect)]`",
+    note = "or name a type that knows, as in `on = transient(std::io::Error)`"
+)]
+pub trait SaysWhatHadNoEffect {
+    /// Asks for the trait.
+    fn check(&self) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<Rest> SaysWhatHadNoEffect for (Knowledge<true>, Rest) {}
+
+#[diagnostic::do_not_recommend]
+impl<Rest: SaysWhatHadNoEffect> SaysWhatHadNoEffect for (Knowledge<false>, Rest) {}
+
+/// What a hook returns.
+#[diagnostic::on_unimplemented(
+    message = "a hook returns `()`, but this one returns `{Self}`, which would be dropped unused",
+    note = "if that is a future, write an async closure: `async |error, info| refresh().await`",
+    note = "otherwise end the hook with `;`"
+)]
+pub trait NothingToAwait: Sized {
+    /// Asks for the trait.
+    #[inline(always)]
+    fn check(self) {}
+}
+
+impl NothingToAwait for () {}
+
+/// The value of `policy = …`.
+#[diagnostic::on_unimplemented(
+    message = "`policy` needs a `Policy` or a `&Policy`, not `{Self}`",
+    note = "finish a builder with `.build()`; read text with `.parse::<Policy>()`"
+)]
+pub trait PolicyOrReference {
+    /// The policy.
+    fn policy(&self) -> Policy;
+}
+
+impl PolicyOrReference for Policy {
+    #[inline]
+    fn policy(&self) -> Policy {
+        *self
+    }
+}
+
+macro_rules! through_pointers {
+    ($($pointer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<P: PolicyOrReference> PolicyOrReference for $pointer {
+            #[inline]
+            fn policy(&self) -> Policy {
+                P::policy(self)
+            }
+        }
+    )*};
+}
+
+through_pointers!(&P, &mut P, Box<P>, Arc<P>, std::sync::LazyLock<P>);
+
+/// A constant that stands for `max_attempts`.
+#[diagnostic::on_unimplemented(message = "`max_attempts` needs an integer constant, not `{Self}`")]
+pub trait WholeNumber {}
+
+macro_rules! whole_numbers {
+    ($($integer:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl WholeNumber for $integer {}
+    )*};
+}
+
+whole_numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
+
+/// A field marked `#[retry_after]`.
+#[diagnostic::on_unimplemented(
+    message = "a `#[retry_after]` field is a `Duration` or an `Option<Duration>`, not `{Self}`"
+)]
+pub trait DurationOrOption {
+    /// The hint.
+    fn hint(&self) -> Option<Duration>;
+}
+
+impl DurationOrOption for Duration {
+    fn hint(&self) -> Option<Duration> {
+        Some(*self)
+    }
+}
+
+impl DurationOrOption for Option<Duration> {
+    fn hint(&self) -> Option<Duration> {
+        *self
+    }
+}

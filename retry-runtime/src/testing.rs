@@ -1,0 +1,68 @@
+//! Tests that retry without waiting. See [the guide](crate::guide::testing).
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+tokio::task_local! {
+    static SKIPPED: RefCell<Report>;
+}
+
+/// The waits that [`skip_waits`] skipped.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    waits: Vec<Duration>,
+}
+
+impl Report {
+    /// Each wait, in order.
+    pub fn waits(&self) -> &[Duration] {
+        &self.waits
+    }
+
+    /// Their sum.
+    pub fn total(&self) -> Duration {
+        self.waits.iter().sum()
+    }
+}
+
+/// Runs `future` with its retry waits skipped, and reports them.
+///
+/// Other timers keep real time, so this suits tests with real sockets, where a paused clock would fire
+/// the client's timeouts. Skipped waits count toward deadlines. Other futures are not affected, nor are
+/// tasks that this one spawns.
+///
+/// ```
+/// use retry_runtime::{retry, testing::skip_waits};
+/// use std::{io, time::Duration};
+///
+/// #[retry(linear(30s), max_attempts = 3)]
+/// async fn connect() -> io::Result<()> {
+///     Err(io::ErrorKind::ConnectionRefused.into())
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let (result, report) = skip_waits(connect()).await;
+/// assert!(result.is_err());
+/// assert_eq!(report.waits(), [30, 60].map(Duration::from_secs));
+/// # }
+/// ```
+pub async fn skip_waits<F: IntoFuture>(future: F) -> (F::Output, Report) {
+    let mut scope = std::pin::pin!(SKIPPED.scope(RefCell::default(), future.into_future()));
+    let output = scope.as_mut().await;
+    (output, scope.take_value().unwrap_or_default().into_inner())
+}
+
+/// Makes this thread's jitter repeatable from now on.
+pub fn seed_jitter(seed: u64) {
+    crate::jitter::seed(seed);
+}
+
+/// Notes `wait` and returns `true` if it is to be skipped.
+pub(crate) fn skip(wait: Duration) -> bool {
+    SKIPPED.try_with(|report| report.borrow_mut().waits.push(wait)).is_ok()
+}
+
+/// How far skipping has moved this future's clock ahead.
+pub(crate) fn skipped() -> Duration {
+    SKIPPED.try_with(|report| report.borrow().total()).unwrap_or_default()
+}

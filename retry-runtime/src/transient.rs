@@ -1,0 +1,79 @@
+//! The trait by which an error says whether it is worth another attempt.
+
+use std::convert::Infallible;
+use std::io::{self, ErrorKind};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// An error that knows whether trying again can help.
+///
+/// A function whose error type has this trait needs no `on`. [`#[derive(Transient)]`](macro@crate::Transient)
+/// writes it, and [the guide](crate::guide::errors) lists the types that have it already.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not say whether it is transient",
+    note = "add `#[derive(Transient)]` to it, or implement `retry_runtime::Transient`"
+)]
+pub trait Transient {
+    /// Whether the same operation may succeed later.
+    fn is_transient(&self) -> bool;
+
+    /// How long the other side asked us to wait. The call never retries sooner.
+    fn retry_after(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Whether it is certain that the operation was not applied. With `idempotent = false`, only such
+    /// errors are retried.
+    fn had_no_effect(&self) -> bool {
+        false
+    }
+}
+
+impl Transient for io::Error {
+    fn is_transient(&self) -> bool {
+        use ErrorKind::*;
+        self.had_no_effect()
+            || matches!(
+                self.kind(),
+                TimedOut
+                    | ConnectionReset
+                    | ConnectionAborted
+                    | BrokenPipe
+                    | Interrupted
+                    | WouldBlock
+                    | UnexpectedEof
+            )
+    }
+
+    fn had_no_effect(&self) -> bool {
+        use ErrorKind::*;
+        matches!(self.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable | NetworkDown)
+    }
+}
+
+impl Transient for Infallible {
+    fn is_transient(&self) -> bool {
+        match *self {}
+    }
+}
+
+macro_rules! through_pointers {
+    ($($pointer:ty),*) => {$(
+        impl<T: Transient + ?Sized> Transient for $pointer {
+            fn is_transient(&self) -> bool {
+                (**self).is_transient()
+            }
+
+            fn retry_after(&self) -> Option<Duration> {
+                (**self).retry_after()
+            }
+
+            fn had_no_effect(&self) -> bool {
+                (**self).had_no_effect()
+            }
+        }
+    )*};
+}
+
+through_pointers!(&T, Box<T>, Arc<T>, Rc<T>);
