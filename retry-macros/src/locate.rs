@@ -43,7 +43,7 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
     if let Some(keyword) = signature.constness {
         return refuse(keyword, "a `const fn` cannot wait between attempts; remove `const`");
     }
-    let mut work = Work { body: function.body.clone(), output, locals: Vec::new(), frame: None };
+    let work = Work { body: function.body.clone(), output, locals: Vec::new(), frame: None };
     let is_async = signature.asyncness.is_some();
     if is_async && !is_instrumented(&function.body) && !options.blocking {
         return Ok(work);
@@ -53,21 +53,19 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
         Err(_) if is_async || options.blocking => return Ok(work),
         Err(error) => return Err(error),
     };
-    let (body, gives_future) = match returned_future(&mut block, &mut work.locals)? {
-        Some(future) if !is_async => {
-            work.output = output_of(&work.output);
-            (dig(future, &mut work), true)
+    let mut locals = Vec::new();
+    let future = if is_async { None } else { returned_future(&mut block, &mut locals)? };
+    let mut digger =
+        Digger { in_future: is_async || future.is_some(), blocking: options.blocking, work, found: None };
+    let body = match future {
+        Some(future) => {
+            (digger.work.output, digger.work.locals) = (output_of(&digger.work.output), locals);
+            digger.dig(future)
         }
-        _ => {
-            work.locals.clear();
-            match tokio_body(&mut block).filter(|_| !is_async && !options.blocking) {
-                Some(future) => (dig(future, &mut work), true),
-                None if is_async || is_instrumented(&function.body) => (dig(&mut block, &mut work), is_async),
-                None => (Block { brace_token: block.brace_token, stmts: Vec::new() }, false),
-            }
-        }
+        None => digger.dig(&mut block),
     };
-    match (gives_future, options.blocking) {
+    let Digger { mut work, in_future, .. } = digger;
+    match (in_future, options.blocking) {
         (true, true) => Err(syn::Error::new(
             options.span("blocking"),
             "`blocking` would put the executor's thread to sleep in an async function; remove it",
@@ -162,26 +160,37 @@ fn tokio_body(block: &mut Block) -> Option<&mut Block> {
     }
 }
 
-/// Takes the innermost block out of what async-trait and `#[instrument]` made, and leaves the hole.
-fn dig(block: &mut Block, work: &mut Work) -> Block {
-    if let Some(inside) = instrumented_future(block) {
-        return match logged_future(inside) {
-            Some(logged) => dig(logged, work),
-            None => dig(inside, work),
-        };
-    }
-    if let Some(inside) = async_trait_body(block, work) {
-        return dig(inside, work);
-    }
-    let mut typed = AfterFakeReturn { work, found: None };
-    typed.visit_block_mut(block);
-    typed.found.unwrap_or_else(|| {
-        let hole = Expr::Verbatim(Ident::new(HOLE, Span::call_site()).into_token_stream());
-        Block {
-            brace_token: block.brace_token,
-            stmts: std::mem::replace(&mut block.stmts, vec![Stmt::Expr(hole, None)]),
+/// Goes through what tokio's macros, async-trait and `#[instrument]` have put around the body.
+struct Digger {
+    work: Work,
+    in_future: bool,
+    blocking: bool,
+    found: Option<Block>,
+}
+
+impl Digger {
+    /// Takes the innermost block out, and leaves the hole.
+    fn dig(&mut self, block: &mut Block) -> Block {
+        if let Some(inside) = tokio_body(block).filter(|_| !self.in_future && !self.blocking) {
+            self.in_future = true;
+            return self.dig(inside);
         }
-    })
+        if let Some(inside) = instrumented_future(block) {
+            return match logged_future(inside) {
+                Some(logged) => self.dig(logged),
+                None => self.dig(inside),
+            };
+        }
+        if let Some(inside) = async_trait_body(block, &mut self.work) {
+            return self.dig(inside);
+        }
+        self.visit_block_mut(block);
+        self.found.take().unwrap_or_else(|| {
+            let hole = Expr::Verbatim(Ident::new(HOLE, Span::call_site()).into_token_stream());
+            let stmts = std::mem::replace(&mut block.stmts, vec![Stmt::Expr(hole, None)]);
+            Block { brace_token: block.brace_token, stmts }
+        })
+    }
 }
 
 fn instrumented_future(block: &mut Block) -> Option<&mut Block> {
@@ -219,12 +228,7 @@ fn async_trait_body<'a>(block: &'a mut Block, work: &mut Work) -> Option<&'a mut
 }
 
 /// Finds `{ if false { let __tracing_attr_fake_return … } { body } }` at any depth.
-struct AfterFakeReturn<'a> {
-    work: &'a mut Work,
-    found: Option<Block>,
-}
-
-impl VisitMut for AfterFakeReturn<'_> {
+impl VisitMut for Digger {
     fn visit_block_mut(&mut self, block: &mut Block) {
         if let [Stmt::Expr(Expr::If(fake), _), Stmt::Expr(Expr::Block(body), None)] = &mut block.stmts[..] {
             if fake
@@ -233,7 +237,7 @@ impl VisitMut for AfterFakeReturn<'_> {
                 .iter_mut()
                 .any(|statement| binding(statement, "__tracing_attr_fake_return").is_some())
             {
-                self.found = Some(dig(&mut body.block, self.work));
+                self.found = Some(self.dig(&mut body.block));
                 return;
             }
         }

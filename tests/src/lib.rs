@@ -1,1 +1,79 @@
-//! x
+//! What the behaviour tests share.
+
+use std::io;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// A dependency that fails a set number of times, and notes when it is called.
+#[derive(Debug)]
+pub struct Flaky {
+    failures: usize,
+    calls: Mutex<Vec<Instant>>,
+}
+
+impl Flaky {
+    /// It is leaked, so that a spawned task can borrow it.
+    pub fn failing(failures: usize) -> &'static Self {
+        Box::leak(Box::new(Self { failures, calls: Mutex::default() }))
+    }
+
+    /// One that never recovers.
+    pub fn down() -> &'static Self {
+        Self::failing(usize::MAX)
+    }
+
+    /// The number of this call: as an error while failures are left, and then as a value.
+    pub fn count(&self) -> Result<usize, usize> {
+        let mut calls = self.calls.lock().unwrap();
+        calls.push(Instant::now());
+        if calls.len() > self.failures { Ok(calls.len()) } else { Err(calls.len()) }
+    }
+
+    /// Fails with a transient error that names the call.
+    pub fn step(&self) -> io::Result<usize> {
+        self.count().map_err(|call| io::Error::new(io::ErrorKind::TimedOut, format!("failure {call}")))
+    }
+
+    /// The same, after an await that really suspends.
+    pub async fn call(&self) -> io::Result<usize> {
+        tokio::task::yield_now().await;
+        self.step()
+    }
+
+    /// The calls so far.
+    pub fn calls(&self) -> usize {
+        self.calls.lock().unwrap().len()
+    }
+
+    /// The time between each call and the next.
+    pub fn gaps(&self) -> Vec<Duration> {
+        self.calls.lock().unwrap().windows(2).map(|pair| pair[1] - pair[0]).collect()
+    }
+}
+
+/// Seconds, briefly.
+pub const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// Milliseconds, briefly.
+pub const fn millis(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// Checks that a call fails twice and then gives `$expected`, inside `tokio::spawn` unless it is `local`.
+#[macro_export]
+macro_rules! recovers {
+    (local, |$flaky:ident| $call:expr, $expected:expr) => {{
+        let $flaky = $crate::Flaky::failing(2);
+        assert_eq!($call.await.unwrap(), $expected);
+        assert_eq!($flaky.calls(), 3);
+    }};
+    (|$flaky:ident| $call:expr, $expected:expr) => {{
+        let $flaky = $crate::Flaky::failing(2);
+        tokio::spawn(async move { assert_eq!($call.await.unwrap(), $expected) }).await.unwrap();
+        assert_eq!($flaky.calls(), 3);
+    }};
+}

@@ -1,0 +1,3 @@
+//! The library as its users see it, a module for each topic.
+
+mod shapes;
