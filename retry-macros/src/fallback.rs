@@ -1,17 +1,20 @@
 //! What is emitted beside errors: the item itself, so that its callers compile and editors keep working.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 
 use crate::errors::Errors;
 use crate::parse::{Function, Options};
+use crate::tokens::words;
 
 pub(crate) fn item(errors: &Errors, item: TokenStream) -> TokenStream {
     quote!(#errors #item)
 }
 
 pub(crate) fn function(errors: &Errors, function: &Function, options: &Options) -> TokenStream {
-    let context = options.context.as_ref().map(|name| {
+    let hides_parameter =
+        |name: &syn::Ident| words(function.signature.inputs.to_token_stream()).contains(&name.to_string());
+    let context = options.context.as_ref().filter(|name| !hides_parameter(name)).map(|name| {
         let import = options.import();
         code!(#[allow(unused_variables)] let #name = { #import __retry::placeholder_context() };)
     });

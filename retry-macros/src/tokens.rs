@@ -34,6 +34,19 @@ pub(crate) fn group(delimiter: Delimiter, tokens: TokenStream, span: Span) -> Gr
     group
 }
 
+/// Generated code, made to report its errors at `place`.
+pub(crate) fn located(code: TokenStream, place: Span) -> TokenStream {
+    let span = Span::mixed_site().located_at(place);
+    let relocate = |mut token| {
+        if let TokenTree::Group(inner) = &token {
+            token = Group::new(inner.delimiter(), located(inner.stream(), place)).into();
+        }
+        token.set_span(span);
+        token
+    };
+    code.into_iter().map(relocate).collect()
+}
+
 /// The top-level tokens, with the invisible groups of `macro_rules!` fragments opened.
 pub(crate) fn flatten(tokens: TokenStream) -> Vec<TokenTree> {
     let open = |token| match token {

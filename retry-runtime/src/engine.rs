@@ -24,6 +24,7 @@ pub struct Stop {
     /// Why.
     pub reason: GiveUp,
     /// Set where only this call ends and the work is still worth doing, after this wait.
+    #[cfg_attr(not(feature = "_durable"), allow(dead_code))]
     pub(crate) resume_after: Option<Duration>,
 }
 

@@ -21,7 +21,7 @@ mod outcome;
 #[cfg(feature = "tokio")]
 mod periodic;
 mod policy;
-mod requirements;
+pub mod requirements;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod transient;

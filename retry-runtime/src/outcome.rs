@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use retry_policy::DurationText;
 
+use crate::classify::Probe;
 use crate::{GiveUp, GiveUpInfo, Transient};
 
 /// The result of background work that decides for itself whether to run again.
@@ -45,22 +46,47 @@ impl Transient for WorkResult {
     label = "this cannot say that an attempt failed",
     note = "return `Result<T, E>`; to repeat until a value is ready, add `until = |value| …`"
 )]
-pub trait ResultOrWorkResult {
+pub trait ResultOrWorkResult: Sized {
     /// What success carries.
     type Value;
     /// What failure carries.
     type Error;
 
-    /// Takes an attempt's outcome apart.
+    #[doc(hidden)]
     fn split(self) -> Result<Self::Value, Self::Error>;
-    /// What the caller gets on success.
+    #[doc(hidden)]
     fn from_value(value: Self::Value) -> Self;
-    /// What the caller gets when retrying stops.
+    #[doc(hidden)]
     fn from_error(error: Self::Error, info: GiveUpInfo) -> Self;
+
     /// Whether the error itself forbids a retry, whatever the options say.
+    #[doc(hidden)]
     fn is_final(_: &Self::Error) -> bool {
         false
     }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    fn examine(self) -> Outcome<Self, Self::Value, Self::Error> {
+        Outcome {
+            result: self.split(),
+            probe: Probe::NEW,
+            from_value: Self::from_value,
+            from_error: Self::from_error,
+        }
+    }
+}
+
+/// An attempt's outcome, and how to put it together again. With those, [`Call::settle`] needs no bound on
+/// `R`, so a wrong return type is reported once.
+///
+/// [`Call::settle`]: crate::driver::Call::settle
+pub struct Outcome<R, Value, Error> {
+    /// Stands for the error's type.
+    pub probe: Probe<Error>,
+    pub(crate) result: Result<Value, Error>,
+    pub(crate) from_value: fn(Value) -> R,
+    pub(crate) from_error: fn(Error, GiveUpInfo) -> R,
 }
 
 #[diagnostic::do_not_recommend]

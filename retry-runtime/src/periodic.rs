@@ -133,7 +133,7 @@ async fn on_grid<F: Future>(interval: Duration, mut cycle: impl FnMut() -> F) {
     message = "a periodic cycle returns a `Result`, a `WorkResult` or `()`, not `{Self}`"
 )]
 pub trait CycleResult {
-    /// Whether to report it.
+    #[doc(hidden)]
     fn failed(&self) -> bool;
 }
 

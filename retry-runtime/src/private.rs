@@ -3,21 +3,21 @@
 pub use retry_policy::{Curve, Field, Jitter, Plan};
 pub use std::future::{IntoFuture, pending};
 pub use std::marker::PhantomData;
+pub use std::ops::ControlFlow::{Break, Continue};
 pub use std::option::Option::{self, None, Some};
 pub use std::panic;
 pub use std::pin::{Pin, pin};
 pub use std::result::Result::{Err, Ok};
 pub use std::time::Duration;
 
-pub use crate::classify::{ErrorText, Verdict, knowledge_of, probe, search, type_of};
+pub use crate::classify::{ErrorText, Every, Verdict, probe, rungs, type_of};
 pub use crate::context::{new_context, placeholder_context};
 #[cfg(feature = "control")]
 pub use crate::control::Reporter;
 pub use crate::driver::pause::{has_fired, real_wait, sleep, sleep_blocking, unless};
 pub use crate::driver::{Call, Level, Site, timeout, without_inner_retries, without_inner_retries_blocking};
 #[cfg(feature = "_durable")]
-pub use crate::durable::job::{FromDurableError, Job};
-pub use crate::outcome::ResultOrWorkResult;
+pub use crate::durable::job::Job;
 pub use crate::requirements::*;
 pub use crate::transient::Transient;
 pub use crate::{__retry_needs_control as needs_control, __retry_needs_store as needs_store};

@@ -1,10 +1,17 @@
-//! What options ask of the user's types. Each is a trait of its own so that the compiler explains a
-//! mistake in our words, on the token that caused it.
+//! What options ask of your types, by the names that compile errors use.
+//!
+//! Each is a trait of its own so that the compiler can explain a mistake on the token that caused it. They
+//! are implemented for you: do not implement them or call their methods, which may change in any release.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::classify::{Knowledge, Verdict};
+use crate::classify::{Finder, Met, Probe, Rule, Test, Verdict};
+#[cfg(feature = "_durable")]
+pub use crate::durable::job::FromDurableError;
+pub use crate::outcome::ResultOrWorkResult;
+#[cfg(feature = "tokio")]
+pub use crate::periodic::CycleResult;
 use crate::{Policy, TimedOut, Transient};
 
 /// The error type of a function with no `on` or `when`.
@@ -15,18 +22,38 @@ use crate::{Policy, TimedOut, Transient};
     note = "or retry every error with `on = _`",
     note = "or add `#[derive(Transient)]` to the error type and mark its variants `#[transient]`"
 )]
-pub trait SaysWhatIsTransient {
-    /// What the error says of itself.
-    fn verdict(&self) -> Verdict;
+pub trait SaysWhatIsTransient: Sized {
+    #[doc(hidden)]
+    fn rule(probe: Probe<Self>) -> Rule<Self, Test<IsTransient<Self>>>;
 }
+
+type IsTransient<E> = fn(&E) -> bool;
 
 #[diagnostic::do_not_recommend]
 impl<E: Transient> SaysWhatIsTransient for E {
-    #[inline]
-    fn verdict(&self) -> Verdict {
-        Verdict::of(self)
+    #[inline(always)]
+    fn rule(_: Probe<E>) -> Rule<E, Test<IsTransient<E>>> {
+        Rule { facts: Verdict::facts_of, on: Test(E::is_transient) }
     }
 }
+
+/// The error type of a function whose `on` names a `T`.
+#[diagnostic::on_unimplemented(
+    message = "this `on` can never match: the function's error, `{Self}`, cannot be or hold a `{T}`",
+    label = "never found in `{Self}`",
+    note = "to look inside an error, both types must implement `std::error::Error` (`anyhow::Error` and `Box<dyn Error>` work too)",
+    note = "or write `when = |error| …` to test it yourself, or `on = _` to retry every error"
+)]
+pub trait CanHold<T>: Sized {
+    #[doc(hidden)]
+    #[inline(always)]
+    fn check<E, Found, F>(finder: Finder<E, T, Found, F, Self>) -> Finder<E, T, Found, F, Self> {
+        finder
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> CanHold<T> for Met {}
 
 /// An argument that each attempt needs a copy of.
 #[diagnostic::on_unimplemented(
@@ -36,7 +63,7 @@ impl<E: Transient> SaysWhatIsTransient for E {
     note = "or, if the body does not consume it, name it in `keep(…)` so that attempts share it and changes carry over"
 )]
 pub trait CloneForEachAttempt: Sized {
-    /// That copy.
+    #[doc(hidden)]
     fn fresh(&self) -> Self;
 }
 
@@ -55,7 +82,7 @@ impl<T: Clone> CloneForEachAttempt for T {
     note = "write `self.clone()` where the body gives it away, or take `&self` or `&mut self`"
 )]
 pub trait SurvivesAnAttempt {
-    /// Asks for the trait.
+    #[doc(hidden)]
     #[inline(always)]
     fn check(&self) {}
 }
@@ -70,7 +97,7 @@ impl<T: Copy> SurvivesAnAttempt for T {}
     note = "add that impl; with thiserror, add a variant `TimedOut(#[from] retry_runtime::TimedOut)`"
 )]
 pub trait FromTimedOut {
-    /// The error of an attempt that was given `after`.
+    #[doc(hidden)]
     fn timed_out(after: Duration) -> Self;
 }
 
@@ -81,23 +108,21 @@ impl<E: From<TimedOut>> FromTimedOut for E {
     }
 }
 
-/// A list, as nested pairs, of the types that `idempotent = false` can ask. One must have an answer.
+/// The error type of a function with `idempotent = false`. It, or a type that `on` names, must be [`Transient`].
 #[diagnostic::on_unimplemented(
     message = "with `idempotent = false`, this function would never retry: none of its errors can say that it had no effect",
     label = "needs an error that implements `Transient`",
     note = "add `#[derive(Transient)]` to the error type and mark the safe variants `#[transient(no_effect)]`",
     note = "or name a type that knows, as in `on = transient(std::io::Error)`"
 )]
-pub trait SaysWhatHadNoEffect {
-    /// Asks for the trait.
-    fn check(&self) {}
+pub trait SaysWhatHadNoEffect: Sized {
+    #[doc(hidden)]
+    #[inline(always)]
+    fn check(_: Probe<Self>) {}
 }
 
 #[diagnostic::do_not_recommend]
-impl<Rest> SaysWhatHadNoEffect for (Knowledge<true>, Rest) {}
-
-#[diagnostic::do_not_recommend]
-impl<Rest: SaysWhatHadNoEffect> SaysWhatHadNoEffect for (Knowledge<false>, Rest) {}
+impl SaysWhatHadNoEffect for Met {}
 
 /// What a hook returns.
 #[diagnostic::on_unimplemented(
@@ -106,11 +131,12 @@ impl<Rest: SaysWhatHadNoEffect> SaysWhatHadNoEffect for (Knowledge<false>, Rest)
     note = "otherwise end the hook with `;`"
 )]
 pub trait NothingToAwait: Sized {
-    /// Asks for the trait.
+    #[doc(hidden)]
     #[inline(always)]
     fn check(self) {}
 }
 
+#[diagnostic::do_not_recommend]
 impl NothingToAwait for () {}
 
 /// The value of `policy = …`.
@@ -119,10 +145,11 @@ impl NothingToAwait for () {}
     note = "finish a builder with `.build()`; read text with `.parse::<Policy>()`"
 )]
 pub trait PolicyOrReference {
-    /// The policy.
+    #[doc(hidden)]
     fn policy(&self) -> Policy;
 }
 
+#[diagnostic::do_not_recommend]
 impl PolicyOrReference for Policy {
     #[inline]
     fn policy(&self) -> Policy {
@@ -162,16 +189,18 @@ whole_numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
     message = "a `#[retry_after]` field is a `Duration` or an `Option<Duration>`, not `{Self}`"
 )]
 pub trait DurationOrOption {
-    /// The hint.
+    #[doc(hidden)]
     fn hint(&self) -> Option<Duration>;
 }
 
+#[diagnostic::do_not_recommend]
 impl DurationOrOption for Duration {
     fn hint(&self) -> Option<Duration> {
         Some(*self)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl DurationOrOption for Option<Duration> {
     fn hint(&self) -> Option<Duration> {
         *self

@@ -21,19 +21,18 @@ use syn::spanned::Spanned;
 use crate::arguments::Lending;
 use crate::locate::Work;
 use crate::parse::{Amount, Function, Hook, Options};
-use crate::tokens::{group, is_punct, substitute};
+use crate::tokens::{group, is_punct, located, substitute};
 use crate::types::nameable;
 
 /// The statements that replace the user's.
 pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending: &Lending) -> TokenStream {
     let site::Site { definition, reference } = site::site(options, &function.signature);
-    let verdict = verdict::Classifier {
+    let classifier = verdict::Classifier {
         options,
         signature: &function.signature,
         output: &work.output,
         site: &reference,
-    }
-    .verdict();
+    };
     let output = nameable(&work.output);
     let plan = options.schedule.plan();
     let code = Loop {
@@ -41,31 +40,19 @@ pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending:
         work,
         lending,
         site: &reference,
-        outcome: code!(@work.output.span() => <#output as __retry::ResultOrWorkResult>),
         output,
         is_timed: options.policy.is_some()
             || options.durable.is_some()
             || plan.deadline.or(plan.reset_after).is_some()
             || plan.jitter == Some(Jitter::Decorrelated),
     };
-    let (import, setup, attempt, decision, wait, ending) =
-        (options.import(), code.setup(), code.attempt(), code.decision(verdict), code.wait(), code.ending());
-    // `cancel` returns the last error, so there it is held through the wait.
-    let kept =
-        if options.cancel.is_some() { code!((__retry_wait, __retry_failure)) } else { code!(__retry_wait) };
-    let mut body = code! {
-        #definition
-        #setup
-        let (__retry_failure, __retry_stop) = loop {
-            let #kept = {
-                #attempt
-                #decision
-                #kept
-            };
-            #wait
-        };
-        #ending
+    let (import, setup) = (options.import(), code.setup());
+    let repeat = if runs_code_between_attempts(options) {
+        code.in_steps(classifier.verdict())
+    } else {
+        code.settled(&classifier)
     };
+    let mut body = code!(#definition #setup #repeat);
     if let Some(receiver) = &lending.receiver {
         body = substitute(body, &|ident| (ident == "self").then(|| receiver.to_token_stream()));
     }
@@ -76,6 +63,17 @@ pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending:
         body = code!(@options.span("control") => __retry::needs_control!({ #body }));
     }
     code!(#import #body)
+}
+
+fn runs_code_between_attempts(options: &Options) -> bool {
+    let callbacks = [&options.when, &options.until, &options.retry_after];
+    callbacks.into_iter().any(Option::is_some)
+        || options.on_retry.is_some()
+        || options.on_give_up.is_some()
+        || options.attempt_timeout.is_some()
+        || options.cancel.is_some()
+        || options.control.is_some()
+        || options.durable.is_some()
 }
 
 /// Whether `cancel` can be evaluated for each wait, and so need not borrow its token through the attempts.
@@ -90,12 +88,50 @@ struct Loop<'a> {
     site: &'a TokenStream,
     /// What an attempt returns.
     output: TokenStream,
-    /// That type as `ResultOrWorkResult`.
-    outcome: TokenStream,
     is_timed: bool,
 }
 
 impl Loop<'_> {
+    /// The usual loop. One call to the runtime takes every step, which halves the time to compile it.
+    fn settled(&self, classifier: &verdict::Classifier<'_>) -> TokenStream {
+        let Self { options, site, .. } = self;
+        let (begin, run, budget, wait) = (self.begin(), self.run(), self.budget(), self.wait());
+        let outcome = self.outcome("examine", code!(__retry_outcome));
+        let rule = classifier.rule(&code!(__retry_outcome.probe));
+        let text = if options.no_error_text { code!(no_text) } else { code!(text) };
+        code!(loop {
+            let __retry_wait = {
+                #begin
+                let __retry_outcome = #run;
+                let __retry_outcome = #outcome;
+                match __retry_call.settle(#site, __retry_outcome.probe.#text(), #rule, #budget, __retry_outcome) {
+                    __retry::Continue(__retry_wait) => __retry_wait,
+                    __retry::Break(__retry_result) => return __retry_result,
+                }
+            };
+            #wait
+        })
+    }
+
+    /// The same loop with its steps written out, for options that put code between them.
+    fn in_steps(&self, verdict: TokenStream) -> TokenStream {
+        let (begin, attempt, decision, wait, ending) =
+            (self.begin(), self.attempt(), self.decision(verdict), self.wait(), self.ending());
+        // `cancel` returns the last error, so there it is held through the wait.
+        let kept = if self.options.cancel.is_some() {
+            code!((__retry_wait, __retry_failure))
+        } else {
+            code!(__retry_wait)
+        };
+        code! {
+            let (__retry_failure, __retry_stop) = loop {
+                let #kept = { #begin #attempt #decision #kept };
+                #wait
+            };
+            #ending
+        }
+    }
+
     fn setup(&self) -> TokenStream {
         let Self { options, site, output, lending: Lending { before_loop, consumed, .. }, .. } = self;
         let mut setup = before_loop.clone();
@@ -130,9 +166,9 @@ impl Loop<'_> {
         setup
     }
 
-    /// Runs the body, returns its success, and leaves `__retry_failure`.
-    fn attempt(&self) -> TokenStream {
-        let Self { options, site, outcome, .. } = self;
+    /// What comes before each attempt.
+    fn begin(&self) -> TokenStream {
+        let Self { options, site, .. } = self;
         let mut code = TokenStream::new();
         if options.durable.is_some() {
             let reporter = if options.control.is_some() {
@@ -154,9 +190,16 @@ impl Loop<'_> {
             code.extend(options.durable.as_ref().map(|_| code!(__retry_job.describe(&mut __retry_context);)));
             code.extend(code!(let #context = __retry_call.describe(#site, &mut __retry_context);));
         }
-        let run = self.run();
+        code
+    }
+
+    /// Runs the body, returns its success, and leaves `__retry_failure`.
+    fn attempt(&self) -> TokenStream {
+        let Self { options, site, .. } = self;
+        let (mut code, run) = (TokenStream::new(), self.run());
+        let split = self.outcome("split", code!(__retry_outcome));
         code.extend(match &options.attempt_timeout {
-            None => code!(let __retry_outcome = #outcome::split(#run);),
+            None => code!(let __retry_outcome = #run; let __retry_outcome = #split;),
             Some(limit) => {
                 let limit = match limit {
                     Amount::Literal(limit) => site::duration(*limit),
@@ -166,7 +209,7 @@ impl Loop<'_> {
                 code! {
                     let __retry_limit = __retry_call.time_limit(#site, #limit);
                     let (__retry_outcome, __retry_timed_out) = match #run {
-                        __retry::Ok(__retry_outcome) => (#outcome::split(__retry_outcome), false),
+                        __retry::Ok(__retry_outcome) => (#split, false),
                         __retry::Err(_) => (__retry::Err(#timed_out), true),
                     };
                 }
@@ -228,7 +271,7 @@ impl Loop<'_> {
     }
 
     fn success(&self) -> TokenStream {
-        let Self { options, site, outcome, .. } = self;
+        let Self { options, site, .. } = self;
         let stored = options
             .durable
             .as_ref()
@@ -236,12 +279,13 @@ impl Loop<'_> {
         let earned =
             options.budget.as_ref().map(|budget| code!(@budget.span() => __retry::earn(&(#budget));));
         let shown = options.control.as_ref().map(|_| code!(__retry_reporter.succeeded();));
+        let result = self.outcome("from_value", code!(__retry_value));
         code! {
             #stored
             __retry_call.succeeded(#site);
             #earned
             #shown
-            return #outcome::from_value(__retry_value);
+            return #result;
         }
     }
 
@@ -256,10 +300,7 @@ impl Loop<'_> {
             verdict = code!(__retry::Verdict::cancelled(#verdict, __retry::has_fired(#cancel)));
         }
         let text = self.text();
-        let budget = options
-            .budget
-            .as_ref()
-            .map_or(code!(__retry::None), |budget| code!(@budget.span() => __retry::Some(&(#budget))));
+        let budget = self.budget();
         let mut code = options.durable.as_ref().map(|_| code!(__retry_job.note(#text);)).unwrap_or_default();
         code.extend(code! {
             let __retry_verdict = #verdict;
@@ -308,18 +349,22 @@ impl Loop<'_> {
 
     /// What follows the loop when the call has not succeeded.
     fn ending(&self) -> TokenStream {
-        let Self { options, outcome, .. } = self;
+        let options = self.options;
         let info = code!(__retry_call.give_up_info(__retry_stop));
         let stored =
             options.durable.as_ref().map(|_| code!(__retry_job.stopped(&__retry_call, __retry_stop).await;));
         let hook = options.on_give_up.as_ref().map(|hook| self.hook(hook, &info));
         let shown = options.control.as_ref().map(|_| code!(__retry_reporter.stopped(__retry_stop.reason);));
+        let error = self.outcome("from_error", code!(__retry_failure, #info));
         let result = match options.until {
-            None => code!(#outcome::from_error(__retry_failure, #info)),
-            Some(_) => code!(match __retry_failure {
-                __retry::Ok(__retry_value) => #outcome::from_value(__retry_value),
-                __retry::Err(__retry_error) => #outcome::from_error(__retry_error, #info),
-            }),
+            None => error,
+            Some(_) => {
+                let value = self.outcome("from_value", code!(__retry_value));
+                code!(match __retry_failure {
+                    __retry::Ok(__retry_value) => #value,
+                    __retry::Err(__retry_failure) => #error,
+                })
+            }
         };
         code!(#stored #hook #shown #result)
     }
@@ -348,6 +393,19 @@ impl Loop<'_> {
         }
     }
 
+    /// A call to `ResultOrWorkResult`. All have one span, so that a wrong return type is reported once.
+    fn outcome(&self, method: &str, arguments: TokenStream) -> TokenStream {
+        let method = proc_macro2::Ident::new(method, Span::mixed_site());
+        located(code!(__retry::ResultOrWorkResult::#method(#arguments)), self.work.output.span())
+    }
+
+    fn budget(&self) -> TokenStream {
+        self.options
+            .budget
+            .as_ref()
+            .map_or(code!(__retry::None), |budget| code!(@budget.span() => __retry::Some(&(#budget))))
+    }
+
     /// A pinned reference to the `cancel` future.
     fn cancel(&self) -> Option<TokenStream> {
         let cancel = self.options.cancel.as_ref()?;
@@ -363,9 +421,9 @@ impl Loop<'_> {
             return code!(__retry::ErrorText::Absent);
         }
         match self.options.until {
-            None => code!(__retry::probe(&__retry_failure).text()),
+            None => code!(__retry::probe(&__retry_failure).text()(&__retry_failure)),
             Some(_) => self.with_error(
-                &code!(__retry::probe(__retry_error).text()),
+                &code!(__retry::probe(__retry_error).text()(__retry_error)),
                 &code!(__retry::ErrorText::NOT_READY),
             ),
         }

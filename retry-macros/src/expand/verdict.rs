@@ -1,12 +1,12 @@
-//! From an error to the facts that the engine asks for. The code reads `__retry_error`, a `&E`.
+//! From an error to the facts that the engine asks for.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident};
+use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{Path, Signature, Type};
 
 use crate::parse::{Alternative, Callback, Matcher, Options};
-use crate::tokens::display;
+use crate::tokens::{display, located};
 use crate::types::{error_may_borrow, error_of, head};
 
 pub(super) struct Classifier<'a> {
@@ -26,101 +26,95 @@ pub(super) fn ask(callback: &Callback, subject: &TokenStream) -> TokenStream {
     }
 }
 
-/// One way in which `on` can match.
-enum Test {
-    /// A condition on the error itself.
-    Direct(TokenStream),
-    /// A type to look for among the causes, and what a value of it must pass.
-    Search { wanted: TokenStream, test: TokenStream, span: Span },
-}
-
 impl Classifier<'_> {
-    /// An expression of type `Verdict`.
-    pub(super) fn verdict(&self) -> TokenStream {
-        let options = self.options;
-        let error = code!(__retry_error);
-        let mut verdict = match (&options.on, &options.when) {
-            (Some(matcher), _) => self.matching(matcher),
-            (None, Some(_)) => self.knowing(&[], code!(__retry::probe(__retry_error).facts().retry_if(true))),
+    /// The function's `on`, for the type that `probe` stands for.
+    pub(super) fn rule(&self, probe: &TokenStream) -> TokenStream {
+        let mut searches = Vec::new();
+        let rule = match (&self.options.on, &self.options.when) {
+            (Some(matcher), _) => {
+                let each = |(alternative, span): &(_, _)| {
+                    self.alternative(alternative, matcher, *span, probe, &mut searches)
+                };
+                let on =
+                    matcher.alternatives.iter().map(each).reduce(|first, second| code!((#first, #second)));
+                code!(#probe.rule(#on))
+            }
+            (None, Some(_)) => code!(#probe.rule(__retry::Every)),
             (None, None) => {
-                let verdict = code!(@error_of(self.output).unwrap_or(self.output).span() => __retry::SaysWhatIsTransient::verdict(__retry_error));
+                let span = error_of(self.output).unwrap_or(self.output).span();
+                let rule = located(code!(__retry::SaysWhatIsTransient::rule(#probe)), span);
                 // Any other error has `Transient` here, or has been refused already.
-                if head(self.output) == "WorkResult" { self.knowing(&[], verdict) } else { verdict }
+                if head(self.output) != "WorkResult" {
+                    return rule;
+                }
+                rule
             }
         };
+        if !self.options.not_idempotent {
+            return rule;
+        }
+        let own = code!(#probe.knowledge(#probe));
+        let knowledge = searches
+            .iter()
+            .fold(own, |before, search| code!(#search.find(__retry::any).probe().knowledge(#before)));
+        code!(@self.options.span("idempotent") => { __retry::SaysWhatHadNoEffect::check({ #knowledge }); #rule })
+    }
+
+    /// An expression of type `Verdict`, about the `&E` in `__retry_error`.
+    pub(super) fn verdict(&self) -> TokenStream {
+        let Self { options, site, .. } = self;
+        let (error, rule) = (code!(__retry_error), self.rule(&code!(__retry::probe(__retry_error))));
+        let mut verdict = code!(let __retry_verdict = (#rule).verdict(#error, #site););
         if let Some(when) = &options.when {
             let holds = ask(when, &error);
-            verdict = code!({
-                let __retry_verdict = #verdict;
-                __retry_verdict.retry_if(__retry_verdict.is_retryable() && #holds)
-            });
+            verdict.extend(code!(let __retry_verdict = __retry_verdict.retry_if(__retry_verdict.is_retryable() && #holds);));
         }
-        if let Some(retry_after) = &options.retry_after {
-            let hint = ask(retry_after, &error);
-            verdict = code!(__retry::Verdict::hint(#verdict, #hint));
-        }
-        verdict
+        let hint = options.retry_after.as_ref().map(|hint| ask(hint, &error)).map(|hint| code!(.hint(#hint)));
+        code!({ #verdict __retry_verdict #hint })
     }
 
-    fn matching(&self, matcher: &Matcher) -> TokenStream {
-        let chain = if error_may_borrow(self.output) { code!(borrowed_chain) } else { code!(chain) };
-        let site = self.site;
-        let (mut searches, mut branches, mut warnings, mut finds) = (code!(), code!(), code!(), Vec::new());
-        for (index, (alternative, span)) in matcher.alternatives.iter().enumerate() {
-            match self.test(alternative, matcher.guard.as_ref(), *span) {
-                Test::Direct(condition) => {
-                    branches.extend(code!(if #condition { __retry_facts.retry_if(true) } else))
-                }
-                Test::Search { wanted, test, span } => {
-                    let search = format_ident!("__retry_search_{index}", span = Span::mixed_site());
-                    searches.extend(
-                        code!(let #search = __retry::search(#wanted, __retry_error, __retry_probe.#chain());),
-                    );
-                    branches.extend(
-                        code!(@span => if let __retry::Some(__retry_found) = #search.find(#test) {
-                        __retry_facts.matched(__retry::probe(__retry_found).facts())
-                    } else),
-                    );
-                    warnings.extend(code!(#[cfg(debug_assertions)] #search.warn_if_hidden(#site);));
-                    finds.push(code!(@span => #search.find(__retry::any)));
-                }
-            }
-        }
-        let verdict = self.knowing(&finds, code!(#branches { #warnings __retry_facts }));
-        code!({
-            let __retry_probe = __retry::probe(__retry_error);
-            let __retry_facts = __retry_probe.facts();
-            #searches
-            #verdict
-        })
-    }
-
-    fn test(&self, alternative: &Alternative, guard: Option<&TokenStream>, span: Span) -> Test {
-        let of_type =
-            |ty: &dyn ToTokens, test| Test::Search { wanted: code!(__retry::PhantomData::<#ty>), test, span };
-        let guard = guard.map(|guard| code!(if #guard));
-        let matches = |subject, pattern: &TokenStream| code!(match #subject { #pattern #guard => true, #[allow(unreachable_patterns)] _ => false });
+    /// What matches one alternative. If it looks among the causes, `searches` gains the start of that.
+    fn alternative(
+        &self,
+        alternative: &Alternative,
+        matcher: &Matcher,
+        span: Span,
+        probe: &TokenStream,
+        searches: &mut Vec<TokenStream>,
+    ) -> TokenStream {
+        let guard = matcher.guard.as_ref().map(|guard| code!(if #guard));
+        let test = |subject, pattern: &TokenStream| code!(|__retry_found| match #subject { #pattern #guard => true, #[allow(unreachable_patterns)] _ => false });
+        let of_type = |ty: &dyn ToTokens, test| (code!(__retry::PhantomData::<#ty>), test);
         let of_pattern = |pattern, outline: &TokenStream| {
-            let test = matches(code!(__retry_found), pattern);
-            let wanted = code!(__retry::type_of(|__retry_found| { #[allow(irrefutable_let_patterns)] if let #outline = __retry_found {} }));
-            Test::Search { wanted, test: code!(|__retry_found| #test), span }
+            let wanted = code!(__retry::type_of(|__retry_found| {
+                #[allow(irrefutable_let_patterns)]
+                if let #outline = __retry_found {}
+            }));
+            (wanted, test(code!(__retry_found), pattern))
         };
-        match alternative {
-            Alternative::Any => Test::Direct(code!(true)),
+        let (wanted, test) = match alternative {
+            Alternative::Any => return code!(__retry::Every),
+            Alternative::Pattern { pattern, of_type: None } => {
+                let test = test(code!(*__retry_found), pattern);
+                return code!(#probe.test(#test));
+            }
             Alternative::Type(ty) => of_type(ty, code!(__retry::any)),
             Alternative::Transient(ty) => {
-                of_type(ty, code!(@ty.span() => <#ty as __retry::Transient>::is_transient))
+                of_type(ty, code!(|__retry_found| <#ty as __retry::Transient>::is_transient(__retry_found)))
             }
             Alternative::Variant(path) if self.is_associated_type(path) => of_type(path, code!(__retry::any)),
-            Alternative::Variant(path) => {
-                let pattern = code!(#path { .. });
-                of_pattern(&pattern, &pattern)
-            }
+            Alternative::Variant(path) => of_pattern(&code!(#path { .. }), &code!(#path { .. })),
             Alternative::Pattern { pattern, of_type: Some(outline) } => of_pattern(pattern, outline),
-            Alternative::Pattern { pattern, of_type: None } => {
-                Test::Direct(matches(code!(*__retry_error), pattern))
-            }
-        }
+        };
+        let probe = located(probe.clone(), span);
+        let search = if error_may_borrow(self.output) {
+            code!(@span => ({ #probe }).search_sources(#wanted))
+        } else {
+            code!(@span => #probe.search(#wanted))
+        };
+        let finder = code!(@span => __retry::CanHold::check(#search.find(#test)).with_facts().with_warning());
+        searches.push(search);
+        finder
     }
 
     /// `Self::Error` and `S::Error` look like variants.
@@ -129,19 +123,5 @@ impl Classifier<'_> {
         let is_return_type = error_of(self.output)
             .is_some_and(|error| display(error.to_token_stream()) == display(path.to_token_stream()));
         is_return_type || self.signature.generics.type_params().any(|generic| generic.ident == *owner)
-    }
-
-    /// With `idempotent = false`, requires that the error or one of `finds` can say that it had no effect.
-    fn knowing(&self, finds: &[TokenStream], verdict: TokenStream) -> TokenStream {
-        if !self.options.not_idempotent {
-            return verdict;
-        }
-        let found = finds.iter().fold(code!(()), |rest, find| code!((__retry::knowledge_of(#find, |__retry_found| __retry::probe(__retry_found).knowledge()), #rest)));
-        code!(@self.options.span("idempotent") => {
-            if false {
-                __retry::SaysWhatHadNoEffect::check(&(__retry::probe(__retry_error).knowledge(), #found));
-            }
-            #verdict
-        })
     }
 }

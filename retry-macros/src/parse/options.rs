@@ -132,7 +132,7 @@ impl Options {
     /// The import through which generated code reaches the runtime.
     pub(crate) fn import(&self) -> TokenStream {
         let runtime = self.runtime.clone().unwrap_or_else(|| code!(::retry_runtime));
-        code!(use #runtime::__private as __retry;)
+        code!(use #runtime::__private::{self as __retry, rungs::*};)
     }
 
     fn read(&mut self, spec: &Spec, argument: Argument) -> syn::Result<()> {

@@ -1,51 +1,28 @@
 //! Walks an error's causes.
 
 use std::error::Error;
+use std::io;
 use std::sync::Arc;
-use std::{io, iter};
 
-type DynError = dyn Error + 'static;
+pub(crate) type DynError = dyn Error + 'static;
 
 /// A faulty `source` can lead back to itself.
 const MAX_DEPTH: usize = 256;
 
-/// An error and its causes.
-#[derive(Clone, Copy)]
-pub struct Chain<'a>(pub(crate) &'a DynError);
-
-/// The causes of an error that borrows, and so cannot be downcast itself.
-#[derive(Clone, Copy)]
-pub struct Sources<'a>(pub(super) Option<&'a DynError>);
-
-/// The chain of a type that is no error.
-#[derive(Clone, Copy)]
-pub struct NoChain;
-
-/// Something with errors to walk.
-pub trait Walk<'a>: Copy {
-    /// The first of them.
-    fn start(self) -> Option<&'a DynError>;
-
-    /// The first `T` that passes `test`.
-    #[inline]
-    fn find<T: Error + 'static>(self, mut test: impl FnMut(&'a T) -> bool) -> Option<&'a T> {
-        let links = iter::successors(self.start(), |&link| cause(link));
-        links.take(MAX_DEPTH).filter_map(downcast).find(|&found| test(found))
+/// The first `T` that passes `test`, among `start` and its causes. Functions that look for one type share it.
+#[inline(never)]
+pub(crate) fn find<'a, T: Error + 'static>(
+    start: Option<&'a DynError>,
+    test: &mut dyn FnMut(&T) -> bool,
+) -> Option<&'a T> {
+    let mut link = start?;
+    for _ in 0..MAX_DEPTH {
+        match downcast(link) {
+            Some(found) if test(found) => return Some(found),
+            _ => link = cause(link)?,
+        }
     }
-}
-
-impl<'a> Walk<'a> for Chain<'a> {
-    #[inline]
-    fn start(self) -> Option<&'a DynError> {
-        Some(self.0)
-    }
-}
-
-impl<'a> Walk<'a> for Sources<'a> {
-    #[inline]
-    fn start(self) -> Option<&'a DynError> {
-        self.0
-    }
+    None
 }
 
 /// `Box<T>` and `Arc<T>` pass `source` on to `T`, so a `T` inside one is never a link of its own.

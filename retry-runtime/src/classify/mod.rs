@@ -1,34 +1,84 @@
 //! Turns an error of any type into the few facts that the engine needs.
 //!
 //! What can be learnt depends on the traits that the error has, and none is required. Stable Rust cannot
-//! branch on a trait in generic code, but method lookup can where the types are concrete: it follows
-//! `Deref` and skips a method whose bounds do not hold. So generated code calls a method on a stack of
-//! [`Rung`]s, and gets the outermost one that applies.
+//! branch on a trait in generic code, but method lookup can where the types are concrete: it skips a
+//! method whose bounds do not hold. So each question is a *ladder* of methods with one name. Lookup tries
+//! the inherent one, then those of traits on `self`, on `&self` and on `&mut self`.
+//!
+//! The answers are function pointers that fold away. Each is one call in the user's function, and the
+//! number of those calls is what the attribute adds to compile time.
+
+/// Declares one ladder: an inherent method, and then a trait for each lower rung.
+macro_rules! ladder {
+    (
+        impl[$($generic:ident),*] $top:ty where [$($bounds:tt)*] {
+            $(#[$attribute:meta])*
+            fn $name:ident $([$($own:tt)*])? ($($inputs:tt)*) -> $output:ty $body:block
+        }
+        $($rung:ident [$($parameter:ident),*] for $lower:ty where [$($needs:tt)*] {
+            fn $same:ident $([$($its_own:tt)*])? ($($its_inputs:tt)*) -> $its_output:ty $its_body:block
+        })*
+    ) => {
+        impl<$($generic),*> $top where $($bounds)* {
+            $(#[$attribute])*
+            #[inline(always)]
+            pub fn $name $(<$($own)*>)? ($($inputs)*) -> $output $body
+        }
+        $(
+            #[allow(missing_docs, reason = "the ladder's comment covers its rungs")]
+            pub trait $rung<$($parameter),*>: Sized {
+                fn $same $(<$($its_own)*>)? ($($its_inputs)*) -> $its_output;
+            }
+
+            impl<$($parameter),*> $rung<$($parameter),*> for $lower where $($needs)* {
+                #[inline(always)]
+                fn $same $(<$($its_own)*>)? ($($its_inputs)*) -> $its_output $its_body
+            }
+        )*
+    };
+}
 
 pub(crate) mod chain;
 mod probe;
+mod rule;
 mod search;
 mod text;
 mod transparent;
 
-use std::ops::Deref;
 use std::time::Duration;
 
-pub(crate) use probe::Knowledge;
-pub use probe::{knowledge_of, probe};
-pub use search::{search, type_of};
+pub use probe::probe;
+pub(crate) use probe::{Probe, Text};
+pub use rule::Every;
+pub(crate) use rule::{Matches, Rule, Test};
+pub(crate) use search::Finder;
+pub use search::type_of;
 pub use text::ErrorText;
 
-/// One step of a method lookup.
-#[derive(Clone, Copy)]
-pub struct Rung<Next>(Next);
+/// The lower rungs, which lookup sees only where they are imported.
+pub mod rungs {
+    pub use super::probe::{
+        BareSearch as _, DebugText as _, ErrorSearch as _, ErrorSources as _, IoSources as _, Knows as _,
+        KnowsNot as _, NoSources as _, NoText as _, PlainRule as _, TransientRule as _,
+    };
+    pub use super::search::{
+        InChain as _, Itself as _, NoFacts as _, NoWarning as _, Nowhere as _, OfKind as _,
+    };
+}
 
-impl<Next> Deref for Rung<Next> {
-    type Target = Next;
+/// Stands in for the error type where a requirement on it is met in some other way.
+pub struct Met;
 
+/// Type equality as a bound. Naming the type would decide an `E` that an earlier error has left unknown.
+pub trait Same<T> {
+    /// The value itself.
+    fn same(&self) -> &T;
+}
+
+impl<T> Same<T> for T {
     #[inline(always)]
-    fn deref(&self) -> &Next {
-        &self.0
+    fn same(&self) -> &T {
+        self
     }
 }
 
@@ -49,13 +99,14 @@ impl Verdict {
         Self { wanted: true, is_final: false, hint: None, no_effect: false, cancelled: false };
 
     /// The verdict of an error that speaks for itself.
+    #[cfg(feature = "tokio")]
     #[inline]
     pub(crate) fn of(error: &(impl crate::Transient + ?Sized)) -> Self {
         Self::facts_of(error).retry_if(error.is_transient())
     }
 
     #[inline]
-    fn facts_of(error: &(impl crate::Transient + ?Sized)) -> Self {
+    pub(crate) fn facts_of(error: &(impl crate::Transient + ?Sized)) -> Self {
         Self { hint: error.retry_after(), no_effect: error.had_no_effect(), ..Self::default() }
     }
 
@@ -73,7 +124,7 @@ impl Verdict {
 
     /// Adds what an error that `on` matched says of itself.
     #[inline]
-    pub fn matched(self, found: Self) -> Self {
+    fn matched(self, found: Self) -> Self {
         Self { wanted: true, no_effect: self.no_effect || found.no_effect, ..self }.hint(found.hint)
     }
 

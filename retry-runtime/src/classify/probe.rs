@@ -1,138 +1,130 @@
-//! What an error can tell, by the traits that it has.
+//! What an error type can tell, by the traits that it has.
 
 use std::error::Error;
 use std::fmt::{Debug, Display};
 use std::io;
+use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::chain::{AsError, Chain, NoChain, Sources};
-use super::{ErrorText, Rung, Verdict};
-use crate::outcome::ResultOrWorkResult;
+use super::chain::AsError;
+use super::rule::{Rule, Test};
+use super::search::{NoChain, Search, Sources, Whole};
+use super::{ErrorText, Met, Same, Verdict};
 use crate::{Transient, WorkResult};
 
-/// The innermost rung, which applies to every type.
-pub struct Probe<'a, E>(&'a E);
+/// Stands for the type `E` in a lookup.
+pub struct Probe<E>(PhantomData<fn(&E)>);
 
-type Third<'a, E> = Rung<Probe<'a, E>>;
-type Second<'a, E> = Rung<Third<'a, E>>;
-type First<'a, E> = Rung<Second<'a, E>>;
+impl<E> Clone for Probe<E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
 
-/// Starts a lookup on `error`.
+impl<E> Copy for Probe<E> {}
+
+/// The probe for the type of a value.
 #[inline(always)]
-pub fn probe<E>(error: &E) -> First<'_, E> {
-    Rung(Rung(Rung(Probe(error))))
+pub fn probe<E>(_: &E) -> Probe<E> {
+    Probe::NEW
 }
 
-/// Whether a type has [`Transient`], as a type.
-pub struct Knowledge<const TRANSIENT: bool>;
+/// How to print an `E`.
+pub(crate) type Text<E> = fn(&E) -> ErrorText<'_>;
 
-/// What `ask` would answer about a value that was found, whether or not one was.
-pub fn knowledge_of<T, const TRANSIENT: bool>(
-    _: Option<T>,
-    _ask: impl FnOnce(T) -> Knowledge<TRANSIENT>,
-) -> Knowledge<TRANSIENT> {
-    Knowledge
-}
+impl<E> Probe<E> {
+    pub(crate) const NEW: Self = Self(PhantomData);
 
-impl<'a, E> Probe<'a, E> {
+    /// Prints nothing.
     #[inline(always)]
-    fn error(&self) -> &'a E {
-        self.0
+    pub fn no_text(self) -> Text<E> {
+        |_| ErrorText::Absent
     }
 
+    /// Matches the errors that pass `test`.
     #[inline(always)]
-    pub fn text(&self) -> ErrorText<'a> {
-        ErrorText::Absent
-    }
-
-    #[inline(always)]
-    pub fn facts(&self) -> Verdict {
-        Verdict::default()
-    }
-
-    pub fn knowledge(&self) -> Knowledge<false> {
-        Knowledge
-    }
-
-    #[inline(always)]
-    pub fn chain(&self) -> NoChain {
-        NoChain
-    }
-
-    #[inline(always)]
-    pub fn borrowed_chain(&self) -> NoChain {
-        NoChain
+    pub fn test<F: FnMut(&E) -> bool>(self, test: F) -> Test<F> {
+        Test(test)
     }
 }
 
-impl<'a, E: Display> First<'a, E> {
-    #[inline(always)]
-    pub fn text(&self) -> ErrorText<'a> {
-        ErrorText::Display(self.error())
+ladder! {
+    impl[E] Probe<E> where [E: Display] {
+        fn text(self) -> Text<E> { |error| ErrorText::Display(error) }
+    }
+    DebugText[E] for Probe<E> where [E: Debug] {
+        fn text(self) -> Text<E> { |error| ErrorText::Debug(error) }
+    }
+    NoText[E] for Probe<E> where [] {
+        fn text(&self) -> Text<E> { self.no_text() }
     }
 }
 
-impl<'a, E: Debug> Second<'a, E> {
-    #[inline(always)]
-    pub fn text(&self) -> ErrorText<'a> {
-        ErrorText::Debug(self.error())
+// Retries what `on` matches, and follows whatever `E` says of itself.
+ladder! {
+    impl[E] Probe<E> where [E: Same<WorkResult>] {
+        fn rule[On](self, on: On) -> Rule<E, On> {
+            Rule { on, facts: |error| Verdict { is_final: !error.same().is_transient(), ..Verdict::default() } }
+        }
+    }
+    TransientRule[E] for Probe<E> where [E: Transient] {
+        fn rule[On](self, on: On) -> Rule<E, On> { Rule { on, facts: Verdict::facts_of } }
+    }
+    PlainRule[E] for Probe<E> where [] {
+        fn rule[On](&self, on: On) -> Rule<E, On> { Rule { on, facts: |_| Verdict::default() } }
     }
 }
 
-impl First<'_, WorkResult> {
-    #[inline]
-    pub fn facts(&self) -> Verdict {
-        Verdict { is_final: WorkResult::is_final(self.error()), ..Verdict::default() }
+// `Met` if `E` can say that it had no effect, which a `WorkResult` never does. Otherwise what came before.
+ladder! {
+    impl[E] Probe<E> where [E: Same<WorkResult>] {
+        fn knowledge[Before](self, before: Probe<Before>) -> Probe<Before> { before }
     }
-
-    /// A `WorkResult` never says that it had no effect.
-    pub fn knowledge(&self) -> Knowledge<false> {
-        Knowledge
+    Knows[E] for Probe<E> where [E: Transient] {
+        fn knowledge[Before](self, _before: Probe<Before>) -> Probe<Met> { Probe::NEW }
     }
-}
-
-impl<E: Transient> Second<'_, E> {
-    #[inline]
-    pub fn facts(&self) -> Verdict {
-        Verdict::facts_of(self.error())
-    }
-
-    pub fn knowledge(&self) -> Knowledge<true> {
-        Knowledge
+    KnowsNot[E] for Probe<E> where [] {
+        fn knowledge[Before](&self, before: Probe<Before>) -> Probe<Before> { before }
     }
 }
 
-/// `anyhow::Error`, `eyre::Report`, `Box<dyn Error>`, and pointers to a concrete error.
-impl<'a, E: Deref<Target: AsError>> First<'a, E> {
-    #[inline(always)]
-    pub fn chain(&self) -> Chain<'a> {
-        Chain(E::deref(self.error()).as_error())
+// Starts to look for a `T`. The first rung is for `anyhow::Error`, `Box<dyn Error>` and other pointers.
+ladder! {
+    impl[E] Probe<E> where [E: Deref<Target: AsError>] {
+        fn search[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> {
+            Search::new(wanted, |error: &E| Some(E::deref(error).as_error()))
+        }
     }
-
-    #[inline(always)]
-    pub fn borrowed_chain(&self) -> Chain<'a> {
-        self.chain()
+    ErrorSearch[E] for Probe<E> where [E: Error + 'static] {
+        fn search[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> {
+            Search::new(wanted, |error| Some(error))
+        }
     }
-}
-
-impl<'a, E: Error + 'static> Second<'a, E> {
-    #[inline(always)]
-    pub fn chain(&self) -> Chain<'a> {
-        Chain(self.error())
-    }
-}
-
-impl<'a> Second<'a, io::Error> {
-    #[inline(always)]
-    pub fn borrowed_chain(&self) -> Chain<'a> {
-        Chain(self.error())
+    BareSearch[E] for Probe<E> where [] {
+        fn search[T](&self, wanted: PhantomData<T>) -> Search<E, T, NoChain> {
+            Search::new(wanted, |_| None)
+        }
     }
 }
 
-impl<'a, E: Error> Third<'a, E> {
-    /// Method lookup ignores lifetimes, so the macro asks for this one where `E` may borrow.
-    #[inline(always)]
-    pub fn borrowed_chain(&self) -> Sources<'a> {
-        Sources(self.error().source())
+// The same where `E` may borrow, and so cannot be downcast. Lookup ignores lifetimes, so the macro chooses.
+ladder! {
+    impl[E] Probe<E> where [E: Deref<Target: AsError>] {
+        fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> { self.search(wanted) }
+    }
+    IoSources[E] for Probe<E> where [E: Same<io::Error>] {
+        fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> {
+            Search::new(wanted, |error: &E| Some(error.same()))
+        }
+    }
+    ErrorSources[E] for Probe<E> where [E: Error] {
+        fn search_sources[T](&self, wanted: PhantomData<T>) -> Search<E, T, Sources> {
+            Search::new(wanted, E::source)
+        }
+    }
+    NoSources[E] for Probe<E> where [] {
+        fn search_sources[T](&mut self, wanted: PhantomData<T>) -> Search<E, T, NoChain> {
+            Search::new(wanted, |_| None)
+        }
     }
 }

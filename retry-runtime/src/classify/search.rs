@@ -4,27 +4,41 @@ use std::error::Error;
 use std::fmt::Debug;
 use std::io;
 use std::marker::PhantomData;
+use std::panic::Location;
 
-use super::chain::{Chain, Walk};
-use super::{Rung, transparent};
+use super::chain::{self, DynError};
+use super::rule::Matches;
+use super::{Met, Probe, Same, Verdict, transparent};
+use crate::Transient;
 use crate::driver::Site;
 
-/// The innermost rung, reached when `E` cannot hold a `T`.
-pub struct Search<'a, T, E, C> {
-    error: &'a E,
-    chain: C,
-    wanted: PhantomData<T>,
+type Start<E> = fn(&E) -> Option<&DynError>;
+type Find<E, T, Found> = for<'a> fn(&'a E, Start<E>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
+type Describe<E> = fn(&E) -> &dyn Debug;
+
+/// A chain that starts at the error itself.
+pub struct Whole;
+/// A chain that starts at the error's source.
+pub struct Sources;
+/// The chain of a type that is no error.
+pub struct NoChain;
+
+/// A chain with something to walk.
+pub trait HasLinks {}
+impl HasLinks for Whole {}
+impl HasLinks for Sources {}
+
+/// A search for a `T` that has not chosen its way yet.
+pub struct Search<E, T, Chain> {
+    start: Start<E>,
+    types: PhantomData<(T, Chain)>,
 }
 
-type Fourth<'a, T, E, C> = Rung<Search<'a, T, E, C>>;
-type Third<'a, T, E, C> = Rung<Fourth<'a, T, E, C>>;
-type Second<'a, T, E, C> = Rung<Third<'a, T, E, C>>;
-type First<'a, T, E, C> = Rung<Second<'a, T, E, C>>;
-
-/// Starts a lookup for a `T` in `error`, whose causes are `chain`.
-#[inline(always)]
-pub fn search<T, E, C>(wanted: PhantomData<T>, error: &E, chain: C) -> First<'_, T, E, C> {
-    Rung(Rung(Rung(Rung(Search { error, chain, wanted }))))
+impl<E, T, Chain> Search<E, T, Chain> {
+    #[inline(always)]
+    pub(super) fn new(_: PhantomData<T>, start: Start<E>) -> Self {
+        Self { start, types: PhantomData }
+    }
 }
 
 /// The type that a closure's pattern matches. Inference sees through aliases, imports and generics.
@@ -33,75 +47,94 @@ pub fn type_of<T>(_: impl FnOnce(T)) -> PhantomData<T> {
     PhantomData
 }
 
-/// `E` is `T`, and may wrap another.
-impl<'a, T: Error + 'static> First<'a, T, T, Chain<'a>> {
+/// Matches an `E` in which a `T` passes the test `F`. `Holder` is [`Met`], or `E` where that can never be.
+pub struct Finder<E, T, Found, F, Holder = Met> {
+    find: Find<E, T, Found>,
+    start: Start<E>,
+    test: F,
+    facts: fn(&Found) -> Verdict,
+    hidden: Option<(Describe<E>, &'static Location<'static>)>,
+    holder: PhantomData<Holder>,
+}
+
+impl<E, T, Found, F, Holder> Finder<E, T, Found, F, Holder> {
     #[inline(always)]
-    pub fn find(&self, mut test: impl FnMut(&'a T) -> bool) -> Option<&'a T> {
-        if test(self.error) { Some(self.error) } else { self.chain.find(test) }
+    fn new(start: Start<E>, test: F, find: Find<E, T, Found>) -> Self {
+        Self { find, start, test, facts: |_| Verdict::default(), hidden: None, holder: PhantomData }
+    }
+
+    /// The probe for what it finds.
+    pub fn probe(self) -> Probe<Found> {
+        Probe::NEW
     }
 }
 
-/// `E` is `T`.
-impl<'a, T, C> Second<'a, T, T, C> {
+ladder! {
+    // `E` is `T`, and may wrap another.
+    impl[E, T] Search<E, T, Whole> where [E: Same<T>, T: Error + 'static] {
+        fn find[F: FnMut(&T) -> bool](self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(self.start, test, |error: &E, start, test| {
+                if test(error.same()) { Some(error.same()) } else { chain::find(start(error), test) }
+            })
+        }
+    }
+    Itself[E, T, C] for Search<E, T, C> where [E: Same<T>] {
+        fn find[F: FnMut(&T) -> bool](self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(|_| None, test, |error: &E, _, test| Some(error.same()).filter(|found| test(found)))
+        }
+    }
+    InChain[E, T, C] for Search<E, T, C> where [C: HasLinks, T: Error + 'static] {
+        fn find[F: FnMut(&T) -> bool](&self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(self.start, test, |error, start, test| chain::find(start(error), test))
+        }
+    }
+    // A pattern on `io::ErrorKind` stands for an `io::Error` of that kind.
+    OfKind[E, C] for Search<E, io::ErrorKind, C> where [C: HasLinks] {
+        fn find[F: FnMut(&io::ErrorKind) -> bool](&self, test: F) -> Finder<E, io::ErrorKind, io::Error, F> {
+            Finder::new(self.start, test, |error, start, test| {
+                chain::find(start(error), &mut |found: &io::Error| test(&found.kind()))
+            })
+        }
+    }
+    Nowhere[E, T, C] for Search<E, T, C> where [] {
+        fn find[F: FnMut(&T) -> bool](&mut self, test: F) -> Finder<E, T, T, F, E> {
+            Finder::new(|_| None, test, |_, _, _| None)
+        }
+    }
+}
+
+// Follows the hints of what is found, if it has any.
+ladder! {
+    impl[E, T, Found, F, Holder] Finder<E, T, Found, F, Holder> where [Found: Transient] {
+        fn with_facts(self) -> Self { Self { facts: Verdict::facts_of, ..self } }
+    }
+    NoFacts[E, T, Found, F, Holder] for Finder<E, T, Found, F, Holder> where [] {
+        fn with_facts(self) -> Self { self }
+    }
+}
+
+// Only an `E` that converts from the wanted type can be hiding one behind `#[error(transparent)]`.
+ladder! {
+    impl[E, T, Found, F, Holder] Finder<E, T, Found, F, Holder> where [E: From<Found> + Debug] {
+        #[track_caller]
+        fn with_warning(self) -> Self { Self { hidden: Some((|error| error, Location::caller())), ..self } }
+    }
+    NoWarning[E, T, Found, F, Holder] for Finder<E, T, Found, F, Holder> where [] {
+        fn with_warning(self) -> Self { self }
+    }
+}
+
+impl<E, T, Found, F: FnMut(&T) -> bool, Holder> Matches<E> for Finder<E, T, Found, F, Holder> {
     #[inline(always)]
-    pub fn find(&self, test: impl FnOnce(&'a T) -> bool) -> Option<&'a T> {
-        test(self.error).then_some(self.error)
+    fn matches(&mut self, error: &E) -> Option<Verdict> {
+        (self.find)(error, self.start, &mut self.test).map(self.facts)
     }
 
-    #[inline(always)]
-    pub fn warn_if_hidden(&self, _: &Site) {}
-}
-
-impl<'a, T: Error + 'static, E, C: Walk<'a>> Third<'a, T, E, C> {
-    #[inline(always)]
-    pub fn find(&self, test: impl FnMut(&'a T) -> bool) -> Option<&'a T> {
-        self.chain.find(test)
+    fn warn_if_hidden(&self, error: &E, site: &Site) {
+        if let Some((describe, place)) =
+            self.hidden.filter(|_| (self.find)(error, self.start, &mut |_| true).is_none())
+        {
+            transparent::check(site.name, place, std::any::type_name::<Found>(), describe(error));
+        }
     }
 }
-
-impl<'a, T: Error + 'static, E: From<T> + Debug, C: Walk<'a>> Third<'a, T, E, C> {
-    #[track_caller]
-    pub fn warn_if_hidden(&self, site: &Site) {
-        transparent::check::<T>(site.name, self.chain.find::<T>(|_| true).is_some(), self.error);
-    }
-}
-
-/// A pattern on `io::ErrorKind` stands for an `io::Error` of that kind.
-impl<'a, E, C: Walk<'a>> Fourth<'a, io::ErrorKind, E, C> {
-    #[inline]
-    pub fn find(&self, mut test: impl FnMut(&io::ErrorKind) -> bool) -> Option<&'a io::Error> {
-        self.chain.find(|error: &io::Error| test(&error.kind()))
-    }
-}
-
-impl<'a, E: From<io::Error> + Debug, C: Walk<'a>> Fourth<'a, io::ErrorKind, E, C> {
-    #[track_caller]
-    pub fn warn_if_hidden(&self, site: &Site) {
-        transparent::check::<io::Error>(
-            site.name,
-            self.chain.find::<io::Error>(|_| true).is_some(),
-            self.error,
-        );
-    }
-}
-
-impl<'a, T, E, C> Search<'a, T, E, C> {
-    pub fn find(&self, _: impl FnMut(&'a T) -> bool) -> Option<&'a T>
-    where
-        E: CanHold<T>,
-    {
-        None
-    }
-
-    #[inline(always)]
-    pub fn warn_if_hidden(&self, _: &Site) {}
-}
-
-/// Implemented for nothing: it only carries the message.
-#[diagnostic::on_unimplemented(
-    message = "this `on` can never match: the function's error, `{Self}`, cannot be or hold a `{T}`",
-    label = "never found in `{Self}`",
-    note = "to look inside an error, both types must implement `std::error::Error` (`anyhow::Error` and `Box<dyn Error>` work too)",
-    note = "or write `when = |error| …` to test it yourself, or `on = _` to retry every error"
-)]
-pub trait CanHold<T> {}

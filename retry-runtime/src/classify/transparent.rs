@@ -1,6 +1,6 @@
 //! The debug-build warning for a type that `#[error(transparent)]` hides from `on`.
 
-use std::any::{TypeId, type_name};
+use std::any::type_name;
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::io::{self, Write};
@@ -10,16 +10,15 @@ use std::sync::{Mutex, PoisonError};
 /// The functions that have warned, by name and place.
 static WARNED: Mutex<BTreeSet<(&str, &Location<'_>)>> = Mutex::new(BTreeSet::new());
 
-/// Warns once if `error` shows a `T` in its `Debug` text that its chain does not hold.
-#[track_caller]
-pub(super) fn check<T: 'static>(function: &'static str, in_chain: bool, error: &dyn Debug) {
-    let is_io = TypeId::of::<T>() == TypeId::of::<io::Error>();
-    let path = type_name::<T>().split('<').next().unwrap_or_default();
+/// Warns once if `error`, whose chain holds no `wanted`, shows one in its `Debug` text.
+pub(super) fn check(function: &'static str, place: &'static Location<'_>, wanted: &str, error: &dyn Debug) {
+    let is_io = wanted == type_name::<io::Error>();
+    let path = wanted.split('<').next().unwrap_or_default();
     let inner = if is_io { "io::Error" } else { path.rsplit("::").next().unwrap_or(path) };
-    if in_chain || !names(&format!("{error:?}"), inner, is_io) {
+    if !names(&format!("{error:?}"), inner, is_io) {
         return;
     }
-    if WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert((function, Location::caller())) {
+    if WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert((function, place)) {
         // A warning that cannot be printed is no reason to fail the call.
         let _ = writeln!(
             io::stderr(),

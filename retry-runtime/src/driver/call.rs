@@ -1,11 +1,13 @@
 //! The state of one call, and the bridge from a loop to the engine.
 
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::clock::Stopwatch;
 use super::{Site, nesting, report};
-use crate::classify::{ErrorText, Verdict};
+use crate::classify::{ErrorText, Matches, Rule, Text, Verdict};
 use crate::engine::{self, Engine, Stop, Timing};
+use crate::outcome::Outcome;
 use crate::{Budget, Context, GiveUp, GiveUpInfo, RetryInfo};
 
 /// One call. `Call<()>` is a single byte; a policy that looks at time or at its last wait needs [`Timed`].
@@ -64,16 +66,23 @@ impl<Memory> Call<Memory> {
     }
 }
 
-impl Call {
-    /// A call that only counts.
-    #[inline(always)]
-    pub fn counted() -> Self {
-        Self { attempt: 1, memory: () }
-    }
+/// The failure path of each kind of call. It is compiled once, here, and not in every function.
+pub trait Fail {
+    fn fail(
+        &mut self,
+        site: &Site,
+        failure: &Verdict,
+        error: &ErrorText<'_>,
+        budget: Option<&Budget>,
+    ) -> Result<Duration, Stop>;
+}
 
+impl<Memory> Call<Memory>
+where
+    Self: Fail,
+{
     /// Asks the engine about a failure, and reports its answer.
-    #[cold]
-    #[inline(never)]
+    #[inline(always)]
     pub fn failed(
         &mut self,
         site: &Site,
@@ -81,7 +90,40 @@ impl Call {
         error: &ErrorText<'_>,
         budget: Option<&Budget>,
     ) -> Result<Duration, Stop> {
-        advance(&mut self.attempt, site, None, failure, error, budget)
+        self.fail(site, failure, error, budget)
+    }
+
+    /// All that lies between an attempt and its wait, for a function with no code of its own to run there.
+    #[inline(always)]
+    pub fn settle<R, Value, E>(
+        &mut self,
+        site: &Site,
+        text: Text<E>,
+        rule: Rule<E, impl Matches<E>>,
+        budget: Option<&Budget>,
+        outcome: Outcome<R, Value, E>,
+    ) -> ControlFlow<R, Duration> {
+        match outcome.result {
+            Ok(value) => {
+                self.succeeded(site);
+                if let Some(budget) = budget {
+                    budget.earn();
+                }
+                ControlFlow::Break((outcome.from_value)(value))
+            }
+            Err(error) => match self.fail(site, &rule.verdict(&error, site), &text(&error), budget) {
+                Ok(wait) => ControlFlow::Continue(wait),
+                Err(stop) => ControlFlow::Break((outcome.from_error)(error, self.give_up_info(stop))),
+            },
+        }
+    }
+}
+
+impl Call {
+    /// A call that only counts.
+    #[inline(always)]
+    pub fn counted() -> Self {
+        Self { attempt: 1, memory: () }
     }
 
     /// Brings `context` up to the attempt that is about to run.
@@ -120,24 +162,6 @@ impl Call<Timed> {
         }
     }
 
-    /// Asks the engine about a failure, and reports its answer.
-    #[cold]
-    #[inline(never)]
-    pub fn failed(
-        &mut self,
-        site: &Site,
-        failure: &Verdict,
-        error: &ErrorText<'_>,
-        budget: Option<&Budget>,
-    ) -> Result<Duration, Stop> {
-        let elapsed = self.elapsed();
-        let ran = elapsed.saturating_sub(self.memory.attempt_began);
-        let mut timing = Timing { elapsed, ran, previous: self.memory.previous };
-        let answer = advance(&mut self.attempt, site, Some(&mut timing), failure, error, budget);
-        self.memory.previous = timing.previous;
-        answer
-    }
-
     /// Checks the wait against the deadline again, since `on_retry` may have taken its time.
     pub fn confirm(&mut self, site: &Site, wait: Duration, error: ErrorText<'_>) -> Result<(), Stop> {
         engine::within_deadline(&site.plan, self.elapsed(), wait)
@@ -164,6 +188,39 @@ impl Call<Timed> {
     #[cfg(feature = "_durable")]
     pub(crate) fn previous_wait(&self) -> Duration {
         self.memory.previous
+    }
+}
+
+impl Fail for Call {
+    #[cold]
+    #[inline(never)]
+    fn fail(
+        &mut self,
+        site: &Site,
+        failure: &Verdict,
+        error: &ErrorText<'_>,
+        budget: Option<&Budget>,
+    ) -> Result<Duration, Stop> {
+        advance(&mut self.attempt, site, None, failure, error, budget)
+    }
+}
+
+impl Fail for Call<Timed> {
+    #[cold]
+    #[inline(never)]
+    fn fail(
+        &mut self,
+        site: &Site,
+        failure: &Verdict,
+        error: &ErrorText<'_>,
+        budget: Option<&Budget>,
+    ) -> Result<Duration, Stop> {
+        let elapsed = self.elapsed();
+        let ran = elapsed.saturating_sub(self.memory.attempt_began);
+        let mut timing = Timing { elapsed, ran, previous: self.memory.previous };
+        let answer = advance(&mut self.attempt, site, Some(&mut timing), failure, error, budget);
+        self.memory.previous = timing.previous;
+        answer
     }
 }
 

@@ -6,7 +6,7 @@ use std::io;
 use reqwest::Error;
 
 use crate::Transient;
-use crate::classify::chain::{Chain, Walk};
+use crate::classify::chain::find;
 use crate::http::{status_had_no_effect, status_is_transient};
 
 /// An error from `error_for_status` has lost its `Retry-After`;
@@ -27,13 +27,13 @@ impl Transient for Error {
 
 /// The network failed. A TLS refusal has no I/O error among its causes, or one of kind `InvalidData`.
 fn could_not_reach(error: &Error) -> bool {
-    let is_network = |cause: &io::Error| cause.is_transient() || cause.raw_os_error().is_some();
-    error.is_timeout() || error.is_dns() || Chain(error).find(is_network).is_some()
+    let mut is_network = |cause: &io::Error| cause.is_transient() || cause.raw_os_error().is_some();
+    error.is_timeout() || error.is_dns() || find(Some(error), &mut is_network).is_some()
 }
 
 /// The transport broke, as opposed to a reply that is malformed or a request body that failed.
 fn lost_connection(error: &Error) -> bool {
-    let Some(transport) = Chain(error).find::<hyper::Error>(|_| true) else { return false };
-    let io = Chain(transport).find::<io::Error>(|_| true);
+    let Some(transport) = find::<hyper::Error>(Some(error), &mut |_| true) else { return false };
+    let io = find::<io::Error>(Some(transport), &mut |_| true);
     !transport.is_parse() && !transport.is_user() && io.is_none_or(Transient::is_transient)
 }

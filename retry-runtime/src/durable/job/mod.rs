@@ -33,7 +33,7 @@ type Halt = (DurableError, Stop);
     note = "add that impl; with thiserror, add a variant `Durable(#[from] retry_runtime::DurableError)`"
 )]
 pub trait FromDurableError {
-    /// The conversion.
+    #[doc(hidden)]
     fn from_durable(error: DurableError) -> Self;
 }
 
