@@ -1,5 +1,7 @@
 //! What the behaviour tests share.
 
+pub mod log;
+
 use std::io;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -53,6 +55,9 @@ impl Flaky {
     }
 }
 
+/// The waits of a call that was not retried.
+pub const NO_WAITS: [Duration; 0] = [];
+
 /// Seconds, briefly.
 pub const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -75,5 +80,34 @@ macro_rules! recovers {
         let $flaky = $crate::Flaky::failing(2);
         tokio::spawn(async move { assert_eq!($call.await.unwrap(), $expected) }).await.unwrap();
         assert_eq!($flaky.calls(), 3);
+    }};
+}
+
+/// The waits of a function with these options whose body always fails. It needs a paused clock.
+#[macro_export]
+macro_rules! waits {
+    ($($options:tt)*) => {{
+        #[retry_runtime::retry($($options)*)]
+        async fn fail(flaky: &$crate::Flaky) -> std::io::Result<usize> {
+            flaky.step()
+        }
+        let flaky = $crate::Flaky::down();
+        assert!(fail(flaky).await.is_err());
+        flaky.gaps()
+    }};
+}
+
+/// Whether a function with these options retries `$error`.
+#[macro_export]
+macro_rules! retries {
+    ($ty:ty = $error:expr $(, $($options:tt)*)?) => {{
+        #[retry_runtime::retry(local_io $(, $($options)*)?)]
+        async fn fail(calls: &mut u32) -> std::result::Result<(), $ty> {
+            *calls += 1;
+            Err($error)
+        }
+        let mut calls = 0;
+        assert!(fail(&mut calls).await.is_err());
+        calls > 1
     }};
 }

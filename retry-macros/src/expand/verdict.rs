@@ -85,12 +85,12 @@ impl Classifier<'_> {
         let guard = matcher.guard.as_ref().map(|guard| code!(if #guard));
         let test = |subject, pattern: &TokenStream| code!(|__retry_found| match #subject { #pattern #guard => true, #[allow(unreachable_patterns)] _ => false });
         let of_type = |ty: &dyn ToTokens, test| (code!(__retry::PhantomData::<#ty>), test);
-        let of_pattern = |pattern, outline: &TokenStream| {
+        let of_pattern = |subject, pattern, outline: &TokenStream| {
             let wanted = code!(__retry::type_of(|__retry_found| {
                 #[allow(irrefutable_let_patterns)]
                 if let #outline = __retry_found {}
             }));
-            (wanted, test(code!(__retry_found), pattern))
+            (wanted, test(subject, pattern))
         };
         let (wanted, test) = match alternative {
             Alternative::Any => return code!(__retry::Every),
@@ -103,8 +103,13 @@ impl Classifier<'_> {
                 of_type(ty, code!(|__retry_found| <#ty as __retry::Transient>::is_transient(__retry_found)))
             }
             Alternative::Variant(path) if self.is_associated_type(path) => of_type(path, code!(__retry::any)),
-            Alternative::Variant(path) => of_pattern(&code!(#path { .. }), &code!(#path { .. })),
-            Alternative::Pattern { pattern, of_type: Some(outline) } => of_pattern(pattern, outline),
+            Alternative::Variant(path) => {
+                of_pattern(code!(__retry_found), &code!(#path { .. }), &code!(#path { .. }))
+            }
+            Alternative::Constant(path) => of_pattern(code!(*__retry_found), &code!(#path), &code!(#path)),
+            Alternative::Pattern { pattern, of_type: Some(outline) } => {
+                of_pattern(code!(__retry_found), pattern, outline)
+            }
         };
         let probe = located(probe.clone(), span);
         let search = if error_may_borrow(self.output) {

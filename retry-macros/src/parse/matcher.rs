@@ -24,6 +24,8 @@ pub(crate) enum Alternative {
     Transient(TokenStream),
     /// `Enum::Variant`, whatever its fields. Only the signature can tell that it is an associated type.
     Variant(Path),
+    /// `BUSY`, which unlike other patterns does not match through a reference.
+    Constant(Path),
     /// A pattern, and a plainer one that gives its type, unless it has none of its own as `503` has not.
     Pattern {
         pattern: TokenStream,
@@ -56,8 +58,9 @@ pub(super) fn matcher(value: &Value<'_>) -> syn::Result<Matcher> {
     let Some((keyword, condition)) = guard.split_first() else {
         return Ok(Matcher { alternatives, guard: None });
     };
-    if alternatives.iter().any(|(it, _)| !matches!(it, Alternative::Pattern { .. } | Alternative::Variant(_)))
-    {
+    if alternatives.iter().any(|(it, _)| {
+        !matches!(it, Alternative::Pattern { .. } | Alternative::Variant(_) | Alternative::Constant(_))
+    }) {
         return refuse(keyword, "only a pattern takes a guard; write the condition as `when = |error| …`");
     }
     let condition: syn::Expr =
@@ -102,7 +105,7 @@ fn by_name(path: Path) -> syn::Result<Alternative> {
         );
     }
     Ok(if is_constant(&path) {
-        Alternative::Pattern { pattern: path.to_token_stream(), of_type: Some(path.into_token_stream()) }
+        Alternative::Constant(path)
     } else if owner.starts_with(char::is_uppercase) {
         Alternative::Variant(path)
     } else {

@@ -1,0 +1,123 @@
+//! The process that tests start, crash and kill. It writes what it does to the file `journal`.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+use retry_runtime::durable::Store;
+use retry_runtime::testing::skip_waits;
+use retry_runtime::{DurableError, Periodic, Policy, retry};
+use retry_tests::{Flaky, millis, secs};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let store = async || anyhow::Ok(Store::open(&std::env::var("STORE")?).await?.with_lease(secs(1)));
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["transparent"] => transparent().await,
+        ["jitter"] => {
+            // An application that seeds its own generator must not put its processes in step.
+            fastrand::seed(1);
+            let flaky = Flaky::down();
+            println!("{:?}", skip_waits("network, jitter".parse::<Policy>()?.run(|| flaky.call())).await.1);
+        }
+        ["open"] => println!("{}", store().await?.list("job").await?.len()),
+        ["call", policy, behaviour] => match job(&store().await?, policy.parse()?, behaviour).await {
+            Ok(()) => println!("ok"),
+            Err(error) => match error.downcast::<DurableError>() {
+                Ok(error) => println!("{error:?}"),
+                Err(error) => println!("{error}"),
+            },
+        },
+        ["resume"] => {
+            let store = store().await?;
+            store.resume("task", 8, |key, succeeds_on| task(&store, key, succeeds_on)).await?;
+        }
+        ["daily"] => {
+            let daily = Periodic::every(secs(24 * 3600)).durable(&store().await?, "daily");
+            write("ready");
+            daily.run(|| async { write("cycle") }).await?;
+        }
+        _ => anyhow::bail!("unknown command {arguments:?}"),
+    }
+    Ok(())
+}
+
+/// One write, so that lines from several processes do not mix.
+fn write(line: &str) {
+    let mut journal = OpenOptions::new().append(true).create(true).open("journal").unwrap();
+    journal.write_all(format!("{line}\n").as_bytes()).unwrap();
+}
+
+#[retry(policy = policy, on = io::Error, name = "job", durable(store, key = "key"), context = cx)]
+async fn job(store: &Store, policy: Policy, behaviour: &str) -> anyhow::Result<()> {
+    let (now, left) =
+        (SystemTime::UNIX_EPOCH.elapsed()?.as_millis(), cx.remaining().unwrap_or_default().as_millis());
+    write(&format!("{} {} {} {now} {left}", cx.attempt(), cx.max_attempts(), cx.idempotency_key()));
+    let held = || !Path::new("release").exists();
+    match behaviour {
+        "abort" => std::process::abort(),
+        "fail" => return Err(io::Error::from(ErrorKind::TimedOut).into()),
+        "work" => {
+            while held() {
+                tokio::time::sleep(millis(10)).await;
+            }
+        }
+        // Blocking the thread stops the lease from being renewed.
+        "stall" => {
+            while held() {
+                std::thread::sleep(millis(10));
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The stored policy is the one in force.
+#[retry(network, name = "task", durable(store, key, input = &succeeds_on), context = cx)]
+async fn task(store: &Store, key: String, succeeds_on: u32) -> io::Result<()> {
+    // The operating system frees this lock when its holder dies, and not before.
+    let lock = File::create(format!("lock-{key}"))?;
+    write(&format!("{} {key} {}", if lock.try_lock().is_ok() { "start" } else { "overlap" }, cx.attempt()));
+    tokio::time::sleep(millis(30 + u64::from(succeeds_on) * 20)).await;
+    if cx.attempt() < succeeds_on {
+        return Err(ErrorKind::TimedOut.into());
+    }
+    write(&format!("done {key} {}", cx.attempt()));
+    Ok(())
+}
+
+async fn transparent() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("busy")]
+    struct Busy;
+
+    #[derive(Debug, thiserror::Error)]
+    enum Failure {
+        #[error(transparent)]
+        Hidden(#[from] Busy),
+        #[error(transparent)]
+        Io(#[from] io::Error),
+        #[error("other")]
+        Other,
+    }
+
+    macro_rules! call_twice {
+        ($($name:ident, $on:pat, $error:expr;)*) => {$(
+            #[retry(local_io, on = $on)]
+            async fn $name() -> Result<(), Failure> {
+                Err($error)
+            }
+            let _ = skip_waits(async { ($name().await, $name().await) }).await;
+        )*};
+    }
+
+    call_twice! {
+        by_type, Busy, Busy.into();
+        by_kind, ErrorKind::TimedOut, io::Error::from(ErrorKind::TimedOut).into();
+        by_variant, Failure::Hidden | Busy, Busy.into();
+        unrelated, Busy, Failure::Other;
+    }
+}

@@ -1,0 +1,210 @@
+//! Durable calls within one process.
+
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use retry_runtime::durable::{RecordState, Store};
+use retry_runtime::testing::skip_waits;
+use retry_runtime::{Control, DurableError, GiveUp, Status, WorkResult, retry};
+use retry_tests::{Flaky, millis, secs};
+
+use super::{QUICK, leave_pending, record, task};
+use crate::child::eventually;
+use crate::database::{Database, on_both};
+
+on_both! {
+    success_deletes_the_record,
+    giving_up_keeps_the_record_until_it_is_reset,
+    the_attempt_is_committed_before_the_body_runs,
+    a_dropped_call_is_pending,
+    a_clock_that_jumps_back_does_not_lengthen_a_wait,
+    a_deadline_passes_while_nobody_runs,
+    an_interrupted_attempt_is_not_repeated_unless_that_is_safe,
+    keys_stay_text,
+    what_is_too_large_is_refused_before_the_body_runs,
+    every_option_works_with_a_store,
+}
+
+fn durable_error<T: std::fmt::Debug>(result: anyhow::Result<T>) -> DurableError {
+    result.unwrap_err().downcast().unwrap()
+}
+
+async fn success_deletes_the_record(database: &Database) {
+    let (store, flaky) = (database.store().await, Flaky::failing(2));
+    let spawned = store.clone();
+    let call = tokio::spawn(async move { skip_waits(task(&spawned, "a".into(), "network", flaky)).await });
+    let (result, report) = call.await.unwrap();
+    assert_eq!((result.unwrap(), report.waits()), (3, &[30, 60].map(secs)[..]));
+    assert_eq!(store.list("task").await.unwrap(), []);
+    assert_eq!(task(&store, "a".into(), QUICK, flaky).await.unwrap(), 4);
+}
+
+async fn giving_up_keeps_the_record_until_it_is_reset(database: &Database) {
+    let (store, flaky) = (database.store().await, Flaky::failing(6));
+    let call = |key: &str| task(&store, key.into(), QUICK, flaky);
+    assert_eq!(call("a").await.unwrap_err().to_string(), "failure 3");
+    let DurableError::Exhausted { attempts, reason, last_error, .. } = durable_error(call("a").await) else {
+        panic!()
+    };
+    assert_eq!((attempts, reason, last_error.as_deref()), (3, GiveUp::AttemptsExhausted, Some("failure 3")));
+    assert_eq!(record(&store, "a").await.state, RecordState::Exhausted(GiveUp::AttemptsExhausted));
+
+    call("b").await.unwrap_err();
+    leave_pending(&store, "c", "network", ()).await;
+    assert_eq!(store.list_page("task", Some("a"), 1).await.unwrap()[0].key, "b");
+    assert_eq!(
+        [store.reset("task", "a").await.unwrap(), store.reset("task", "a").await.unwrap()],
+        [true, false]
+    );
+    assert_eq!(call("a").await.unwrap(), 7);
+    assert_eq!(store.prune("task", Duration::MAX).await.unwrap(), 0);
+    assert_eq!(store.prune("task", Duration::ZERO).await.unwrap(), 1);
+    assert_eq!(store.list("task").await.unwrap(), [record(&store, "c").await]);
+}
+
+async fn the_attempt_is_committed_before_the_body_runs(database: &Database) {
+    #[retry(fixed(1ms), foreground, deadline = 1h, name = "task", durable(store, key = 7, input = &[1, 2]), context = cx, log_error = false)]
+    async fn look(store: &Store, other: &Store) -> io::Result<()> {
+        let seen = record(other, "7").await;
+        assert_eq!((seen.state, seen.attempts, seen.last_error), (RecordState::Running, cx.attempt(), None));
+        assert_eq!(
+            (seen.input.unwrap(), seen.idempotency_key),
+            ("[1,2]".into(), cx.idempotency_key().to_string())
+        );
+        assert_eq!(seen.deadline, Some(seen.started_at + secs(3600)));
+        if cx.attempt() < 2 { Err(io::ErrorKind::TimedOut.into()) } else { Ok(()) }
+    }
+
+    let (store, flaky) = (database.store().await, Flaky::down());
+    look(&store, &database.store().await).await.unwrap();
+    store.close().await;
+    assert!(matches!(durable_error(task(&store, "a".into(), QUICK, flaky).await), DurableError::Database(_)));
+    assert_eq!(flaky.calls(), 0, "if the store cannot be written, the body does not run");
+}
+
+#[retry(network, name = "task", durable(store, key = "a"), idempotent = false)]
+async fn hang(store: &Store, flaky: &Flaky) -> io::Result<()> {
+    let _ = flaky.count();
+    std::future::pending().await
+}
+
+async fn drop_in_mid_attempt(store: &Store) {
+    let flaky = Flaky::down();
+    tokio::select! {
+        result = hang(store, flaky) => panic!("{result:?}"),
+        () = eventually(async || flaky.calls() == 1) => {}
+    }
+    eventually(async || record(store, "a").await.state == RecordState::Pending).await;
+}
+
+async fn a_dropped_call_is_pending(database: &Database) {
+    let store = database.store().await.with_lease(secs(3600));
+    drop_in_mid_attempt(&store).await;
+    let flaky = Flaky::down();
+    skip_waits(task(&store, "a".into(), QUICK, flaky)).await.0.unwrap_err();
+    assert_eq!(flaky.calls(), 7, "the dropped attempt counts toward the first policy's 8");
+}
+
+async fn an_interrupted_attempt_is_not_repeated_unless_that_is_safe(database: &Database) {
+    let store = database.store().await;
+    drop_in_mid_attempt(&store).await;
+    let error = hang(&store, Flaky::down()).await.unwrap_err().downcast().unwrap();
+    assert!(matches!(error, DurableError::Exhausted { attempts: 1, reason: GiveUp::NotIdempotent, .. }));
+}
+
+async fn a_clock_that_jumps_back_does_not_lengthen_a_wait(database: &Database) {
+    let store = database.store().await;
+    leave_pending(&store, "a", "fixed(1h)", ()).await;
+    database.age(-86_400).await;
+    let (result, report) = skip_waits(task(&store, "a".into(), QUICK, Flaky::failing(0))).await;
+    assert!(result.is_ok() && (secs(3500)..=secs(3600)).contains(&report.total()), "{report:?}");
+}
+
+async fn a_deadline_passes_while_nobody_runs(database: &Database) {
+    let (store, flaky) = (database.store().await, Flaky::failing(0));
+    leave_pending(&store, "a", "network, deadline = 1h", ()).await;
+    assert!(record(&store, "a").await.due_at > SystemTime::now());
+    database.age(3601).await;
+    let error = durable_error(task(&store, "a".into(), QUICK, flaky).await);
+    assert!(
+        matches!(error, DurableError::Exhausted { reason: GiveUp::DeadlineExceeded, .. })
+            && flaky.calls() == 0
+    );
+}
+
+async fn keys_stay_text(database: &Database) {
+    let store = database.store().await;
+    let keys =
+        ["", "'); DROP TABLE retry_records; --", "\"$1\" % _ \\", "ключ 🔑", "007", "7", "a", "A", "a "];
+    for key in keys {
+        leave_pending(&store, key, "network", key).await;
+    }
+    for key in keys {
+        let found = record(&store, key).await;
+        assert_eq!((&*found.key, found.attempts, found.input), (key, 1, serde_json::to_string(key).ok()));
+    }
+}
+
+async fn what_is_too_large_is_refused_before_the_body_runs(database: &Database) {
+    let store = database.store().await;
+    let refusal = async |store: &Store, key: &str, input: &str| {
+        super::try_once(store, key, QUICK, &input).await.unwrap_err().to_string()
+    };
+    assert_eq!(
+        refusal(&store, &"k".repeat(1025), "").await,
+        "the durable key is 1025 bytes long; the limit is 1 KiB"
+    );
+    assert!(refusal(&store, "a", &"x".repeat(1 << 20)).await.contains("the limit is 1 MiB"));
+    assert!(refusal(&store, "a\0b", "").await.contains("NUL"));
+    assert!(refusal(&store.clone().with_lease(Duration::ZERO), "a", "").await.contains("10ms to 24h"));
+    assert_eq!(store.list("task").await.unwrap(), []);
+    let key: String = std::iter::repeat_with(fastrand::alphanumeric).take(1024).collect();
+    leave_pending(&store, &key, QUICK, "x".repeat((1 << 20) - 2)).await;
+}
+
+async fn every_option_works_with_a_store(database: &Database) {
+    #[retry(
+        fixed(1h), jitter, name = "task", durable(store, key = "a"), control = control, attempt_timeout = 20ms,
+        inner_retries = false, cancel = token.cancelled(), on_retry = async |_, info| *hooks += info.attempt(), context = cx,
+    )]
+    async fn work(
+        store: &Store,
+        control: &Control,
+        token: tokio_util::sync::CancellationToken,
+        hooks: &mut u32,
+    ) -> WorkResult {
+        match cx.attempt() {
+            1 => std::future::pending().await,
+            2 => WorkResult::Retry,
+            _ => WorkResult::Success,
+        }
+    }
+
+    let (store, control, token, mut hooks) =
+        (database.store().await, Control::new(), tokio_util::sync::CancellationToken::new(), 0);
+    let waiting = async |after| {
+        eventually(async || matches!(control.status(), Status::Waiting { attempt, .. } if attempt == after))
+            .await
+    };
+    let operator = async {
+        waiting(1).await;
+        control.retry_now();
+        waiting(2).await;
+        token.cancel();
+    };
+    let (result, ()) = tokio::join!(work(&store, &control, token.clone(), &mut hooks), operator);
+    assert_eq!(
+        (result, hooks),
+        (WorkResult::Failure("gave up after 2 attempts: the call was cancelled".into()), 3)
+    );
+    let left = record(&store, "a").await;
+    assert!(
+        left.state == RecordState::Pending
+            && left.attempts == 2
+            && left.due_at > SystemTime::now() + millis(600_000)
+    );
+    assert_eq!(
+        skip_waits(work(&store, &control, Default::default(), &mut hooks)).await.0,
+        WorkResult::Success
+    );
+}

@@ -1,0 +1,171 @@
+//! Crashes, kills and stalls of real processes. Their lease is one second.
+
+use std::collections::HashSet;
+
+use retry_runtime::GiveUp;
+use retry_runtime::durable::RecordState;
+use retry_tests::{millis, secs};
+use tokio::time::sleep;
+
+use super::{QUICK, leave_pending};
+use crate::child::{eventually, journal, output, spawn};
+use crate::database::{Database, on_both};
+
+on_both! {
+    a_crash_counts_as_an_attempt,
+    a_restart_waits_only_the_remainder_on_the_first_terms,
+    a_long_healthy_attempt_is_not_started_twice,
+    a_stalled_holder_is_taken_over_and_its_write_is_refused,
+    several_processes_open_one_new_store,
+    random_kills_lose_nothing,
+    a_daily_schedule_survives_restarts,
+}
+
+/// One column of the journal: attempt, cap, idempotency key, time, or time left.
+fn column(database: &Database, index: usize) -> Vec<String> {
+    journal(database.folder()).into_iter().map(|mut line| line.swap_remove(index)).collect()
+}
+
+async fn attempts_reach(database: &Database, count: usize) {
+    eventually(async || journal(database.folder()).len() >= count).await;
+}
+
+fn release(database: &Database) {
+    std::fs::write(database.folder().join("release"), "").unwrap();
+}
+
+async fn a_crash_counts_as_an_attempt(database: &Database) {
+    for start in 1..=10 {
+        let printed = output(spawn(database, &["call", QUICK, "abort"])).await;
+        assert_eq!(printed.starts_with("Exhausted { attempts: 3"), start > 3, "{start}: {printed}");
+    }
+    assert_eq!(column(database, 0), ["1", "2", "3"]);
+    assert_eq!(HashSet::<_>::from_iter(column(database, 2)).len(), 1);
+
+    assert!(database.store().await.reset("job", "key").await.unwrap());
+    assert_eq!(output(spawn(database, &["call", QUICK, "succeed"])).await, "ok");
+    assert_eq!(column(database, 0)[3], "1");
+    assert_eq!(HashSet::<_>::from_iter(column(database, 2)).len(), 2);
+}
+
+async fn a_restart_waits_only_the_remainder_on_the_first_terms(database: &Database) {
+    let store = database.store().await;
+    let mut first = spawn(database, &["call", "fixed(1h), max_attempts = 5, deadline = 90m", "fail"]);
+    eventually(async || store.get("job", "key").await.unwrap().is_some_and(|it| it.last_error.is_some()))
+        .await;
+    first.kill().await.unwrap();
+    database.age(3598).await;
+    let due =
+        store.get("job", "key").await.unwrap().unwrap().due_at.duration_since(std::time::UNIX_EPOCH).unwrap();
+
+    // The new code would retry at once, 30 times. The first deadline allows no second wait of an hour.
+    let second = output(spawn(database, &["call", "fixed(1ms), foreground, max_attempts = 30", "fail"]));
+    assert_eq!(tokio::time::timeout(secs(120), second).await.unwrap(), "timed out");
+    assert_eq!([column(database, 0), column(database, 1)], [["1", "2"], ["5", "5"]]);
+    let [started, left] = [3, 4].map(|index| millis(column(database, index)[1].parse().unwrap()));
+    assert!(
+        started + millis(2) >= due && left > secs(1600) && left <= secs(1801),
+        "{started:?} {due:?} {left:?}"
+    );
+    assert_eq!(
+        store.get("job", "key").await.unwrap().unwrap().state,
+        RecordState::Exhausted(GiveUp::DeadlineExceeded)
+    );
+}
+
+async fn a_long_healthy_attempt_is_not_started_twice(database: &Database) {
+    let holder = spawn(database, &["call", QUICK, "work"]);
+    attempts_reach(database, 1).await;
+    for _ in 0..3 {
+        assert_eq!(output(spawn(database, &["call", QUICK, "succeed"])).await, "Elsewhere");
+        sleep(secs(1)).await;
+    }
+    release(database);
+    assert_eq!((&*output(holder).await, column(database, 0)), ("ok", vec!["1".into()]));
+}
+
+async fn a_stalled_holder_is_taken_over_and_its_write_is_refused(database: &Database) {
+    let stalled = spawn(database, &["call", QUICK, "stall"]);
+    attempts_reach(database, 1).await;
+    assert_eq!(output(spawn(database, &["call", QUICK, "fail"])).await, "timed out");
+    release(database);
+    assert_eq!(output(stalled).await, "LeaseLost");
+    assert_eq!(column(database, 0), ["1", "2", "3"]);
+    assert_eq!(
+        database.store().await.list("job").await.unwrap()[0].attempts,
+        3,
+        "the late success deleted nothing"
+    );
+}
+
+async fn several_processes_open_one_new_store(database: &Database) {
+    for opener in [(); 8].map(|()| spawn(database, &["open"])) {
+        assert_eq!(output(opener).await, "0");
+    }
+}
+
+/// `RETRY_TEST_LONG=1` runs the long form.
+async fn random_kills_lose_nothing(database: &Database) {
+    const CAP: u32 = 5;
+    let (keys, kills) = if std::env::var_os("RETRY_TEST_LONG").is_some() { (1000, 200) } else { (100, 20) };
+    let (store, mut rng) = (database.store().await, fastrand::Rng::with_seed(5));
+    for key in 0..keys {
+        leave_pending(
+            &store,
+            &key.to_string(),
+            &format!("fixed(20ms), foreground, max_attempts = {CAP}"),
+            rng.u32(2..=7),
+        )
+        .await;
+    }
+    let mut workers = [(); 4].map(|()| spawn(database, &["resume"]));
+    for kill in 0..kills {
+        // Paced by progress, so that on any machine the kills fall while there is work.
+        attempts_reach(database, 2 * keys * kill / kills + 1).await;
+        sleep(millis(rng.u64(..30))).await;
+        let worker = &mut workers[rng.usize(..4)];
+        assert!(worker.try_wait().unwrap().is_none(), "a worker ended by itself");
+        worker.kill().await.unwrap();
+        *worker = spawn(database, &["resume"]);
+    }
+    eventually(async || {
+        database.number("SELECT count(*) FROM retry_records WHERE state <> 'exhausted'").await == 0
+    })
+    .await;
+
+    let (lines, exhausted) = (journal(database.folder()), store.list("task").await.unwrap());
+    for key in (0..keys).map(|key| key.to_string()) {
+        let attempts = |event: &str| -> Vec<u32> {
+            lines
+                .iter()
+                .filter(|line| line[0] == event && line[1] == key)
+                .map(|line| line[2].parse().unwrap())
+                .collect()
+        };
+        let started = attempts("start");
+        assert_eq!(attempts("overlap"), [0; 0], "{key}");
+        assert!(
+            started.is_sorted_by(|a, b| a < b) && started.iter().all(|attempt| (2..=CAP).contains(attempt)),
+            "{key}: {started:?}"
+        );
+        match exhausted.iter().find(|record| record.key == key) {
+            Some(record) => assert_eq!(record.attempts, CAP, "{key}"),
+            None => assert!(!attempts("done").is_empty(), "{key} was lost"),
+        }
+    }
+    assert!(!exhausted.is_empty() && exhausted.len() < keys);
+}
+
+async fn a_daily_schedule_survives_restarts(database: &Database) {
+    let count = |event: &str| column(database, 0).iter().filter(|line| *line == event).count();
+    for start in 0..16 {
+        let (processes, days) = ([(); 2].map(|()| spawn(database, &["daily"])), start * 5 / 24 + 1);
+        eventually(async || count("ready") == 2 * (start + 1) && count("cycle") >= days).await;
+        sleep(millis(100)).await;
+        for mut process in processes {
+            process.kill().await.unwrap();
+        }
+        assert_eq!(count("cycle"), days, "at hour {}", start * 5);
+        database.age(5 * 3600).await;
+    }
+}
