@@ -1,1 +1,81 @@
-//! x
+//! One body under one policy, retried in each way, and the means to drive it.
+
+pub mod subjects;
+
+use std::hint::black_box;
+use std::pin::pin;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::task::{Context, Poll, Waker};
+
+/// The error that is worth retrying.
+#[derive(Debug, thiserror::Error)]
+#[error("503")]
+pub struct TransientHttpError;
+
+/// The body's error.
+#[derive(Debug, thiserror::Error)]
+pub enum UploadError {
+    /// Retried.
+    #[error("the server is unwell")]
+    Transient(#[from] TransientHttpError),
+    /// Needed by `attempt_timeout`.
+    #[error("no reply")]
+    TimedOut(#[from] retry_runtime::TimedOut),
+}
+
+/// What every subject returns.
+pub type Reply = Result<u32, UploadError>;
+
+/// A dependency that holds the number of calls that are still to fail.
+#[derive(Default)]
+pub struct Api(pub AtomicU32);
+
+impl Api {
+    /// The tiny body.
+    pub async fn put(&self) -> Reply {
+        self.answer()
+    }
+
+    #[inline(never)]
+    fn answer(&self) -> Reply {
+        let Some(left) = self.0.load(Relaxed).checked_sub(1) else { return Ok(black_box(200)) };
+        self.0.store(left, Relaxed);
+        Err(black_box(TransientHttpError.into()))
+    }
+}
+
+/// Something to do with each subject. Their futures differ in type, so it cannot be a closure.
+pub trait Measure {
+    /// Measures one.
+    fn measure<F: Future<Output = Reply> + Send + 'static>(
+        &mut self,
+        name: &'static str,
+        call: impl Fn(&'static Api) -> F + Copy,
+    );
+}
+
+/// Makes a call that succeeds at once, as an executor would: the future is really built and really polled.
+#[inline(never)]
+pub fn first_try<F: Future<Output = Reply>>(api: &'static Api, call: impl Fn(&'static Api) -> F) {
+    let future = pin!(call(black_box(api)));
+    assert!(matches!(black_box(future).poll(&mut Context::from_waker(Waker::noop())), Poll::Ready(Ok(_))));
+}
+
+/// Makes a call that fails `failures` times and then succeeds.
+pub async fn with_retries<F: Future<Output = Reply>>(
+    api: &'static Api,
+    failures: u32,
+    call: impl Fn(&'static Api) -> F,
+) {
+    api.0.store(failures, Relaxed);
+    assert!(black_box(pin!(call(black_box(api)))).await.is_ok());
+}
+
+/// A runtime whose clock jumps over waits.
+pub fn paused_runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .expect("a runtime starts")
+}

@@ -1,1 +1,32 @@
-//! x
+//! What the examples share: a local server, a client for it, and log lines.
+
+use std::io;
+
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+/// Serves `routes` on loopback, and returns the server's URL.
+pub async fn serve(routes: axum::Router) -> io::Result<String> {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    Ok(url)
+}
+
+/// A client that reaches loopback whatever proxy is set.
+///
+/// The examples use no TLS, but the workspace's tests turn it on in reqwest, which then wants a provider.
+#[allow(deprecated, reason = "ring is quick to build, and nothing here is encrypted")]
+pub fn client() -> reqwest::Result<reqwest::Client> {
+    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build()
+}
+
+/// Prints the events with the target `retry`.
+pub fn show_retries() {
+    let lines = tracing_subscriber::fmt::layer().without_time();
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("retry", LevelFilter::DEBUG))
+        .init();
+}

@@ -9,13 +9,24 @@ pub(crate) type DynError = dyn Error + 'static;
 /// A faulty `source` can lead back to itself.
 const MAX_DEPTH: usize = 256;
 
-/// The first `T` that passes `test`, among `start` and its causes. Functions that look for one type share it.
-#[inline(never)]
+/// The first `T` that passes `test`, among `start` and its causes.
+///
+/// The first step is inlined: the type of `start` is usually known, and its downcasts then fold away.
+#[inline(always)]
 pub(crate) fn find<'a, T: Error + 'static>(
     start: Option<&'a DynError>,
     test: &mut dyn FnMut(&T) -> bool,
 ) -> Option<&'a T> {
-    let mut link = start?;
+    let start = start?;
+    match downcast(start) {
+        Some(found) if test(found) => Some(found),
+        _ => walk(cause(start)?, test),
+    }
+}
+
+/// Every function that looks for one type shares this.
+#[inline(never)]
+fn walk<'a, T: Error + 'static>(mut link: &'a DynError, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
     for _ in 0..MAX_DEPTH {
         match downcast(link) {
             Some(found) if test(found) => return Some(found),
@@ -26,6 +37,7 @@ pub(crate) fn find<'a, T: Error + 'static>(
 }
 
 /// `Box<T>` and `Arc<T>` pass `source` on to `T`, so a `T` inside one is never a link of its own.
+#[inline(always)]
 fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
     link.downcast_ref::<T>()
         .or_else(|| link.downcast_ref::<Box<T>>().map(|boxed| &**boxed))
@@ -33,6 +45,7 @@ fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
 }
 
 /// `io::Error::source` skips the payload and gives the payload's source.
+#[inline(always)]
 fn cause(link: &DynError) -> Option<&DynError> {
     match downcast::<io::Error>(link).and_then(io::Error::get_ref) {
         Some(payload) => Some(payload),

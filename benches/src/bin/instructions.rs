@@ -1,0 +1,84 @@
+//! Counts instructions with callgrind, by running itself under it.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use retry_benches::{Api, Measure, Reply, first_try, paused_runtime, subjects, with_retries};
+
+const CALLS: u32 = 2000;
+
+/// The part that runs under callgrind.
+struct Run {
+    subject: String,
+    calls: u32,
+    failures: u32,
+}
+
+impl Measure for Run {
+    fn measure<F: Future<Output = Reply>>(
+        &mut self,
+        name: &'static str,
+        call: impl Fn(&'static Api) -> F + Copy,
+    ) {
+        let api = Box::leak(Box::default());
+        match self.failures {
+            _ if name != self.subject => {}
+            0 => {
+                let runtime = paused_runtime();
+                let _inside = runtime.enter();
+                (0..self.calls).for_each(|_| first_try(api, call));
+            }
+            failures => paused_runtime().block_on(async {
+                for _ in 0..self.calls {
+                    with_retries(api, failures, call).await;
+                }
+            }),
+        }
+    }
+}
+
+fn count(subject: &str, calls: u32, failures: u32) -> Result<f64> {
+    let output = Command::new("valgrind")
+        .args(["--tool=callgrind", "--callgrind-out-file=/dev/null"])
+        .arg(std::env::current_exe()?)
+        .args([subject, &calls.to_string(), &failures.to_string()])
+        .output()
+        .context("cannot start valgrind")?;
+    let report = String::from_utf8(output.stderr)?;
+    anyhow::ensure!(output.status.success(), "{report}");
+    Ok(report
+        .lines()
+        .find_map(|line| line.split_once("Collected : "))
+        .context("callgrind printed no count")?
+        .1
+        .parse()?)
+}
+
+/// What `CALLS` more calls cost, so that starting the process cancels out.
+fn per_call(subject: &str, failures: u32) -> Result<f64> {
+    Ok((count(subject, 2 * CALLS, failures)? - count(subject, CALLS, failures)?) / f64::from(CALLS))
+}
+
+fn main() -> Result<()> {
+    if let [subject, calls, failures] = &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+        subjects::each(&mut Run {
+            subject: subject.clone(),
+            calls: calls.parse()?,
+            failures: failures.parse()?,
+        });
+        return Ok(());
+    }
+    macro_rules! names {
+        ($($name:ident)*) => { [$(stringify!($name)),*] };
+    }
+    println!("{:16} {:>9} {:>9}", "instructions", "first try", "a retry");
+    for subject in retry_benches::subjects!(names) {
+        let success = per_call(subject, 0)?;
+        let retry = match subject {
+            "bare_call" => String::new(),
+            _ => format!("{:.0}", (per_call(subject, 4)? - success) / 4.0),
+        };
+        println!("{subject:16} {success:9.0} {retry:>9}");
+    }
+    Ok(())
+}
