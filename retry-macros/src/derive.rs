@@ -179,7 +179,7 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
             use #runtime::__private as __retry;
 
             #[automatically_derived]
-            #[allow(unreachable_patterns, deprecated)]
+            #[allow(deprecated)]
             impl #parameters __retry::Transient for #name #arguments #bounds {
                 fn is_transient(&self) -> bool {
                     match self { #transient _ => false }

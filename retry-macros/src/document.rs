@@ -5,20 +5,21 @@ use std::time::Duration;
 
 use proc_macro2::TokenStream;
 use retry_policy::{Band, Curve, DurationText, Field, Jitter, Plan};
-use syn::Meta;
+use syn::{Meta, Type};
 
 use crate::parse::{Alternative, Function, OPTIONS, Options};
 use crate::tokens::display;
+use crate::types::head;
 
 /// The longest piece of the user's code that is quoted, in characters.
 const MAX_QUOTE: usize = 120;
 
 /// The inside of the attribute that adds the section.
-pub(crate) fn attribute(options: &Options, function: &Function) -> TokenStream {
+pub(crate) fn attribute(options: &Options, function: &Function, output: &Type) -> TokenStream {
     if options.no_doc {
         return TokenStream::new();
     }
-    let section = section(options, &function.signature.ident.to_string());
+    let section = section(options, &function.signature.ident.to_string(), head(output) == "WorkResult");
     let mut attributes = function.attributes.iter().chain(&function.inner_attributes);
     if attributes
         .any(|attribute| matches!(&attribute.meta, Meta::NameValue(pair) if pair.path.is_ident("doc")))
@@ -26,12 +27,13 @@ pub(crate) fn attribute(options: &Options, function: &Function) -> TokenStream {
         code!(doc = #section)
     } else {
         // Only for rustdoc, so that `missing_docs` still reports the function.
+        let section = format!("Retried when it fails.{section}");
         code!(cfg_attr(doc, doc = #section))
     }
 }
 
-pub(crate) fn section(options: &Options, function: &str) -> String {
-    let mut text = format!("\n\n# Retry policy\n\n{}\n\n", what_is_retried(options));
+pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> String {
+    let mut text = format!("\n\n# Retry policy\n\n{}\n\n", what_is_retried(options, is_work));
     let mut notes = Vec::new();
     match &options.policy {
         Some(policy) => {
@@ -60,13 +62,16 @@ pub(crate) fn section(options: &Options, function: &str) -> String {
     notes.iter().fold(text, |text, note| text + "- " + note + "\n")
 }
 
-fn what_is_retried(options: &Options) -> String {
+fn what_is_retried(options: &Options, is_work: bool) -> String {
     let value = |name| options.written(name).map(|argument| quote(&argument.blame()));
     let is_any = options
         .on
         .as_ref()
         .is_some_and(|on| on.alternatives.iter().any(|(it, _)| matches!(it, Alternative::Any)));
     let which = match (value("on").filter(|_| !is_any), value("when")) {
+        (None, None) if is_work => {
+            return "Retries `WorkResult::Retry`. A `Failure` is returned at once.".into();
+        }
         (None, None) if is_any => return "Retries every error.".into(),
         (None, None) => "that call themselves transient".into(),
         (Some(on), None) => format!("that match {on}"),
@@ -110,7 +115,7 @@ fn table(plan: &Plan) -> String {
     }
     let longest = rows.last().map_or(Duration::ZERO, |(_, total)| total.high);
     let proviso = if plan.reset_after.is_some() { "hints and resets" } else { "hints" };
-    text + &format!("\nLongest total wait: **{}**, {proviso} aside.\n\n", time(longest))
+    text + &format!("\nLongest total wait: **{}** (not counting {proviso}).\n\n", time(longest))
 }
 
 fn limits(options: &Options) -> Vec<String> {
@@ -121,7 +126,7 @@ fn limits(options: &Options) -> Vec<String> {
         _ if plan.jitter == Some(Jitter::Decorrelated) => format!("The first wait is at least {first}."),
         Curve::Exponential => {
             let factor = shown(Field::Factor, plan.factor.unwrap_or(Plan::DEFAULT_FACTOR).to_string());
-            format!("Waits are exponential: {first}, then {factor} times as long each time.")
+            format!("Waits are exponential: {first}, multiplied by {factor} each time.")
         }
         Curve::Linear => format!("Waits are linear: {first}, then {first} longer each time."),
         Curve::Fixed => format!("Waits are fixed at {first}."),
@@ -133,7 +138,9 @@ fn limits(options: &Options) -> Vec<String> {
     let jitter = match plan.jitter {
         None => "No jitter.".into(),
         Some(Jitter::Percent(percent)) => format!("Jitter moves each wait by up to {percent}% either way."),
-        Some(Jitter::Full) => "With full jitter, each wait is drawn from the floor up to its length.".into(),
+        Some(Jitter::Full) => {
+            "With full jitter, each wait is drawn from that lower limit up to its length.".into()
+        }
         Some(Jitter::Equal) => {
             "With equal jitter, each wait is drawn from the upper half of its length.".into()
         }
@@ -145,11 +152,22 @@ fn limits(options: &Options) -> Vec<String> {
             shown(Field::Deadline, time(deadline))
         )
     });
+    let or_deadline = if plan.deadline.is_some() { ", or past the deadline," } else { "" };
+    let fewer = if !schedule.has_constants() && waits(&plan).len() + 1 < plan.max_attempts as usize {
+        " The deadline leaves room for fewer."
+    } else {
+        ""
+    };
+    if attempts == "1" {
+        return vec!["At most 1 attempt, so nothing is retried.".into(), deadline];
+    }
     let mut notes = vec![
-        format!("At most {attempts} attempt{}, the first included.", if attempts == "1" { "" } else { "s" }),
-        format!("{growth} As {place} work, none is below {} or above {cap}.", time(plan.floor())),
+        format!("At most {attempts} attempts, the first included.{fewer}"),
+        format!("{growth} The limits for {place} work are {} and {cap}.", time(plan.floor())),
         format!("{jitter} {deadline}"),
-        format!("A hint such as `Retry-After` can lengthen a wait. One above {hint_limit} ends the call."),
+        format!(
+            "A hint such as `Retry-After` can lengthen a wait. One above {hint_limit}{or_deadline} ends the call."
+        ),
     ];
     notes.extend(plan.reset_after.map(|after| {
         format!("An attempt that runs for {} resets the count to 1.", shown(Field::ResetAfter, time(after)))

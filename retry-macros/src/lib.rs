@@ -54,5 +54,6 @@ fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
     }
     let lending = arguments::lend(parameters, &options, &mut function.signature, &mut work);
     let body = expand::body(&options, &function, &work, &lending);
-    function.print(&document::attribute(&options, &function), &work.in_frame(body))
+    let docs = document::attribute(&options, &function, &work.output);
+    function.print(&docs, &work.in_frame(body))
 }

@@ -2,13 +2,14 @@
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use quote::ToTokens;
+use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
-use syn::{Block, Expr, Local, Pat, ReturnType, Stmt, Type};
+use syn::{Block, Expr, Local, Pat, ReturnType, Stmt, Token, Type};
 
 use crate::errors::refuse;
 use crate::parse::{Function, Options};
 use crate::tokens::{group, reprinted, substitute, words};
-use crate::types::output_of;
+use crate::types::{head, output_of};
 
 /// Marks the loop's place in a frame.
 const HOLE: &str = "__retry_hole";
@@ -21,14 +22,16 @@ pub(crate) struct Work {
     /// The `let`s that run once before the body. To an attempt they are parameters.
     pub(crate) locals: Vec<Local>,
     /// The function's statements, where the body is only a part of them.
-    frame: Option<TokenStream>,
+    pub(crate) frame: Option<Block>,
 }
 
 impl Work {
     /// The function's statements, with `code` in the body's place.
     pub(crate) fn in_frame(self, code: TokenStream) -> TokenStream {
         match self.frame {
-            Some(frame) => substitute(frame, &|ident| (ident == HOLE).then(|| code.clone())),
+            Some(Block { stmts, .. }) => {
+                substitute(quote::quote!(#(#stmts)*), &|ident| (ident == HOLE).then(|| code.clone()))
+            }
             None => code,
         }
     }
@@ -73,17 +76,21 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
         (false, false) => not_async(function, &work.output),
         (false, true) if !is_instrumented(&function.body) => Ok(work),
         _ => {
-            let (inside, frame) = (&body.stmts, &block.stmts);
+            let inside = &body.stmts;
             work.body =
                 group(Delimiter::Brace, reprinted(&quote::quote!(#(#inside)*)), body.brace_token.span.join());
-            Ok(Work { frame: Some(quote::quote!(#(#frame)*)), ..work })
+            Ok(Work { frame: Some(block), ..work })
         }
     }
 }
 
 fn not_async<T>(function: &Function, output: &Type) -> syn::Result<T> {
-    let message = if words(output.to_token_stream()).iter().any(|word| word.ends_with("Future")) {
+    let words = words(output.to_token_stream());
+    let returns = |kind| words.iter().any(|word| word.ends_with(kind));
+    let message = if returns("Future") {
         "`#[retry]` cannot see the work that this function's future does; end the function with one `async move { … }` block that holds it"
+    } else if returns("Stream") && head(output) != "Result" {
+        "`#[retry]` cannot repeat a stream; put it on the `async fn` that opens the stream or fetches one item"
     } else {
         "`#[retry]` needs an `async fn`; add `async`, or write `blocking` in the attribute to sleep the thread between attempts"
     };
@@ -103,17 +110,30 @@ fn returned_future<'a>(block: &'a mut Block, locals: &mut Vec<Local>) -> syn::Re
     };
     locals.extend(lets(before));
     let future = async_block(tail, locals)?;
-    let returns_another = |statement: &&Stmt| {
-        let words = words(statement.to_token_stream());
-        matches!(statement, Stmt::Expr(..)) && words.contains("return") && words.contains("async")
-    };
-    match before.iter().find(returns_another) {
+    let mut early = FirstReturn(None);
+    before.iter().for_each(|statement| early.visit_stmt(statement));
+    match early.0 {
         Some(early) if future.is_some() => refuse(
             early,
-            "a future that is returned early would not be retried; move this test into the last `async` block",
+            "a future that is returned early would not be retried; move this `return` into the last `async` block",
         ),
         _ => Ok(future),
     }
+}
+
+/// Finds a `return` from the function itself.
+struct FirstReturn(Option<Token![return]>);
+
+impl Visit<'_> for FirstReturn {
+    fn visit_expr(&mut self, expression: &Expr) {
+        match expression {
+            Expr::Return(exit) => self.0 = self.0.or(Some(exit.return_token)),
+            Expr::Async(_) | Expr::Closure(_) => {}
+            other => syn::visit::visit_expr(self, other),
+        }
+    }
+
+    fn visit_item(&mut self, _: &syn::Item) {}
 }
 
 fn async_block<'a>(expression: &'a mut Expr, locals: &mut Vec<Local>) -> syn::Result<Option<&'a mut Block>> {

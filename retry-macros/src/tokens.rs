@@ -135,7 +135,7 @@ fn is_operation(tokens: &TokenStream) -> bool {
 /// Tokens as people write them. The compiler's own printing has lost the spacing.
 pub(crate) fn display(tokens: TokenStream) -> String {
     let mut text = String::new();
-    let (mut glued, mut after_value, mut in_bars) = (true, false, false);
+    let (mut glued, mut after_value, mut in_bars, mut angles) = (true, false, false, 0);
     for token in flatten(tokens) {
         let (piece, tight_before, tight_after) = match &token {
             TokenTree::Group(group) => match (group.delimiter(), display(group.stream())) {
@@ -156,8 +156,14 @@ pub(crate) fn display(tokens: TokenStream) -> String {
                     ':' => (true, joint || text.ends_with(':')),
                     ',' | ';' | '?' => (true, false),
                     '!' if !joint => (after_value, true),
-                    '<' if text.ends_with(':') || after_type && !joint => (true, true),
-                    '>' if after_type && !joint && text.contains('<') => (true, false),
+                    '<' if text.ends_with(':') || after_type && !joint => {
+                        angles += 1;
+                        (true, true)
+                    }
+                    '>' if angles > 0 && !text.ends_with('-') => {
+                        angles -= 1;
+                        (true, false)
+                    }
                     '&' | '*' | '-' => (false, joint || !after_value && !text.ends_with(c)),
                     _ => (false, joint),
                 };
@@ -172,7 +178,9 @@ pub(crate) fn display(tokens: TokenStream) -> String {
         text.push_str(&piece);
         glued = tight_after;
         after_value = match token {
-            TokenTree::Punct(_) => piece == "?",
+            TokenTree::Punct(_) => {
+                piece == "?" || piece == ">" && !text[..text.len() - 1].ends_with([' ', '=', '-'])
+            }
             _ => !matches!(&*piece, "if" | "match" | "move" | "async" | "mut" | "return"),
         };
     }

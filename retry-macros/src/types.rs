@@ -4,7 +4,8 @@ use quote::ToTokens;
 use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{
-    AssocType, GenericArgument, Lifetime, PathArguments, PathSegment, Type, TypeImplTrait, TypeReference,
+    AssocType, GenericArgument, Lifetime, PathArguments, PathSegment, Type, TypeImplTrait, TypeParamBound,
+    TypeReference,
 };
 
 /// The type inside any parentheses or `macro_rules!` fragment.
@@ -71,8 +72,12 @@ pub(crate) fn may_borrow(ty: &Type) -> bool {
             syn::visit::visit_type_reference(self, reference);
         }
 
-        fn visit_type_impl_trait(&mut self, _: &TypeImplTrait) {
-            self.0 = true;
+        fn visit_type_impl_trait(&mut self, opaque: &TypeImplTrait) {
+            let says_what_it_holds = |bound: &TypeParamBound| {
+                matches!(bound, TypeParamBound::PreciseCapture(_) | TypeParamBound::Lifetime(_))
+            };
+            self.0 |= !opaque.bounds.iter().any(says_what_it_holds);
+            syn::visit::visit_type_impl_trait(self, opaque);
         }
     }
 
@@ -91,8 +96,7 @@ pub(crate) fn output_of(future: &Type) -> Type {
         }
     }
 
-    let mut output =
-        Output(head(future).ends_with("BoxFuture").then(|| type_arguments(future).pop()).flatten());
+    let mut output = Output(None);
     output.visit_type(future);
     output.0.cloned().unwrap_or_else(|| Type::Verbatim(code!(<#future as __retry::IntoFuture>::Output)))
 }

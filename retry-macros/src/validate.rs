@@ -115,6 +115,13 @@ pub(crate) fn function(
     {
         errors.on(&function.signature.ident, "`#[retry]` needs a function that returns `Result` or `WorkResult`, to tell when an attempt failed; return `Result<(), E>`");
     }
+    if let Some(second) = function
+        .attributes
+        .iter()
+        .find(|it| it.path().segments.last().is_some_and(|name| name.ident == "retry"))
+    {
+        errors.on(second.path(), "a second `#[retry]` would multiply the attempts; keep one, and join the errors in its `on` with `|`");
+    }
     for setting in &options.schedule.settings {
         let Some(constant) = &setting.constant else { continue };
         let words = words(constant.clone());

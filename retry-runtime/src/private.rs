@@ -54,6 +54,24 @@ pub fn any<T>(_: &T) -> bool {
     true
 }
 
+/// An argument that an attempt only reads. Held by `&mut`, it makes the attempt `Send` without being `Sync`.
+pub struct NotDeclaredMut<'a, T>(&'a mut T);
+
+/// The field is private, or it would hide the argument's own `.0`.
+#[inline(always)]
+pub fn read_only<T>(argument: &mut T) -> NotDeclaredMut<'_, T> {
+    NotDeclaredMut(argument)
+}
+
+impl<T> std::ops::Deref for NotDeclaredMut<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        self.0
+    }
+}
+
 /// Requires a `bool` of a user's test.
 #[inline(always)]
 pub fn holds(answer: bool) -> bool {

@@ -53,7 +53,10 @@ async fn resume_rate(store: &Store) -> Result<f64> {
         ended = store.resume("bench", 16, call) => ended?,
         () = finished.notified() => {}
     }
-    Ok(f64::from(DUE) / start.elapsed().as_secs_f64())
+    let rate = f64::from(DUE) / start.elapsed().as_secs_f64();
+    // The dropped worker's last look may still run, and would lease records of the next round.
+    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    Ok(rate)
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

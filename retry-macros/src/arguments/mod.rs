@@ -6,11 +6,12 @@ mod uses;
 use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::visit_mut::VisitMut;
-use syn::{Block, PatIdent, Receiver, Signature, Token};
+use syn::{Block, Local, PatIdent, Receiver, Signature, Token};
 
 use parameter::Kind;
 pub(crate) use parameter::{Parameter, parameters};
 
+use crate::expand::is_repeatable;
 use crate::locate::Work;
 use crate::parse::Options;
 use crate::tokens::{group, reprinted, substitute, words};
@@ -30,7 +31,7 @@ pub(crate) struct Lending {
 }
 
 /// What is done for one parameter.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Treatment {
     Nothing,
     Clone,
@@ -38,8 +39,45 @@ enum Treatment {
     Reborrow,
     /// Captured by `&mut`. Captured by `&`, it would need `Sync` where the plain function needs only `Send`.
     CaptureUniquely,
+    /// The same, behind a wrapper that keeps the body from changing it.
+    CaptureReadOnly,
     /// A `self` that is given away, and so must be `Copy`.
     MustSurvive,
+}
+
+fn is_listed(list: &[Ident], parameter: &Parameter) -> bool {
+    list.iter().any(|name| *name == parameter.written_name())
+}
+
+fn treatment(parameter: &Parameter, options: &Options, work: &Work) -> Treatment {
+    let (is_kept, is_mut) = (is_listed(&options.keep, parameter), parameter.mutability.is_some());
+    let is_receiver = parameter.is_receiver();
+    // A borrow that outlives the attempt rules out a unique one that the body did not ask for.
+    let cancel = options.cancel.clone().filter(|cancel| !is_repeatable(cancel));
+    let is_held = cancel.is_some_and(|cancel| words(cancel).contains(&parameter.written_name()));
+    match parameter.kind {
+        _ if is_listed(&options.clone, parameter) => Treatment::Clone,
+        Kind::Copied if is_kept || is_receiver => Treatment::Nothing,
+        Kind::Unique | Kind::Pinned | Kind::Optional if is_kept && is_mut => Treatment::CaptureUniquely,
+        Kind::Unique
+            if parameter.name == "self" && !parameter.captured && !may_borrow(&work.output) && !is_held =>
+        {
+            Treatment::CaptureUniquely
+        }
+        Kind::Unique if parameter.given_away || is_mut && !is_receiver => Treatment::Reborrow,
+        Kind::Unique if is_held || may_borrow(&work.output) => Treatment::Nothing,
+        Kind::Unique | Kind::Pinned | Kind::Optional => Treatment::Reborrow,
+        _ if is_receiver && parameter.given_away && !is_kept => Treatment::MustSurvive,
+        _ if !is_receiver && !is_kept && (parameter.given_away || is_mut) => Treatment::Clone,
+        Kind::Owned if is_held || options.blocking => Treatment::Nothing,
+        Kind::Owned if is_kept || is_receiver || parameter.looks_not_sync() => Treatment::CaptureUniquely,
+        Kind::Owned
+            if parameter.is_opaque && uses::only_through_dots(work.body.stream(), &parameter.name) =>
+        {
+            Treatment::CaptureReadOnly
+        }
+        _ => Treatment::Nothing,
+    }
 }
 
 pub(crate) fn lend(
@@ -48,75 +86,47 @@ pub(crate) fn lend(
     signature: &mut Signature,
     work: &mut Work,
 ) -> Lending {
-    let receiver = parameters.iter().find(|it| it.is_receiver() && it.is_local).map(|it| it.name.clone());
+    let receiver =
+        parameters.iter().find(|it| it.is_receiver() && it.local.is_some()).map(|it| it.name.clone());
     let mut lending = Lending { receiver, ..Lending::default() };
-    let listed =
-        |list: &[Ident], parameter: &Parameter| list.iter().any(|name| *name == parameter.written_name());
     parameters.retain(|it| it.kind != Kind::Copied || it.mutability.is_some());
     if parameters.is_empty() {
         return lending;
     }
     let mentioned = words(work.body.stream());
-    parameters.retain(|it| mentioned.contains(&it.name.to_string()) || listed(&options.clone, it));
+    parameters.retain(|it| mentioned.contains(&it.name.to_string()) || is_listed(&options.clone, it));
     let mut block = syn::parse2::<Block>(work.body.to_token_stream()).ok();
     block.iter_mut().for_each(|block| uses::mark(block, &mut parameters));
 
-    // A borrow that outlives the attempt rules out a unique one that the body did not ask for.
-    let held = options
-        .cancel
-        .clone()
-        .filter(|cancel| !crate::expand::is_repeatable(cancel))
-        .map(words)
-        .unwrap_or_default();
-    let returns_borrow = may_borrow(&work.output);
-    let (mut parts, mut renames_self) = (Vec::new(), false);
+    let (mut mended, mut renames_self) = (Vec::new(), false);
     for parameter in &parameters {
-        let is_held = held.contains(&parameter.written_name());
-        let is_kept = listed(&options.keep, parameter);
-        let treatment = match parameter.kind {
-            _ if listed(&options.clone, parameter) => Treatment::Clone,
-            Kind::Copied if is_kept || parameter.is_receiver() => Treatment::Nothing,
-            Kind::Unique | Kind::Pinned | Kind::Optional if is_kept && parameter.mutability.is_some() => {
-                Treatment::CaptureUniquely
-            }
-            Kind::Unique
-                if parameter.given_away || parameter.mutability.is_some() && !parameter.is_receiver() =>
-            {
-                Treatment::Reborrow
-            }
-            Kind::Unique if returns_borrow || is_held => Treatment::Nothing,
-            Kind::Unique if parameter.name == "self" => Treatment::CaptureUniquely,
-            Kind::Unique | Kind::Pinned | Kind::Optional => Treatment::Reborrow,
-            _ if parameter.is_receiver() && parameter.given_away && !is_kept => Treatment::MustSurvive,
-            _ if !parameter.is_receiver()
-                && !is_kept
-                && (parameter.given_away || parameter.mutability.is_some()) =>
-            {
-                Treatment::Clone
-            }
-            Kind::Owned
-                if !is_held
-                    && !options.blocking
-                    && (is_kept || parameter.is_receiver() || parameter.may_not_be_sync()) =>
-            {
-                Treatment::CaptureUniquely
-            }
-            _ => Treatment::Nothing,
-        };
-        let takes_parts = parameter.field_given_away && !is_kept && treatment != Treatment::Clone;
-        if takes_parts {
-            parts.push(parameter.clone());
+        let (treatment, name) = (treatment(parameter, options, work), &parameter.name);
+        let takes_fields = parameter.field_given_away
+            && !is_listed(&options.keep, parameter)
+            && treatment != Treatment::Clone;
+        let passes_self = name == "self"
+            && parameter.given_away
+            && parameter.kind == Kind::Unique
+            && treatment == Treatment::CaptureUniquely;
+        if takes_fields || passes_self {
+            mended.push(parameter.clone());
         }
-        if (takes_parts || treatment == Treatment::Clone) && parameter.cfgs.is_empty() {
-            let name = &parameter.name;
+        if (takes_fields || treatment == Treatment::Clone) && parameter.cfgs.is_empty() {
             lending.consumed.extend(code!(#name,));
         }
-        renames_self |= treatment == Treatment::Reborrow && parameter.name == "self";
-        lending.add(parameter, &treatment, signature);
+        let is_borrowed_mutably = matches!(
+            treatment,
+            Treatment::Reborrow | Treatment::CaptureUniquely | Treatment::CaptureReadOnly
+        );
+        if is_borrowed_mutably && parameter.kind != Kind::Unique && parameter.mutability.is_none() {
+            make_mutable(parameter, signature, work);
+        }
+        renames_self |= treatment == Treatment::Reborrow && name == "self";
+        lending.add(parameter, treatment, options);
     }
 
-    if let Some(block) = block.as_mut().filter(|_| !parts.is_empty()) {
-        uses::clone_fields(block, &mut parts);
+    if let Some(block) = block.as_mut().filter(|_| !mended.is_empty()) {
+        uses::mend(block, &mut mended);
         let statements = &block.stmts;
         work.body = group(Delimiter::Brace, reprinted(&quote::quote!(#(#statements)*)), work.body.span());
     }
@@ -130,26 +140,22 @@ pub(crate) fn lend(
 }
 
 impl Lending {
-    fn add(&mut self, parameter: &Parameter, treatment: &Treatment, signature: &mut Signature) {
-        let Parameter { name, mutability, cfgs, kind, .. } = parameter;
+    fn add(&mut self, parameter: &Parameter, treatment: Treatment, options: &Options) {
+        let Parameter { name, mutability, cfgs, allows, kind, .. } = parameter;
         let span = name.span();
         // `&mut` counts as a use of the parameter's `mut`. The lint then judges the attempt's own.
         let borrow = code!(@span => &#mutability #name);
-        if matches!(treatment, Treatment::Reborrow | Treatment::CaptureUniquely)
-            && *kind != Kind::Unique
-            && mutability.is_none()
-        {
-            if parameter.is_local {
-                self.before_loop.extend(code!(#(#cfgs)* let mut #name = #name;));
-            } else {
-                MakeMutable(name).visit_signature_mut(signature);
-            }
-        }
+        let may_not_need_mut =
+            mutability.is_some() && (parameter.is_receiver() || options.mention(&parameter.written_name()));
+        let allow_mut = may_not_need_mut.then(|| code!(#[allow(unused_mut)]));
+        let allow_name =
+            name.to_string().starts_with('_').then(|| code!(#[allow(clippy::used_underscore_binding)]));
+        let attributes = code!(#(#cfgs)* #(#allows)* #allow_mut #allow_name);
         match treatment {
             Treatment::Nothing => {}
             Treatment::Clone => {
-                let allow = mutability.is_none().then(|| code!(#[allow(unused_variables)]));
-                self.before_attempt.extend(code!(@span => #(#cfgs)* #allow let #mutability #name = __retry::CloneForEachAttempt::fresh(#borrow);));
+                let fresh = code!(@span => __retry::CloneForEachAttempt::fresh(#borrow));
+                self.before_attempt.extend(code!(#attributes let #mutability #name = #fresh;));
             }
             Treatment::Reborrow => {
                 let fresh = match kind {
@@ -159,12 +165,14 @@ impl Lending {
                     _ => code!(&mut *#name),
                 };
                 let binding = if name == "self" { code!(__retry_self) } else { name.to_token_stream() };
-                let allow = parameter.is_receiver().then(|| code!(#[allow(unused_mut)]));
-                self.in_attempt.extend(code!(#(#cfgs)* #allow let #mutability #binding = #fresh;));
+                self.in_attempt.extend(code!(#attributes let #mutability #binding = #fresh;));
             }
             Treatment::CaptureUniquely => {
                 let through = (*kind == Kind::Unique && mutability.is_none()).then(|| code!(*));
-                self.in_attempt.extend(code!(#(#cfgs)* let _ = &mut #through #name;));
+                self.in_attempt.extend(code!(#(#cfgs)* #allow_name let _ = &mut #through #name;));
+            }
+            Treatment::CaptureReadOnly => {
+                self.in_attempt.extend(code!(#attributes let #name = __retry::read_only(&mut #name);))
             }
             Treatment::MustSurvive => {
                 self.before_loop.extend(code!(@span => __retry::SurvivesAnAttempt::check(&#name);))
@@ -173,25 +181,38 @@ impl Lending {
     }
 }
 
-/// Adds `mut` to a parameter, which callers cannot see. A `let mut` would change the order of drops.
-struct MakeMutable<'a>(&'a Ident);
+/// Adds `mut` where the parameter is bound, which callers cannot see. A new `let` would reorder the drops.
+fn make_mutable(parameter: &Parameter, signature: &mut Signature, work: &mut Work) {
+    struct Adder<'a>(&'a Parameter, bool);
 
-impl MakeMutable<'_> {
-    fn keyword(&self) -> Option<Token![mut]> {
-        Some(Token![mut](Span::mixed_site().located_at(self.0.span())))
-    }
-}
-
-impl VisitMut for MakeMutable<'_> {
-    fn visit_pat_ident_mut(&mut self, binding: &mut PatIdent) {
-        if binding.ident == *self.0 {
-            binding.mutability = self.keyword();
+    impl Adder<'_> {
+        fn add(&self, name: &Ident, mutability: &mut Option<Token![mut]>) {
+            if self.1 && *name == self.0.name {
+                *mutability = Some(Token![mut](Span::mixed_site().located_at(name.span())));
+            }
         }
     }
 
-    fn visit_receiver_mut(&mut self, receiver: &mut Receiver) {
-        if self.0 == "self" {
-            receiver.mutability = self.keyword();
+    impl VisitMut for Adder<'_> {
+        fn visit_pat_ident_mut(&mut self, binding: &mut PatIdent) {
+            self.add(&binding.ident, &mut binding.mutability);
         }
+
+        fn visit_receiver_mut(&mut self, receiver: &mut Receiver) {
+            self.add(&Ident::new("self", receiver.self_token.span), &mut receiver.mutability);
+        }
+
+        fn visit_local_mut(&mut self, local: &mut Local) {
+            if self.0.local == Some(local.to_token_stream().to_string()) {
+                Adder(self.0, true).visit_pat_mut(&mut local.pat);
+            } else {
+                syn::visit_mut::visit_local_mut(self, local);
+            }
+        }
+    }
+
+    match (&parameter.local, &mut work.frame) {
+        (Some(_), Some(frame)) => Adder(parameter, false).visit_block_mut(frame),
+        _ => Adder(parameter, true).visit_signature_mut(signature),
     }
 }

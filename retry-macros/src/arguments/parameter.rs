@@ -13,7 +13,7 @@ use syn::{
 use crate::locate::Work;
 use crate::parse::Function;
 use crate::tokens::words;
-use crate::types::{bare, head, is_primitive, type_arguments};
+use crate::types::{bare, head, is_primitive, may_borrow, type_arguments};
 
 /// How a value can be handed to one attempt after another.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,13 +37,18 @@ pub(crate) struct Parameter {
     pub(crate) name: Ident,
     pub(super) mutability: Option<Token![mut]>,
     pub(super) cfgs: Vec<Attribute>,
+    pub(super) allows: Vec<Attribute>,
     pub(super) kind: Kind,
     /// The name of its type, such as `Option`.
     pub(super) head: String,
     /// The names in its type and in that type's bounds.
     pub(super) words: BTreeSet<String>,
-    /// Bound by a `let` before the body, and not by the signature.
-    pub(super) is_local: bool,
+    /// Its type may not be `Sync`, for all that can be seen, and holds no `&mut` to write through.
+    pub(super) is_opaque: bool,
+    /// The text of the `let` that binds it, if the signature does not.
+    pub(super) local: Option<String>,
+    /// A `move` closure or block takes it.
+    pub(super) captured: bool,
     /// The body takes it by value.
     pub(super) given_away: bool,
     /// The body takes a field of it by value.
@@ -69,8 +74,8 @@ impl Parameter {
         names.iter().any(|name| self.words.contains(*name))
     }
 
-    /// Whether it may be `Send` while a shared reference to it is not.
-    pub(super) fn may_not_be_sync(&self) -> bool {
+    /// Whether its type says that it is `Send` while a shared reference to it is not.
+    pub(super) fn looks_not_sync(&self) -> bool {
         self.mentions(&["Cell", "RefCell", "OnceCell", "Receiver", "BoxFuture", "BoxStream"])
             || self.mentions(&["Send"]) && !self.mentions(&["Sync"])
     }
@@ -82,15 +87,19 @@ impl Parameter {
         ty: Option<&Type>,
         generics: &Generics,
     ) -> Self {
+        let named = |name| attributes.iter().filter(|it| it.path().is_ident(name)).cloned().collect();
         let kind = ty.map_or(Kind::Owned, kind_of);
         Self {
             name: name.clone(),
             mutability,
-            cfgs: attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect(),
+            cfgs: named("cfg"),
+            allows: named("allow"),
             kind,
             head: ty.map(head).unwrap_or_default(),
             words: ty.filter(|_| kind == Kind::Owned).map(|ty| with_bounds(ty, generics)).unwrap_or_default(),
-            is_local: false,
+            is_opaque: kind == Kind::Owned && ty.is_some_and(is_opaque),
+            local: None,
+            captured: false,
             given_away: false,
             field_given_away: false,
         }
@@ -108,6 +117,14 @@ fn kind_of(ty: &Type) -> Kind {
         (_, "Arc" | "Rc") => Kind::Counted,
         _ => Kind::Owned,
     }
+}
+
+fn is_opaque(ty: &Type) -> bool {
+    const SYNC: [&str; 8] = ["String", "Vec", "Option", "PathBuf", "Duration", "Bytes", "Uuid", "Url"];
+    let words = words(ty.to_token_stream());
+    let is_sync =
+        words.contains("Sync") || words.iter().all(|word| SYNC.contains(&&**word) || is_primitive(word));
+    !is_sync && (matches!(bare(ty), Type::ImplTrait(_)) || !may_borrow(ty))
 }
 
 fn with_bounds(ty: &Type, generics: &Generics) -> BTreeSet<String> {
@@ -218,7 +235,7 @@ fn add_local(parameters: &mut Vec<Parameter>, local: &Local, generics: &Generics
             _ => {}
         }
         parameters.retain(|earlier| earlier.name != added.name || !same_cfgs(earlier, &added.cfgs));
-        parameters.push(Parameter { is_local: true, ..added });
+        parameters.push(Parameter { local: Some(local.to_token_stream().to_string()), ..added });
     }
 }
 

@@ -3,7 +3,7 @@
 //! A macro sees no types, so this goes by syntax: a variable is given away unless it stands where Rust
 //! only borrows it. What it misses is a compile error, which `clone(…)` mends.
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
@@ -12,23 +12,44 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, Item, Local, Macro, Pat, Token, UnOp};
 
 use super::parameter::{Kind, Parameter, bindings};
-use crate::tokens::words;
+use crate::tokens::{is_ident, is_punct, words};
 
 /// Marks the parameters that `body` gives away, in whole or in part.
 pub(super) fn mark(body: &mut Block, parameters: &mut [Parameter]) {
-    Uses { parameters, shadows: Vec::new(), fields: Fields::Mark }.visit_block_mut(body);
+    Uses { parameters, shadows: Vec::new(), mode: Mode::Mark }.visit_block_mut(body);
 }
 
-/// Makes `body` clone each field that it takes out of one of `parameters`. The rest need not be `Clone`.
-pub(super) fn clone_fields(body: &mut Block, parameters: &mut [Parameter]) {
-    Uses { parameters, shadows: Vec::new(), fields: Fields::Clone }.visit_block_mut(body);
+/// Makes `body` take less of `parameters`: a clone of a field, or a reborrow of `&mut self`.
+pub(super) fn mend(body: &mut Block, parameters: &mut [Parameter]) {
+    Uses { parameters, shadows: Vec::new(), mode: Mode::Mend }.visit_block_mut(body);
 }
 
-/// What to do about a field that is taken by value.
+/// Whether `name` only ever stands before a field or a method, so that a `Deref` wrapper can take its place.
+pub(super) fn only_through_dots(body: TokenStream, name: &Ident) -> bool {
+    let tokens: Vec<_> = body.into_iter().collect();
+    let is_member = |index: usize| matches!(&tokens[..index], [.., owner, dot] if is_punct(dot, '.') && !is_punct(owner, '.'));
+    tokens.iter().enumerate().all(|(index, token)| match (token, &tokens[index + 1..]) {
+        (TokenTree::Group(group), _) => only_through_dots(group.stream(), name),
+        (TokenTree::Literal(_), _) => !words(token.to_token_stream()).contains(&name.to_string()),
+        (TokenTree::Ident(ident), _) if ident != name || is_member(index) => true,
+        // Every type has these, the wrapper too.
+        (TokenTree::Ident(_), [_, member, ..])
+            if ["borrow", "deref", "type_id"].iter().any(|it| is_ident(member, it)) =>
+        {
+            false
+        }
+        (TokenTree::Ident(_), [dot, member, ..]) => {
+            is_punct(dot, '.') && !matches!(member, TokenTree::Punct(_))
+        }
+        (other, _) => matches!(other, TokenTree::Punct(_)),
+    })
+}
+
+/// What to do about a place that is taken by value.
 #[derive(Clone, Copy, PartialEq)]
-enum Fields {
+enum Mode {
     Mark,
-    Clone,
+    Mend,
     /// Inside a macro that may print its input.
     Ignore,
 }
@@ -37,7 +58,7 @@ struct Uses<'a> {
     parameters: &'a mut [Parameter],
     /// The body's own variables that are in scope.
     shadows: Vec<String>,
-    fields: Fields,
+    mode: Mode,
 }
 
 /// The variable that a place such as `a` or `a.b.c` belongs to, and whether it is the whole of it.
@@ -107,22 +128,25 @@ impl Uses<'_> {
     }
 
     fn take(&mut self, place: &mut Expr, name: &str, is_whole: bool) {
-        let fields = self.fields;
-        let mut takes_field = false;
+        let mode = self.mode;
+        let (mut takes_field, mut takes_unique) = (false, false);
         for parameter in self.named(name) {
             parameter.given_away |= is_whole;
-            takes_field |= !is_whole && fields != Fields::Ignore && parameter.kind == Kind::Owned;
+            takes_unique |= is_whole && parameter.kind == Kind::Unique;
+            takes_field |= !is_whole && mode != Mode::Ignore && parameter.kind == Kind::Owned;
             parameter.field_given_away |= takes_field;
         }
-        if takes_field && fields == Fields::Clone {
+        if mode == Mode::Mend && takes_field {
             *place = Expr::Verbatim(code!(@place.span() => __retry::CloneForEachAttempt::fresh(&#place)));
+        } else if mode == Mode::Mend && takes_unique {
+            *place = Expr::Verbatim(code!(@place.span() => (&mut *#place)));
         }
     }
 
     /// A `move` closure or block takes all that it names.
     fn capture(&mut self, code: &impl ToTokens) {
         for word in words(code.to_token_stream()) {
-            self.named(&word).for_each(|parameter| parameter.given_away = true);
+            self.named(&word).for_each(|parameter| (parameter.given_away, parameter.captured) = (true, true));
         }
     }
 
@@ -262,7 +286,7 @@ impl VisitMut for Uses<'_> {
             }
             return;
         }
-        let outer = std::mem::replace(&mut self.fields, Fields::Ignore);
+        let outer = std::mem::replace(&mut self.mode, Mode::Ignore);
         match Punctuated::<Expr, Token![,]>::parse_terminated.parse2(call.tokens.clone()) {
             _ if name == "stringify" => {}
             Ok(mut arguments) => {
@@ -276,6 +300,6 @@ impl VisitMut for Uses<'_> {
             }
             Err(_) => self.scan(call.tokens.clone()),
         }
-        self.fields = outer;
+        self.mode = outer;
     }
 }

@@ -161,7 +161,10 @@ impl Loop<'_> {
             setup.extend(code!(@options.span("durable") => let mut __retry_job = __retry::Job::new(&(#store), #site, &(#key), #input);));
         }
         if let Some(cancel) = options.cancel.as_ref().filter(|cancel| !is_repeatable(cancel)) {
-            setup.extend(code!(@cancel.span() => let mut __retry_cancel = __retry::pin!(__retry::IntoFuture::into_future(#cancel));));
+            setup.extend(code!(@cancel.span() =>
+                let __retry_cancel = #cancel;
+                let mut __retry_cancel = __retry::pin!(async move { let _ = __retry_cancel.await; });
+            ));
         }
         setup
     }
@@ -388,7 +391,7 @@ impl Loop<'_> {
             Hook::Async { error: first, info: second, body, span } => code!(@*span => {
                 let #first = #error;
                 let #second = #info;
-                __retry::NothingToAwait::check(async { #[allow(unused_braces)] let __retry_answer = #body; __retry_answer }.await);
+                __retry::NothingToAwait::check(async #body.await);
             }),
         }
     }

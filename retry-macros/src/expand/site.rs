@@ -9,7 +9,7 @@ use syn::spanned::Spanned;
 use syn::{GenericParam, Signature};
 
 use crate::parse::{Amount, Options, Schedule};
-use crate::tokens::words;
+use crate::tokens::{flatten, starts_with_colons, words};
 use crate::validate::ZERO_TIMEOUT;
 
 pub(super) struct Site {
@@ -23,7 +23,7 @@ pub(super) fn site(options: &Options, signature: &Signature) -> Site {
     let plan = plan(schedule);
     let is_generic = |constant: &TokenStream| needs_generics(constant, signature);
     let in_item = !schedule.settings.iter().filter_map(|setting| setting.constant.as_ref()).any(is_generic);
-    // An item is evaluated by `cargo check`, but cannot name `Self` or a generic. An inline constant can.
+    // `cargo check` evaluates an item, but that cannot name `Self` or a generic. An inline constant can.
     let (plan, checks) = match &options.policy {
         Some(policy) => (
             code!(@policy.span() => __retry::plan_of(__retry::PolicyOrReference::policy(&(#policy)))),
@@ -149,10 +149,10 @@ fn needs_generics(constant: &TokenStream, signature: &Signature) -> bool {
             GenericParam::Lifetime(_) => false,
         })
     };
-    let tokens = crate::tokens::flatten(constant.clone());
+    let tokens = flatten(constant.clone());
     let has_short_owner = tokens.iter().enumerate().any(|(index, token)| {
         matches!(token, TokenTree::Ident(name) if name.to_string().len() == 1)
-            && crate::tokens::starts_with_colons(&tokens[index + 1..])
+            && starts_with_colons(&tokens[index + 1..])
     });
     has_short_owner || words(constant.clone()).iter().any(|word| word == "Self" || is_declared(word))
 }

@@ -83,13 +83,11 @@ impl Classifier<'_> {
         searches: &mut Vec<TokenStream>,
     ) -> TokenStream {
         let guard = matcher.guard.as_ref().map(|guard| code!(if #guard));
-        let test = |subject, pattern: &TokenStream| code!(|__retry_found| match #subject { #pattern #guard => true, #[allow(unreachable_patterns)] _ => false });
+        let test = |subject, pattern: &TokenStream| code!(|__retry_found| match #subject { #pattern #guard => true, _ => false });
         let of_type = |ty: &dyn ToTokens, test| (code!(__retry::PhantomData::<#ty>), test);
         let of_pattern = |subject, pattern, outline: &TokenStream| {
-            let wanted = code!(__retry::type_of(|__retry_found| {
-                #[allow(irrefutable_let_patterns)]
-                if let #outline = __retry_found {}
-            }));
+            let wanted =
+                code!(__retry::type_of(|__retry_found| match __retry_found { #outline => {} _ => {} }));
             (wanted, test(subject, pattern))
         };
         let (wanted, test) = match alternative {

@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 
 use crate::errors::Errors;
-use crate::tokens::{flatten, is_ident, is_punct};
+use crate::tokens::{flatten, is_ident, is_punct, starts_with_colons};
 
 /// One option as it is written.
 pub(crate) struct Argument {
@@ -34,6 +34,15 @@ pub(super) fn arguments(tokens: TokenStream, errors: &mut Errors) -> (Vec<Argume
                 complete = false;
                 break;
             };
+            let is_name = starts_with_colons(after_key)
+                || key.to_string().starts_with(char::is_uppercase) && !starts_option(rest);
+            if is_name && found.last().is_some_and(|last: &Argument| last.key == "on") {
+                errors.on(
+                    TokenStream::from_iter(rest.to_vec()),
+                    "join the alternatives of `on` with `|`, not with a comma",
+                );
+                break;
+            }
             let (value, after) = match after_key {
                 [sign, value @ ..] if is_punct(sign, '=') || is_punct(sign, ':') => {
                     if is_punct(sign, ':') {

@@ -36,7 +36,13 @@ pub(crate) enum Alternative {
 const WANTED: &str = "a type, a pattern or `_`, or several joined by `|`";
 
 pub(super) fn matcher(value: &Value<'_>) -> syn::Result<Matcher> {
-    let tokens = flatten(value.tokens(WANTED)?);
+    let mut tokens = flatten(value.tokens(WANTED)?);
+    if let [TokenTree::Group(list)] = &tokens[..] {
+        let inside = flatten(list.stream());
+        if list.delimiter() == Delimiter::Parenthesis && inside.iter().any(|token| is_punct(token, '|')) {
+            tokens = inside;
+        }
+    }
     if matches!(&tokens[..], [first, ..] if is_punct(first, '|') || is_ident(first, "move")) {
         return refuse(
             value.argument.blame(),
@@ -79,6 +85,12 @@ fn alternative(tokens: &[TokenTree], value: &Value<'_>) -> syn::Result<Alternati
             })?;
             return Ok(Alternative::Transient(ty.into_token_stream()));
         }
+        [.., io, _, _, kind] if is_ident(io, "io") && is_ident(kind, "ErrorKind") => {
+            return refuse(
+                kind,
+                "this would match every kind of `io::Error`; name one, as in `io::ErrorKind::TimedOut`",
+            );
+        }
         _ => {}
     }
     match Pat::parse_single.parse2(stream.clone()) {
@@ -89,6 +101,12 @@ fn alternative(tokens: &[TokenTree], value: &Value<'_>) -> syn::Result<Alternati
         }
         Ok(Pat::Path(path)) if path.qself.is_some() => Ok(Alternative::Type(stream)),
         Ok(Pat::Path(path)) => by_name(path.path),
+        Ok(Pat::Paren(paren)) if matches!(*paren.pat, Pat::Path(_)) => {
+            syn::parse2(paren.pat.into_token_stream()).map(Alternative::Constant)
+        }
+        Ok(Pat::Tuple(list)) if list.elems.len() > 1 && list.elems.iter().all(names_a_type) => {
+            value.wrong(WANTED)
+        }
         Ok(pattern) => Ok(Alternative::Pattern { of_type: outline(&pattern), pattern: stream }),
         Err(_) if syn::parse2::<Type>(stream.clone()).is_ok() => Ok(Alternative::Type(stream)),
         Err(_) => value.wrong(WANTED),
@@ -104,7 +122,7 @@ fn by_name(path: Path) -> syn::Result<Alternative> {
             format_args!("`on` takes types and patterns; for a function, write `when = {last}`"),
         );
     }
-    Ok(if is_constant(&path) {
+    Ok(if is_constant(&last, &owner) {
         Alternative::Constant(path)
     } else if owner.starts_with(char::is_uppercase) {
         Alternative::Variant(path)
@@ -113,18 +131,22 @@ fn by_name(path: Path) -> syn::Result<Alternative> {
     })
 }
 
-/// A name in capitals. One of two letters is more often a type or a variant, as `IO` and `E1` are.
-fn is_constant(path: &Path) -> bool {
-    let last = path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
-    last.len() > 2 && !last.contains(char::is_lowercase)
+fn names_a_type(pattern: &Pat) -> bool {
+    matches!(pattern, Pat::Path(_))
+        || matches!(pattern, Pat::Ident(name) if name.ident.to_string().starts_with(char::is_uppercase))
+}
+
+/// A name in capitals. A short one is more often a type, as `E1` is, and `Error::HTTP` is more often a variant.
+fn is_constant(last: &str, owner: &str) -> bool {
+    !last.contains(char::is_lowercase)
+        && if owner.starts_with(char::is_uppercase) { last.contains('_') } else { last.len() > 2 }
 }
 
 /// A pattern of the same type that binds nothing, so that it raises no lint of its own.
 fn outline(pattern: &Pat) -> Option<TokenStream> {
     match pattern {
-        Pat::Struct(syn::PatStruct { path, .. }) | Pat::TupleStruct(syn::PatTupleStruct { path, .. }) => {
-            Some(code!(#path { .. }))
-        }
+        Pat::Struct(syn::PatStruct { path, .. }) => Some(code!(#path { .. })),
+        Pat::TupleStruct(syn::PatTupleStruct { path, .. }) => Some(code!(#path(..))),
         Pat::Path(path) => Some(path.to_token_stream()),
         Pat::Ident(binding) => outline(&binding.subpat.as_ref()?.1),
         Pat::Paren(paren) => outline(&paren.pat),

@@ -9,6 +9,7 @@ use super::matcher::{Matcher, matcher};
 use super::schedule::Schedule;
 use super::value::{Amount, Callback, Hook, Value};
 use crate::errors::{Errors, refuse};
+use crate::tokens::words;
 
 #[derive(Default)]
 pub(crate) struct Options {
@@ -122,6 +123,14 @@ pub(crate) fn names() -> Vec<&'static str> {
 impl Options {
     pub(crate) fn written(&self, name: &str) -> Option<&Argument> {
         self.written.iter().find(|(written, _)| *written == name).map(|(_, argument)| argument)
+    }
+
+    /// Whether any option's value names `variable`.
+    pub(crate) fn mention(&self, variable: &str) -> bool {
+        self.written
+            .iter()
+            .filter(|(name, _)| !matches!(*name, "clone" | "keep"))
+            .any(|(_, argument)| words(argument.blame()).contains(variable))
     }
 
     /// Where an option stands.

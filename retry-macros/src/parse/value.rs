@@ -31,7 +31,7 @@ pub(crate) struct Callback {
 /// `on_retry` or `on_give_up`.
 pub(crate) enum Hook {
     Plain(Callback),
-    /// An async closure, in parts. It is run in place, since a call to one cannot be proved `Send`.
+    /// An async closure's parameters and block. It is run in place: a call to one cannot be proved `Send`.
     Async {
         error: Box<Pat>,
         info: Box<Pat>,
@@ -136,7 +136,13 @@ impl Value<'_> {
             function => return Ok(Hook::Plain(function.into())),
         };
         let body = match (closure.asyncness, async_block(&closure)) {
-            (Some(_), _) => reprinted(&closure.body),
+            (Some(_), _) => match &*closure.body {
+                Expr::Block(block) if block.label.is_none() => reprinted(&block.block),
+                expression => {
+                    let expression = reprinted(expression);
+                    code!({ #expression })
+                }
+            },
             (None, Some(block)) => reprinted(block),
             (None, None) => return Ok(Hook::Plain(Expr::Closure(closure).into())),
         };
@@ -161,11 +167,8 @@ impl Value<'_> {
 
 impl From<Expr> for Callback {
     fn from(callable: Expr) -> Self {
-        Self {
-            code: reprinted(&callable),
-            is_closure: matches!(callable, Expr::Closure(_)),
-            span: callable.span(),
-        }
+        let span = if let Expr::Closure(closure) = &callable { closure.body.span() } else { callable.span() };
+        Self { code: reprinted(&callable), is_closure: matches!(callable, Expr::Closure(_)), span }
     }
 }
 

@@ -134,7 +134,13 @@ impl<E, T, Found, F: FnMut(&T) -> bool, Holder> Matches<E> for Finder<E, T, Foun
         if let Some((describe, place)) =
             self.hidden.filter(|_| (self.find)(error, self.start, &mut |_| true).is_none())
         {
-            transparent::check(site.name, place, std::any::type_name::<Found>(), describe(error));
+            transparent::check(
+                site.name,
+                place,
+                std::any::type_name::<Found>(),
+                describe(error),
+                (self.start)(error),
+            );
         }
     }
 }

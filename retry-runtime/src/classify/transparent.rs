@@ -4,26 +4,37 @@ use std::any::type_name;
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::io::{self, Write};
+use std::iter;
 use std::panic::Location;
 use std::sync::{Mutex, PoisonError};
+
+use super::chain::DynError;
 
 /// The functions that have warned, by name and place.
 static WARNED: Mutex<BTreeSet<(&str, &Location<'_>)>> = Mutex::new(BTreeSet::new());
 
 /// Warns once if `error`, whose chain holds no `wanted`, shows one in its `Debug` text.
-pub(super) fn check(function: &'static str, place: &'static Location<'_>, wanted: &str, error: &dyn Debug) {
+pub(super) fn check(
+    function: &'static str,
+    place: &'static Location<'_>,
+    wanted: &str,
+    error: &dyn Debug,
+    causes: Option<&DynError>,
+) {
     let is_io = wanted == type_name::<io::Error>();
     let path = wanted.split('<').next().unwrap_or_default();
     let inner = if is_io { "io::Error" } else { path.rsplit("::").next().unwrap_or(path) };
-    if !names(&format!("{error:?}"), inner, is_io) {
+    // `anyhow::Error` prints messages where other types print names, so its causes are asked too.
+    let mut texts = iter::successors(causes, |link| link.source()).take(16).map(|link| format!("{link:?}"));
+    if !names(&format!("{error:?}"), inner, is_io) && !texts.any(|text| names(&text, inner, is_io)) {
         return;
     }
     if WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert((function, place)) {
         // A warning that cannot be printed is no reason to fail the call.
         let _ = writeln!(
             io::stderr(),
-            "warning: `{function}` did not retry an error that seems to hold a `{inner}`. \
-             `#[error(transparent)]` hides the inner type from `on = {inner}`. Name the variant that wraps \
+            "warning: `{function}` did not retry an error that seems to hold `{inner}`. \
+             `#[error(transparent)]` hides the inner type from `on`. Name the variant that wraps \
              it, as in `on = MyError::Variant`, or give the variant a message of its own."
         );
     }

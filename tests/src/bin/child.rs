@@ -120,4 +120,11 @@ async fn transparent() {
         by_variant, Failure::Hidden | Busy, Busy.into();
         unrelated, Busy, Failure::Other;
     }
+
+    #[retry(local_io, on = Busy)]
+    async fn in_anyhow() -> anyhow::Result<()> {
+        Err(Failure::Hidden(Busy).into())
+    }
+
+    let _ = in_anyhow().await;
 }

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::StatusCode;
 use retry_runtime::{Transient, retry};
 use retry_tests::{Flaky, retries, secs};
 
@@ -16,6 +17,9 @@ struct Busy;
 
 #[derive(Debug, thiserror::Error)]
 enum Api {
+    #[error("HTTP")]
+    #[allow(clippy::upper_case_acronyms, reason = "it could be taken for a constant")]
+    HTTP(u16),
     #[error("timeout")]
     Timeout,
     #[error("status")]
@@ -62,6 +66,11 @@ async fn patterns() {
     assert!(retries!(
         anyhow::Error = anyhow::Error::new(Api::Status(503)).context("get"),
         on = Api::Status(500..=599)
+    ));
+    assert!(retries!(Api = Api::HTTP(1), on = (Api::HTTP | Api::Timeout)));
+    assert!(retries!(
+        StatusCode = StatusCode::BAD_GATEWAY,
+        on = StatusCode::BAD_GATEWAY | (StatusCode::GONE)
     ));
     assert!(retries!(u16 = 503, on = 429 | BUSY));
     assert!(!retries!(u16 = 404, on = 500..=599));
@@ -182,7 +191,7 @@ fn the_derive_follows_its_marks() {
 fn a_type_behind_transparent_is_reported_once_for_each_function_in_a_debug_build() {
     let stderr = String::from_utf8(child::command(&["transparent"]).output().unwrap().stderr).unwrap();
     let warned: Vec<_> = stderr.lines().filter_map(|line| line.split('`').nth(1)).collect();
-    let expected: &[&str] = if cfg!(debug_assertions) { &["by_type", "by_kind"] } else { &[] };
+    let expected: &[&str] = if cfg!(debug_assertions) { &["by_type", "by_kind", "in_anyhow"] } else { &[] };
     assert_eq!(warned, expected);
     assert!(
         stderr.lines().all(|line| line.contains("transparent") && line.contains("::Variant")),

@@ -232,3 +232,45 @@ async fn a_lock_is_free_during_the_wait() {
     assert_eq!((flaky.calls(), lock.try_lock().is_ok()), (1, true));
     assert_eq!(call.await.unwrap().unwrap(), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn types_that_hide_that_they_are_not_sync_stay_send() {
+    struct Connection(Cell<usize>);
+    struct Sink<'a>(&'a mut Vec<u8>);
+
+    trait Job: Send {
+        fn size(&self) -> usize;
+    }
+
+    impl Job for Connection {
+        fn size(&self) -> usize {
+            self.0.get()
+        }
+    }
+
+    #[retry(network)]
+    async fn read(
+        flaky: &Flaky,
+        plain: Connection,
+        boxed: Box<dyn Job>,
+        any: impl Job,
+        sink: Sink<'_>,
+    ) -> Result<usize> {
+        sink.0.push(0);
+        let sum = plain.0.get() + boxed.size() + any.size() + sink.0.len();
+        flaky.call().await.map(|_| sum)
+    }
+
+    let one = || Connection(Cell::new(1));
+    recovers!(|flaky| read(flaky, one(), Box::new(one()), one(), Sink(&mut Vec::new())), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hook_changes_what_the_next_attempt_is_given() {
+    #[retry(network, on_retry = |_, _| token.push('!'))]
+    async fn call(flaky: &Flaky, mut token: String) -> Result<String> {
+        send(flaky, token).await
+    }
+
+    recovers!(|flaky| call(flaky, "token".into()), "token!!");
+}

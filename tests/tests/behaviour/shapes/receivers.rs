@@ -58,7 +58,17 @@ impl Client {
     async fn unique_to_generic(&mut self) -> Result<usize> {
         let flaky = self.flaky;
         bump(self);
+        assert_eq!(stringify!(self), "self", "what macros print is left alone");
         flaky.call().await
+    }
+
+    #[retry(network)]
+    async fn unique_moved_into_a_block(&mut self) -> Result<usize> {
+        async move {
+            self.tries += 1;
+            self.flaky.call().await.map(|_| self.tries)
+        }
+        .await
     }
 
     #[retry(network)]
@@ -125,6 +135,7 @@ async fn by_reference() {
     recovers!(|flaky| client(flaky).unique_lending_shared(), "client");
     recovers!(|flaky| client(flaky).unique_given_away(), 3);
     recovers!(|flaky| client(flaky).unique_to_generic(), 3);
+    recovers!(|flaky| client(flaky).unique_moved_into_a_block(), 3);
 }
 
 #[tokio::test(start_paused = true)]

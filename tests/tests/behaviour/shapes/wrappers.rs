@@ -154,8 +154,8 @@ async fn async_trait_with_patterns_defaults_and_options_that_read_self() {
 
 #[tokio::test(start_paused = true)]
 async fn functions_that_return_a_future() {
-    type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
-    type Reply = BoxFuture<'static, Result<usize>>;
+    type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
+    type Reply = BoxFuture<'static, usize>;
 
     #[retry(network)]
     fn prepared(flaky: &'static Flaky, setups: &mut usize) -> Reply {
@@ -165,7 +165,7 @@ async fn functions_that_return_a_future() {
     }
 
     #[retry(network)]
-    fn recursive(flaky: &Flaky, depth: usize) -> BoxFuture<'_, Result<usize>> {
+    fn recursive(flaky: &Flaky, depth: usize) -> BoxFuture<'_, usize> {
         Box::pin(
             async move { if depth == 0 { flaky.call().await } else { recursive(flaky, depth - 1).await } },
         )
