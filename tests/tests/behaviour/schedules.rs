@@ -177,7 +177,7 @@ async fn skipping_affects_one_future_alone() {
 
 #[test]
 fn a_sleeper_of_ones_own_needs_no_runtime() {
-    #[retry(local_io, sleep = |wait| std::future::ready(slept.push(wait)))]
+    #[retry(local_io, sleep = |wait| { slept.push(wait); std::future::ready(()) })]
     async fn call(flaky: &Flaky, slept: &mut Vec<Duration>) -> Result<usize> {
         flaky.step()
     }
