@@ -1,6 +1,6 @@
 //! Queues uploads against a flaky local server, is killed, and finishes them after a restart.
 //!
-//!     cargo run --example offline_sync
+//! `cargo run --example offline_sync`
 //!
 //! The program is the server, and starts itself twice as the app.
 

@@ -1,6 +1,6 @@
 //! Pays three times at a server that takes the money and then answers too late.
 //!
-//!     cargo run --example payment
+//! `cargo run --example payment`
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};

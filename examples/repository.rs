@@ -1,6 +1,6 @@
 //! A data layer that retries, and a terminal view that only watches it.
 //!
-//!     cargo run --example repository
+//! `cargo run --example repository`
 //!
 //! Press Enter during a wait to retry now.
 

@@ -1,6 +1,6 @@
 //! Simulates 10,000 clients against a server that is down for a minute, under each kind of jitter.
 //!
-//!     cargo run --release --example storm [picture.svg]
+//! `cargo run --release --example storm [picture.svg]`
 //!
 //! The real engine makes every decision, on tokio's paused clock, with a fixed seed.
 

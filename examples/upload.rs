@@ -1,6 +1,6 @@
 //! Uploads to a local server that answers 503 twice, and to a path that it forbids.
 //!
-//!     cargo run --example upload
+//! `cargo run --example upload`
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 

@@ -35,6 +35,7 @@ pub use context::Context;
 #[cfg(feature = "control")]
 pub use control::{Control, Status};
 #[cfg(feature = "_durable")]
+#[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 #[doc(no_inline)]
 pub use durable::DurableError;
 pub use info::{GiveUp, GiveUpInfo, RetryInfo};

@@ -77,10 +77,8 @@ pub trait ResultOrWorkResult: Sized {
     }
 }
 
-/// An attempt's outcome, and how to put it together again. With those, [`Call::settle`] needs no bound on
+/// An attempt's outcome, and how to put it together again. With those, `Call::settle` needs no bound on
 /// `R`, so a wrong return type is reported once.
-///
-/// [`Call::settle`]: crate::driver::Call::settle
 pub struct Outcome<R, Value, Error> {
     /// Stands for the error's type.
     pub probe: Probe<Error>,

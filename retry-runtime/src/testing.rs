@@ -1,4 +1,4 @@
-//! Tests that retry without waiting. See [the guide](crate::guide::testing).
+//! Tests that retry without waiting.
 
 use std::cell::RefCell;
 use std::time::Duration;

@@ -9,7 +9,7 @@ use std::time::Duration;
 /// An error that knows whether trying again can help.
 ///
 /// A function whose error type has this trait needs no `on`. [`#[derive(Transient)]`](macro@crate::Transient)
-/// writes it, and [the guide](crate::guide::errors) lists the types that have it already.
+/// writes it, and `docs/errors.md` in the repository lists the types that have it already.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say whether it is transient",
     note = "add `#[derive(Transient)]` to it, or implement `retry_runtime::Transient`"

@@ -1,6 +1,8 @@
 //! What the behaviour tests share.
 
 pub mod log;
+#[cfg(doctest)]
+mod manual;
 
 use std::io;
 use std::sync::Mutex;

@@ -10,7 +10,7 @@ use crate::engine::{self, Engine, Stop, Timing};
 use crate::outcome::Outcome;
 use crate::{Budget, Context, GiveUp, GiveUpInfo, RetryInfo};
 
-/// One call. `Call<()>` is a single byte; a policy that looks at time or at its last wait needs [`Timed`].
+/// One call. `Call<()>` is a single byte; a policy that looks at time or at its last wait needs `Timed`.
 #[derive(Debug)]
 pub struct Call<Memory = ()> {
     /// The attempt that runs next, or the last one once the call has stopped.

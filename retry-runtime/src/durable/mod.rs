@@ -1,4 +1,10 @@
-//! Attempt counts that survive a restart. See [the guide](crate::guide::durable).
+//! Attempt counts that survive a restart.
+//!
+//! Open a [`Store`], and give it to the `durable` option of [`#[retry]`](macro@crate::retry). An attempt is
+//! committed before it runs, so a crash counts toward the cap. Delivery is at least once: send
+//! [`Context::idempotency_key`](crate::Context::idempotency_key) with anything that must not happen twice.
+//!
+//! `docs/durable.md` in the repository has an example, the guarantees and the format.
 
 mod database;
 mod error;

@@ -1,0 +1,18 @@
+//! Every Rust snippet in the manual is a doctest.
+
+macro_rules! pages {
+    ($($name:ident $path:literal)*) => {$(
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme "README.md"
+    data_layer "docs/data-layer.md"
+    durable "docs/durable.md"
+    errors "docs/errors.md"
+    migrating "docs/migrating.md"
+    policies "docs/policies.md"
+    testing "docs/testing.md"
+}
