@@ -67,11 +67,11 @@ impl Engine<'_> {
         if *attempt >= self.plan.max_attempts {
             return Err(GiveUp::AttemptsExhausted.into());
         }
-        let index = attempt.saturating_sub(1);
+        let index = attempt.wrapping_sub(1);
         let wait = match timing {
             None if self.plan.jitter.is_none() && failure.hint.is_none() => self.plan.delay_for(index),
-            None => choose_wait(self.plan, index, &mut Timing::default(), failure.hint)?,
-            Some(timing) => choose_wait(self.plan, index, timing, failure.hint)?,
+            None => choose_wait(self.plan, index, &mut Timing::default(), failure)?,
+            Some(timing) => choose_wait(self.plan, index, timing, failure)?,
         };
         if failure.cancelled || self.single_attempt {
             let reason = if failure.cancelled { GiveUp::Cancelled } else { GiveUp::InnerRetriesOff };
@@ -105,16 +105,11 @@ pub(crate) fn within_deadline(plan: &Plan, elapsed: Duration, wait: Duration) ->
     }
 }
 
-fn choose_wait(
-    plan: &Plan,
-    index: u32,
-    timing: &mut Timing,
-    hint: Option<Duration>,
-) -> Result<Duration, GiveUp> {
+fn choose_wait(plan: &Plan, index: u32, timing: &mut Timing, failure: &Verdict) -> Result<Duration, GiveUp> {
     let band = plan.band(index, timing.previous);
     let mut wait = jitter::draw(band.low, band.high);
     timing.previous = wait;
-    if let Some(hint) = hint {
+    if let Some(hint) = failure.hint {
         let remaining =
             plan.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_sub(timing.elapsed));
         let limit = plan.hint_limit().min(remaining);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::classify::{Finder, Met, Probe, Rule, Test, Verdict};
 #[cfg(feature = "_durable")]
+#[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 pub use crate::durable::job::FromDurableError;
 pub use crate::outcome::ResultOrWorkResult;
 #[cfg(feature = "tokio")]

@@ -1,4 +1,4 @@
-//! Schedule arithmetic. It works in whole nanoseconds, which hold 584 years, and saturates.
+//! Schedule arithmetic. It saturates, and works in whole nanoseconds, which hold 584 years.
 
 use core::time::Duration;
 
@@ -22,6 +22,15 @@ const fn nanos(duration: Duration) -> u64 {
 #[inline]
 const fn min(a: u64, b: u64) -> u64 {
     if a < b { a } else { b }
+}
+
+/// Most waits are whole seconds, which need no division.
+#[inline]
+const fn times(wait: Duration, multiplier: u32) -> Duration {
+    match wait.subsec_nanos() {
+        0 => Duration::from_secs(wait.as_secs().saturating_mul(multiplier as u64)),
+        _ => wait.saturating_mul(multiplier),
+    }
 }
 
 const fn percent_of(nanos: u64, percent: f64) -> u64 {
@@ -55,16 +64,17 @@ impl Plan {
     /// The wait after failure `index + 1`, before jitter.
     #[inline]
     pub const fn delay_for(&self, index: u32) -> Duration {
-        let first = nanos(self.first);
-        let grown = match (self.curve, self.factor) {
-            (Curve::Exponential, None) => {
-                first.saturating_mul(if index < 64 { 1 << index } else { u64::MAX })
+        // 1ms doubled 31 times is far past any cap, so a multiplier can stop there.
+        let wait = match (self.curve, self.factor) {
+            (Curve::Exponential, None) => times(self.first, 1 << min(index as u64, 31)),
+            (Curve::Exponential, Some(factor)) => {
+                Duration::from_nanos((nanos(self.first) as f64 * power(factor, index) + 0.5) as u64)
             }
-            (Curve::Exponential, Some(factor)) => (first as f64 * power(factor, index) + 0.5) as u64,
-            (Curve::Linear, _) => first.saturating_mul(index as u64 + 1),
-            (Curve::Fixed, _) => first,
+            (Curve::Linear, _) => times(self.first, index.saturating_add(1)),
+            (Curve::Fixed, _) => self.first,
         };
-        Duration::from_nanos(min(grown, nanos(self.cap())))
+        let cap = self.cap();
+        if wait.as_secs() < cap.as_secs() || nanos(wait) < nanos(cap) { wait } else { cap }
     }
 
     /// The band for the wait after failure `index + 1`, given the wait that was drawn before it.

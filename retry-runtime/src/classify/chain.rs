@@ -11,16 +11,22 @@ const MAX_DEPTH: usize = 256;
 
 /// The first `T` that passes `test`, among `start` and its causes.
 ///
-/// The first step is inlined: the type of `start` is usually known, and its downcasts then fold away.
+/// The first steps are inlined. The type of `start` is usually known, so its downcasts fold away, and a
+/// match is usually its direct source.
 #[inline(always)]
 pub(crate) fn find<'a, T: Error + 'static>(
     start: Option<&'a DynError>,
     test: &mut dyn FnMut(&T) -> bool,
 ) -> Option<&'a T> {
     let start = start?;
-    match downcast(start) {
+    let next = match downcast(start) {
+        Some(found) if test(found) => return Some(found),
+        _ => cause(start)?,
+    };
+    match next.downcast_ref() {
         Some(found) if test(found) => Some(found),
-        _ => walk(cause(start)?, test),
+        // Starting again keeps `next` out of a register that every first attempt would have to save.
+        _ => walk(start, test),
     }
 }
 

@@ -82,12 +82,20 @@ impl<T> Same<T> for T {
     }
 }
 
+/// Whether the function wants a failure retried.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Wanted {
+    #[default]
+    No,
+    Yes,
+    /// No, whatever the options say.
+    Never,
+}
+
 /// What is known about one failure.
 #[derive(Clone, Copy, Default)]
 pub struct Verdict {
-    wanted: bool,
-    /// No option can make this failure retryable.
-    is_final: bool,
+    wanted: Wanted,
     pub(crate) hint: Option<Duration>,
     pub(crate) no_effect: bool,
     pub(crate) cancelled: bool,
@@ -95,8 +103,7 @@ pub struct Verdict {
 
 impl Verdict {
     /// A failure to retry, of which nothing else is known: a timeout, or a value that is not ready.
-    pub const RETRY: Self =
-        Self { wanted: true, is_final: false, hint: None, no_effect: false, cancelled: false };
+    pub const RETRY: Self = Self { wanted: Wanted::Yes, hint: None, no_effect: false, cancelled: false };
 
     /// The verdict of an error that speaks for itself.
     #[cfg(feature = "tokio")]
@@ -113,19 +120,24 @@ impl Verdict {
     /// Whether the function's `on` and `when` accept the failure so far.
     #[inline]
     pub fn is_retryable(&self) -> bool {
-        self.wanted && !self.is_final
+        self.wanted == Wanted::Yes
     }
 
     /// Sets whether the function wants this failure retried.
     #[inline]
     pub fn retry_if(self, wanted: bool) -> Self {
+        let wanted = match self.wanted {
+            Wanted::Never => Wanted::Never,
+            _ if wanted => Wanted::Yes,
+            _ => Wanted::No,
+        };
         Self { wanted, ..self }
     }
 
     /// Adds what an error that `on` matched says of itself.
     #[inline]
     fn matched(self, found: Self) -> Self {
-        Self { wanted: true, no_effect: self.no_effect || found.no_effect, ..self }.hint(found.hint)
+        Self { no_effect: self.no_effect || found.no_effect, ..self }.retry_if(true).hint(found.hint)
     }
 
     /// Adds a hint. The longest one counts, so that no retry comes early.

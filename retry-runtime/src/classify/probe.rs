@@ -9,7 +9,7 @@ use std::ops::Deref;
 use super::chain::AsError;
 use super::rule::{Rule, Test};
 use super::search::{NoChain, Search, Sources, Whole};
-use super::{ErrorText, Met, Same, Verdict};
+use super::{ErrorText, Met, Same, Verdict, Wanted};
 use crate::{Transient, WorkResult};
 
 /// Stands for the type `E` in a lookup.
@@ -64,7 +64,10 @@ ladder! {
 ladder! {
     impl[E] Probe<E> where [E: Same<WorkResult>] {
         fn rule[On](self, on: On) -> Rule<E, On> {
-            Rule { on, facts: |error| Verdict { is_final: !error.same().is_transient(), ..Verdict::default() } }
+            Rule { on, facts: |error| {
+                let wanted = if error.same().is_transient() { Wanted::No } else { Wanted::Never };
+                Verdict { wanted, ..Verdict::default() }
+            } }
         }
     }
     TransientRule[E] for Probe<E> where [E: Transient] {

@@ -13,13 +13,13 @@ pub struct Rule<E, On> {
 impl<E, On: Matches<E>> Rule<E, On> {
     /// All that is known about `error`.
     #[inline(always)]
-    pub fn verdict(mut self, error: &E, site: &Site) -> Verdict {
+    pub fn verdict(self, error: &E, site: &Site) -> Verdict {
         let facts = (self.facts)(error);
         match self.on.matches(error) {
-            Some(found) => facts.matched(found),
-            None => {
+            Ok(found) => facts.matched(found),
+            Err(on) => {
                 if cfg!(debug_assertions) {
-                    self.on.warn_if_hidden(error, site);
+                    on.warn_if_hidden(error, site);
                 }
                 facts
             }
@@ -28,9 +28,11 @@ impl<E, On: Matches<E>> Rule<E, On> {
 }
 
 /// One alternative of `on`, or a pair of them.
-pub trait Matches<E> {
-    /// If `error` matches, what the part that matched says of itself.
-    fn matches(&mut self, error: &E) -> Option<Verdict>;
+pub trait Matches<E>: Sized {
+    /// If `error` matches, what the part that matched says of itself. Otherwise `self` comes back.
+    ///
+    /// A borrowed `self` would have to stand in memory, and its function pointers would not fold away.
+    fn matches(self, error: &E) -> Result<Verdict, Self>;
 
     /// Says so if `error` seems to hold what was looked for, out of reach.
     fn warn_if_hidden(&self, _error: &E, _site: &Site) {}
@@ -41,8 +43,8 @@ pub struct Every;
 
 impl<E> Matches<E> for Every {
     #[inline(always)]
-    fn matches(&mut self, _: &E) -> Option<Verdict> {
-        Some(Verdict::default())
+    fn matches(self, _: &E) -> Result<Verdict, Self> {
+        Ok(Verdict::default())
     }
 }
 
@@ -51,15 +53,15 @@ pub struct Test<F>(pub(crate) F);
 
 impl<E, F: FnMut(&E) -> bool> Matches<E> for Test<F> {
     #[inline(always)]
-    fn matches(&mut self, error: &E) -> Option<Verdict> {
-        (self.0)(error).then(Verdict::default)
+    fn matches(mut self, error: &E) -> Result<Verdict, Self> {
+        if (self.0)(error) { Ok(Verdict::default()) } else { Err(self) }
     }
 }
 
 impl<E, A: Matches<E>, B: Matches<E>> Matches<E> for (A, B) {
     #[inline(always)]
-    fn matches(&mut self, error: &E) -> Option<Verdict> {
-        self.0.matches(error).or_else(|| self.1.matches(error))
+    fn matches(self, error: &E) -> Result<Verdict, Self> {
+        self.0.matches(error).or_else(|first| self.1.matches(error).map_err(|second| (first, second)))
     }
 
     fn warn_if_hidden(&self, error: &E, site: &Site) {

@@ -126,8 +126,12 @@ ladder! {
 
 impl<E, T, Found, F: FnMut(&T) -> bool, Holder> Matches<E> for Finder<E, T, Found, F, Holder> {
     #[inline(always)]
-    fn matches(&mut self, error: &E) -> Option<Verdict> {
-        (self.find)(error, self.start, &mut self.test).map(self.facts)
+    fn matches(self, error: &E) -> Result<Verdict, Self> {
+        let mut test = self.test;
+        match (self.find)(error, self.start, &mut test) {
+            Some(found) => Ok((self.facts)(found)),
+            None => Err(Self { test, ..self }),
+        }
     }
 
     fn warn_if_hidden(&self, error: &E, site: &Site) {

@@ -243,7 +243,8 @@ fn advance(
     let mut attempt = u32::from(*counter);
     match engine.decide(&mut attempt, timing, failure) {
         Ok(wait) => {
-            *counter = narrow(attempt + 1);
+            // The engine allows no attempt past the 30th.
+            *counter = (attempt + 1) as u8;
             report::retrying(site, attempt, wait, error);
             Ok(wait)
         }
