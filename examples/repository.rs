@@ -54,7 +54,7 @@ async fn view(control: &Control) -> std::io::Result<()> {
     let (mut changes, mut out, mut shown) = (control.watch(), std::io::stdout(), String::new());
     loop {
         let (line, is_over) = match *changes.borrow_and_update() {
-            Status::Waiting { attempt, until } => {
+            Status::Waiting { attempt, until, .. } => {
                 let left = (until - Instant::now()).as_secs_f64().ceil();
                 (
                     format!("Attempt {attempt} failed. Trying again in {left}s; press Enter to retry now."),
@@ -62,7 +62,7 @@ async fn view(control: &Control) -> std::io::Result<()> {
                 )
             }
             Status::Succeeded => ("Loaded.".into(), true),
-            Status::Failed { reason } => (format!("Gave up: {reason}."), true),
+            Status::Failed { reason, .. } => (format!("Gave up: {reason}."), true),
             Status::Cancelled => ("Cancelled.".into(), true),
             _ => ("Loading…".into(), false),
         };

@@ -57,6 +57,16 @@ impl Context {
         *self.key.get_or_init(uuid::Uuid::new_v4)
     }
 
+    /// Stands in for the key, to explain its absence.
+    #[cfg(not(feature = "uuid"))]
+    #[doc(hidden)]
+    pub fn idempotency_key<'a>(&'a self) -> String
+    where
+        &'a Self: UuidFeature,
+    {
+        String::new()
+    }
+
     #[inline]
     pub(crate) fn update(&mut self, attempt: u32, plan: &Plan, stopwatch: Option<Stopwatch>) -> &Self {
         (self.attempt, self.max_attempts, self.deadline) =
@@ -64,6 +74,14 @@ impl Context {
         self
     }
 }
+
+/// Implemented for nothing: it only carries the message.
+#[cfg(not(feature = "uuid"))]
+#[diagnostic::on_unimplemented(
+    message = "`idempotency_key` needs retry-runtime's `uuid` feature; turn it on in Cargo.toml",
+    label = "needs the feature"
+)]
+pub trait UuidFeature {}
 
 /// The context of a call that has not begun.
 #[inline]

@@ -17,11 +17,13 @@ pub enum Status {
     #[default]
     Idle,
     /// An attempt is running.
+    #[non_exhaustive]
     Running {
         /// Its number, from 1.
         attempt: u32,
     },
     /// An attempt failed, and the call is waiting to make the next.
+    #[non_exhaustive]
     Waiting {
         /// The attempt that failed.
         attempt: u32,
@@ -31,6 +33,7 @@ pub enum Status {
     /// The call succeeded.
     Succeeded,
     /// The call gave up.
+    #[non_exhaustive]
     Failed {
         /// Why.
         reason: GiveUp,

@@ -49,6 +49,10 @@ reasons! {
     InnerRetriesOff => "inner_retries_off", "a caller further out does the retrying";
     /// The `cancel` future finished.
     Cancelled => "cancelled", "the call was cancelled";
+    /// A durable call found that its work had given up before, and made no attempt.
+    AlreadyExhausted => "already_exhausted", "the work had given up before this call";
+    /// Another caller has a durable call's work, which has not failed.
+    Elsewhere => "elsewhere", "another caller has the work";
     /// A durable call could not use its record. The error says why.
     Store => "store", "the durable record could not be used";
 }

@@ -20,6 +20,10 @@ use crate::durable::{DurableError, Store, schedule::Schedule};
 /// and the schedule goes on. Cycles never overlap or drift, and grid points that a long cycle covers are
 /// passed over, not made up for.
 ///
+/// The warning has no error text, since an error need not be printable. To log it, wrap the call, as in
+/// `|| async { sync().await.inspect_err(|error| tracing::warn!(%error)) }`. A cycle's future cannot borrow
+/// mutably from the closure, so keep state that changes behind a lock.
+///
 /// ```
 /// use retry_runtime::{Periodic, retry};
 /// use std::time::Duration;
@@ -53,6 +57,13 @@ impl Periodic {
             #[cfg(feature = "_durable")]
             store: None,
         }
+    }
+
+    /// Names the schedule in events. The default is `periodic`, and [`durable`] sets it too.
+    ///
+    /// [`durable`]: Self#method.durable
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     /// Keeps the grid in `store` under `name`, so that restarts do not move it and one process runs each
@@ -97,12 +108,7 @@ impl Periodic {
             let cycle = cycle();
             async move {
                 if cycle.await.failed() {
-                    report::trouble(
-                        name,
-                        None,
-                        "a periodic cycle failed; the schedule goes on",
-                        ErrorText::Absent,
-                    );
+                    report::trouble(name, "a periodic cycle failed; the schedule goes on", ErrorText::Absent);
                 }
             }
         };

@@ -19,9 +19,9 @@ use crate::{Policy, TimedOut, Transient};
 #[diagnostic::on_unimplemented(
     message = "`#[retry]` cannot tell which `{Self}` errors are worth retrying",
     label = "`{Self}` does not implement `Transient`",
-    note = "name them in the attribute: `on = SomeError`, `on = MyError::Timeout | MyError::Busy` or `when = |error| …`",
+    note = "name them in the attribute: `on = SomeError`, `on = transient(std::io::Error)`, `on = MyError::Timeout | MyError::Busy` or `when = |error| …`",
     note = "or retry every error with `on = _`",
-    note = "or add `#[derive(Transient)]` to the error type and mark its variants `#[transient]`"
+    note = "or, if the error type is yours, add `#[derive(Transient)]` and mark its variants `#[transient]`"
 )]
 pub trait SaysWhatIsTransient: Sized {
     #[doc(hidden)]

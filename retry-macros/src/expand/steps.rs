@@ -119,6 +119,12 @@ impl Loop<'_> {
         }));
         if let Some(hook) = &options.on_retry {
             code.extend(self.hook(hook, &code!(__retry_call.retry_info(#site, __retry_wait))));
+            code.extend(
+                options
+                    .durable
+                    .as_ref()
+                    .map(|_| code!(let __retry_wait = __retry_job.left_of(__retry_wait);)),
+            );
             code.extend(self.is_timed.then(|| {
                 code!(if let __retry::Err(__retry_stop) = __retry_call.confirm(#site, __retry_wait, #text) {
                     break (__retry_failure, __retry_stop);

@@ -91,7 +91,8 @@ impl Plan {
                 ),
                 Some(_) if self.first_wait_is_pinned() => (
                     "this `jitter` leaves the first wait no room to vary between the floor (10s, or 1ms with \
-                     `foreground`) and the cap (`max_delay`, or 5h); move the first wait away from that limit",
+                     `foreground`) and the cap (`max_delay`, or 5h); move the first wait away from that limit, \
+                     or choose another kind of jitter",
                     &[Field::First, Field::MaxDelay, Field::Foreground],
                 ),
                 Some(_) => return None,

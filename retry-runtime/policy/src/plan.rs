@@ -33,7 +33,7 @@ impl Curve {
 pub enum Jitter {
     /// `w` plus or minus this many percent: above 0 and at most 100.
     Percent(f64),
-    /// From zero to `w`.
+    /// From the floor (10s, or 1ms with `foreground`) to `w`.
     Full,
     /// From half of `w` to `w`.
     Equal,

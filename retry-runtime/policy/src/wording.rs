@@ -40,7 +40,11 @@ const FOREIGN: &[(&[&str], &str, &str)] = &[
     (&["multiplier", "base"], "factor", "as in `exponential(30s, factor = 1.5)`"),
     (&["max_interval", "max_backoff", "max_wait", "cap"], "max_delay", "which caps each wait"),
     (&["max_elapsed_time", "total_delay"], "deadline", "which limits the whole call"),
-    (&["timeout"], "attempt_timeout", "which limits one attempt; `deadline` limits the whole call"),
+    (
+        &["timeout"],
+        "attempt_timeout",
+        "which limits one attempt; `deadline` starts no wait that would end past it",
+    ),
     (&["notify"], "on_retry", "as in `on_retry = |error, info| …`"),
     (&["retry_if", "if", "condition"], "when", "as in `when = |error| …`"),
     (&["adjust"], "retry_after", "which can only lengthen a wait"),

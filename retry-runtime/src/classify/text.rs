@@ -27,7 +27,8 @@ impl ErrorText<'_> {
         let mut raw = String::new();
         // A `Display` that fails half-way still leaves what it wrote.
         let _ = match self {
-            Self::Display(error) => write!(raw, "{error}"),
+            // With `#`, anyhow and eyre add the causes.
+            Self::Display(error) => write!(raw, "{error:#}"),
             Self::Debug(error) => write!(raw, "{error:?}"),
             Self::Absent => return None,
         };
@@ -51,8 +52,12 @@ fn without_url_secrets(mut text: &str) -> String {
         let word = after.split(|c: char| c.is_whitespace() || c == '"').next().unwrap_or(after);
         let url = word.trim_end_matches([')', ',', '.', ':', '\'', '`', '>']);
         let address = url.split(['?', '#']).next().unwrap_or(url);
-        let authority = address.split('/').next().unwrap_or(address);
-        clean.extend([before, "://", &address[authority.rfind('@').map_or(0, |at| at + 1)..]]);
+        clean.push_str(before);
+        // One word may be a list of URLs.
+        for address in address.split("://") {
+            let authority = address.split('/').next().unwrap_or(address);
+            clean.extend(["://", &address[authority.rfind('@').map_or(0, |at| at + 1)..]]);
+        }
         text = &after[url.len()..];
     }
     clean + text

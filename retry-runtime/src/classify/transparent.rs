@@ -23,12 +23,17 @@ pub(super) fn check(
 ) {
     let is_io = wanted == type_name::<io::Error>();
     let path = wanted.split('<').next().unwrap_or_default();
-    let inner = if is_io { "io::Error" } else { path.rsplit("::").next().unwrap_or(path) };
+    let inner = path.rsplit("::").next().unwrap_or(path);
     // `anyhow::Error` prints messages where other types print names, so its causes are asked too.
     let mut texts = iter::successors(causes, |link| link.source()).take(16).map(|link| format!("{link:?}"));
     if !names(&format!("{error:?}"), inner, is_io) && !texts.any(|text| names(&text, inner, is_io)) {
         return;
     }
+    let inner = match inner {
+        _ if is_io => "io::Error",
+        "Error" => path,
+        _ => inner,
+    };
     if WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert((function, place)) {
         // A warning that cannot be printed is no reason to fail the call.
         let _ = writeln!(
@@ -41,9 +46,13 @@ pub(super) fn check(
 }
 
 fn names(debug: &str, inner: &str, is_io: bool) -> bool {
+    let debug = debug.split("Stack backtrace:").next().unwrap_or(debug);
     if is_io {
         // An `io::Error` prints as one of these, and never by its name.
         ["Os {", "Kind(", "Custom {", "Error { kind"].iter().any(|form| debug.contains(form))
+    } else if inner == "Error" {
+        // The bare word is common in messages, as in "Internal Server Error".
+        ["(Error", " Error {", " Error(", ":Error {"].iter().any(|form| debug.contains(form))
     } else {
         debug.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == inner)
     }

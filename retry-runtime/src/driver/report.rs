@@ -82,7 +82,7 @@ pub(crate) fn recovered(site: &Site, attempt: u32) {
 
 /// Trouble in work that has no caller to return it to: a periodic cycle, or `resume`.
 #[cfg(feature = "tokio")]
-pub(crate) fn trouble(name: &str, key: Option<&str>, what: &'static str, error: ErrorText<'_>) {
+pub(crate) fn trouble(name: &str, what: &'static str, error: ErrorText<'_>) {
     #[cfg(feature = "tracing")]
-    tracing::warn!(target: "retry", name, key, error = error.render().map(tracing::field::display), "{what}");
+    tracing::warn!(target: "retry", name, error = error.render().map(tracing::field::display), "{what}");
 }

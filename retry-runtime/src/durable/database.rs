@@ -100,9 +100,13 @@ impl Database {
         on_either!(self, statement, params, |query, pool| {
             let rows = query.fetch_all(pool).await?;
             let rows = rows.iter().map(|row| {
+                // Bytes that are no text become a mark that fails to decode later, for this record alone.
+                let optional =
+                    |column| row.try_get(column).unwrap_or_else(|_| Some(String::from("\u{FFFD}")));
+                let text = |column| optional(column).unwrap_or_default();
                 Ok(Row {
-                    key: row.try_get("key")?,
-                    state: row.try_get("state")?,
+                    key: text("key"),
+                    state: text("state"),
                     attempts: row.try_get("attempts")?,
                     leased: row.try_get::<i64, _>("leased")? != 0,
                     unreadable: row.try_get::<i64, _>("unreadable")? != 0,
@@ -111,11 +115,11 @@ impl Database {
                     written_at: row.try_get("written_at")?,
                     due_at: row.try_get("due_at")?,
                     previous_wait: row.try_get("previous_wait")?,
-                    policy: row.try_get("policy")?,
-                    idempotency_key: row.try_get("idempotency_key")?,
-                    reason: row.try_get("reason")?,
-                    last_error: row.try_get("last_error")?,
-                    input: row.try_get("input")?,
+                    policy: text("policy"),
+                    idempotency_key: text("idempotency_key"),
+                    reason: optional("reason"),
+                    last_error: optional("last_error"),
+                    input: optional("input"),
                     now: row.try_get("now")?,
                 })
             });
@@ -128,6 +132,14 @@ impl Database {
         let refuse =
             |cause: &str| Err(DurableError::Invalid(format!("cannot open the retry store: {cause}")));
         match url.split_once(':').map(|(scheme, _)| scheme) {
+            // Each connection would get a temporary database of its own.
+            Some("sqlite") if matches!(url.split('?').next(), Some("sqlite:" | "sqlite://")) => {
+                refuse("its URL names no file; write `sqlite://retries.db`, or `sqlite::memory:` for a test")
+            }
+            // sqlx would log the value of a parameter that it does not know.
+            _ if url.contains("sslpassword=") => {
+                refuse("`sslpassword` is not supported; use a key without one")
+            }
             #[cfg(feature = "sqlite")]
             Some("sqlite") => connect_sqlite(url).await.map(Self::Sqlite).map_err(DurableError::Database),
             #[cfg(not(feature = "sqlite"))]

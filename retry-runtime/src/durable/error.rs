@@ -8,7 +8,11 @@ use crate::{GiveUp, Transient, WorkResult};
 
 const SQLITE_READONLY: u16 = 8;
 const SQLITE_CORRUPT: u16 = 11;
+const SQLITE_CANTOPEN: u16 = 14;
 const SQLITE_NOTADB: u16 = 26;
+
+/// A missing table, a missing right and corrupt data. Read-only is not here, since a failover looks so.
+const POSTGRES_LASTING: [&str; 3] = ["42P01", "42501", "XX001"];
 
 /// A durable call did not run its body, or the store failed. No variant prints a connection string.
 #[derive(Debug)]
@@ -48,7 +52,9 @@ impl DurableError {
     /// Whether a worker should outwait it. Most database errors pass: a restart shows up as many kinds.
     pub(super) fn may_pass(&self) -> bool {
         let Self::Database(error) = self else { return false };
+        let code = error.as_database_error().and_then(|error| error.code());
         !matches!(error, sqlx::Error::PoolClosed)
+            && !code.is_some_and(|code| POSTGRES_LASTING.contains(&&*code))
             && !matches!(sqlite_code(error), Some(SQLITE_READONLY | SQLITE_CORRUPT | SQLITE_NOTADB))
     }
 
@@ -56,6 +62,7 @@ impl DurableError {
         match self {
             Self::Exhausted { reason, .. } => *reason,
             Self::Cancelled => GiveUp::Cancelled,
+            Self::Elsewhere => GiveUp::Elsewhere,
             _ => GiveUp::Store,
         }
     }
@@ -87,6 +94,7 @@ impl fmt::Display for DurableError {
                 let state = match sqlite_code(error) {
                     Some(SQLITE_READONLY) => "is read-only",
                     Some(SQLITE_CORRUPT | SQLITE_NOTADB) => "is corrupt, or is no SQLite file",
+                    Some(SQLITE_CANTOPEN) => "needs a folder that exists and may be written",
                     _ => "failed",
                 };
                 write!(f, "the retry store {state}: {error}")

@@ -16,6 +16,7 @@ mod resume;
 pub(crate) mod schedule;
 mod sql;
 mod store;
+mod ticket;
 
 pub use error::DurableError;
 pub use record::{Record, RecordState};

@@ -78,7 +78,7 @@ pub enum RecordState {
     Pending,
     /// It gave up, for this reason.
     Exhausted(GiveUp),
-    /// `resume` could not decode it and set it aside. The last error says why.
+    /// `resume` could not use it, and set it aside. The last error says why.
     Unreadable,
 }
 

@@ -1,51 +1,30 @@
 //! Running unfinished records as they fall due.
 
 use std::future::pending;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use serde::de::DeserializeOwned;
-use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 use super::database::{Param, millis};
 use super::lease::new_token;
 use super::record::Row;
+use super::ticket::{Ticket, Use, wrong_key};
 use super::{DurableError, Store, sql};
 use crate::classify::ErrorText;
 use crate::driver::pause::unless;
 use crate::driver::report;
 
 /// How long a due record is left for a live caller that is sitting out the same wait.
-const GRACE: Duration = Duration::from_millis(100);
+pub(super) const GRACE: Duration = Duration::from_millis(100);
 /// The longest that an idle worker goes without looking for new records.
 const POLL: Duration = Duration::from_millis(500);
-
-tokio::task_local! {
-    static TICKET: Arc<Ticket>;
-}
-
-/// A reserved record, on its way from `resume` through the user's closure to the annotated function.
-pub(super) struct Ticket {
-    name: String,
-    row: Mutex<Option<Row>>,
-    /// The function has stored its next wait.
-    pub(super) parked: Notify,
-}
-
-impl Ticket {
-    /// The reservation for this name and key, if the current task is running a closure for it.
-    pub(super) fn redeem(name: &str, key: &str) -> Option<(Arc<Self>, Row)> {
-        let ticket = TICKET.try_with(Arc::clone).ok()?;
-        let row = ticket.take_if(|row| ticket.name == name && row.key == key)?;
-        Some((ticket, row))
-    }
-
-    fn take_if(&self, test: impl FnOnce(&mut Row) -> bool) -> Option<Row> {
-        self.row.lock().unwrap_or_else(PoisonError::into_inner).take_if(test)
-    }
-}
+/// How many leases pass before `resume` tries the records that are set aside. In a rolling deploy, an older
+/// worker may have set aside what this one can read.
+const LEASES_ASIDE: u32 = 20;
 
 impl Store {
     /// Runs the unfinished records of `name` as they fall due, at most `concurrency` at a time, for ever.
@@ -56,15 +35,19 @@ impl Store {
     ///
     /// A wait takes no slot and no memory. When an attempt fails and another is to follow, the future from
     /// `call` is dropped, and `call` is called again when the record is due. Code after the await therefore
-    /// sees only final results.
+    /// sees only final results, and a [`Control`](crate::Control) shows the wait as cancelled.
     ///
-    /// A record that does not decode is reported as a `tracing` event and listed as
-    /// [unreadable](super::RecordState::Unreadable). The next `resume` to start tries it again. While the
-    /// database is down, this keeps trying.
+    /// All attempts share the caller's task, so one that blocks can cost the others their leases. One that
+    /// panics counts as a crash, and the others go on.
+    ///
+    /// A record that does not decode, or for which the function makes another key, is reported as a
+    /// `tracing` event and listed as [unreadable](super::RecordState::Unreadable). It is tried again when a
+    /// worker starts, and every 20 leases. While the database is down, this keeps trying.
     ///
     /// # Errors
     ///
-    /// If `concurrency` is 0, or the store is closed, corrupt or read-only. It returns in no other way.
+    /// If `concurrency` is 0, or the store is closed, corrupt or forbidden. A read-only SQLite file is an
+    /// error too; a read-only Postgres may be failing over, and is waited out.
     pub async fn resume<Input, F>(
         &self,
         name: &str,
@@ -110,11 +93,12 @@ struct Worker<'a> {
     stop_when_empty: bool,
     /// The database's clock and ours when they were last compared.
     clocks: Option<(i64, Instant)>,
+    brought_back: Option<Instant>,
 }
 
 impl<'a> Worker<'a> {
     fn new(store: &'a Store, name: &'a str, stop_when_empty: bool) -> Self {
-        Self { store, name, stop_when_empty, clocks: None }
+        Self { store, name, stop_when_empty, clocks: None, brought_back: None }
     }
 
     async fn run<Input, F>(
@@ -146,7 +130,9 @@ impl<'a> Worker<'a> {
             let pause = match unless(attempts, look).await.unwrap_or(Ok(Found::NothingFor(POLL))) {
                 Ok(Found::Due(rows)) => {
                     for mut row in rows {
-                        let work = decode(&mut row).map(|input| call(row.key.clone(), input));
+                        let work = decode(&mut row).map(|input| {
+                            catch_unwind(AssertUnwindSafe(|| call(row.key.clone(), input))).ok()
+                        });
                         running.push(run_one(store, name, row, work));
                     }
                     continue;
@@ -157,7 +143,6 @@ impl<'a> Worker<'a> {
                 Err(error) if error.may_pass() => {
                     report::trouble(
                         name,
-                        None,
                         "cannot look for due work, and will try again",
                         ErrorText::Display(&error),
                     );
@@ -190,14 +175,16 @@ impl<'a> Worker<'a> {
         })
     }
 
-    /// Scans the name's records, so it runs only when idle: once at first, and after the clock falls behind.
+    /// Scans the name's records, so it runs only when idle, and seldom does more than read the clock.
     async fn tidy(&mut self) -> Result<(), DurableError> {
         let (database, name) = (&self.store.database, [self.name.into()]);
         let passed = self.clocks.map(|(then, at)| (then, at.elapsed()));
         let now = database.number(sql::CLOCK, &[]).await?.unwrap_or_default();
         let read_at = Instant::now();
-        if passed.is_none() {
+        let is_old = |at: Instant| !self.stop_when_empty && at.elapsed() > self.store.lease * LEASES_ASIDE;
+        if self.brought_back.is_none_or(is_old) {
             database.execute(sql::BRING_BACK, &name).await?;
+            self.brought_back = Some(read_at);
         }
         if passed.is_none_or(|(then, passed)| now < then || millis(now - then) + POLL < passed) {
             database.execute(sql::REBASE_ALL, &name).await?;
@@ -218,29 +205,29 @@ fn decode<Input: DeserializeOwned>(row: &mut Row) -> Result<Input, DurableError>
     })
 }
 
-async fn run_one(store: &Store, name: &str, row: Row, work: Result<impl Future, DurableError>) {
-    let work = match work {
-        Ok(work) => work,
-        Err(error) => return set_aside(store, name, &row, &error).await,
+/// `work` is `None` if the closure has panicked already. A panic must not end the other attempts.
+async fn run_one(store: &Store, name: &str, row: Row, work: Result<Option<impl Future>, DurableError>) {
+    let (key, token) = (row.key.clone(), row.token);
+    let used = match work {
+        Err(error) => return set_aside(store, name, &key, token, &error).await,
+        Ok(None) => None,
+        Ok(Some(work)) => AssertUnwindSafe(Ticket::offer(name, row, work)).catch_unwind().await.ok(),
     };
-    let ticket =
-        Arc::new(Ticket { name: name.to_owned(), row: Mutex::new(Some(row)), parked: Notify::new() });
-    unless(ticket.parked.notified(), TICKET.scope(Arc::clone(&ticket), work)).await;
-    if let Some(row) = ticket.take_if(|_| true) {
-        let what = "the closure did not await a durable function with this name and key; it is called again after the lease";
-        report::trouble(name, Some(&row.key), what, ErrorText::Absent);
-    }
+    let what = match used {
+        Some(Use::Redeemed) => return,
+        Some(Use::WrongKey) => return set_aside(store, name, &key, token, &wrong_key()).await,
+        Some(Use::Ignored) => {
+            "the closure awaited no durable function of this name; it is called again after the lease"
+        }
+        None => "resumed work panicked; its record comes up again after the lease",
+    };
+    report::trouble(name, what, ErrorText::Absent);
 }
 
-async fn set_aside(store: &Store, name: &str, row: &Row, error: &DurableError) {
-    report::trouble(
-        name,
-        Some(&row.key),
-        "a record cannot be read, and is set aside",
-        ErrorText::Display(error),
-    );
+async fn set_aside(store: &Store, name: &str, key: &str, token: i64, error: &DurableError) {
+    report::trouble(name, "a record cannot be used, and is set aside", ErrorText::Display(error));
     let text = ErrorText::Display(error).render();
-    let params = [name.into(), row.key.as_str().into(), row.token.into(), Param::Text(text.as_deref())];
+    let params = [name.into(), key.into(), token.into(), Param::Text(text.as_deref())];
     // If this fails, the reservation runs out and the record comes up again.
     let _ = store.database.execute(sql::SET_ASIDE, &params).await;
 }

@@ -36,7 +36,6 @@ impl Schedule<'_> {
                 Err(error) if error.may_pass() => {
                     report::trouble(
                         self.name,
-                        None,
                         "cannot use the schedule, and will try again",
                         ErrorText::Display(&error),
                     );
@@ -78,7 +77,6 @@ impl Schedule<'_> {
         } else {
             report::trouble(
                 self.name,
-                None,
                 "a periodic cycle was dropped",
                 ErrorText::Display(&DurableError::LeaseLost),
             );

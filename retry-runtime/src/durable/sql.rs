@@ -63,9 +63,9 @@ statements! {
     BEGIN: "INSERT INTO retry_records (name, key, token, state, attempts, leased, started_at, written_at, due_at, \
         policy, idempotency_key, input) VALUES ($1, $2, $3, 'running', 1, 1, ", NOW, ", ", NOW, ", ", NOW,
         " + $4, $5, $6, $7) ON CONFLICT (name, key) DO NOTHING";
-    /// name, key, token, own, new token, lease. Counts a later attempt.
+    /// name, key, token, own, new token, lease, newer input. Counts a later attempt.
     CLAIM: "UPDATE retry_records SET state = 'running', attempts = attempts + 1, leased = 1, unreadable = 0, \
-        token = $5, written_at = ", NOW, ", due_at = ", NOW, " + $6", FENCED, FREE;
+        input = coalesce($7, input), token = $5, written_at = ", NOW, ", due_at = ", NOW, " + $6", FENCED, FREE;
     /// name, key, token, lease.
     RENEW: "UPDATE retry_records SET written_at = ", NOW, ", due_at = ", NOW, " + $4", FENCED, " AND leased = 1";
     /// name, key, token. The attempt stays `running`, which marks it as interrupted.

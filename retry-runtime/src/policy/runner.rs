@@ -1,7 +1,6 @@
 //! Retrying a closure, where an attribute does not fit.
 
 use std::fmt;
-use std::future::pending;
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -25,7 +24,8 @@ impl Policy {
     /// # assert!(here.is_dir()); Ok(()) }
     /// ```
     ///
-    /// For other options, start from [`runner`](Self::runner) or [`runner_when`](Self::runner_when).
+    /// The future cannot borrow mutably from the closure; the attribute has no such limit. For other
+    /// options, start from [`runner`](Self::runner) or [`runner_when`](Self::runner_when).
     pub fn run<F, R, A>(&self, attempt: A) -> impl Future<Output = R> + use<F, R, A>
     where
         A: FnMut() -> F,
@@ -42,6 +42,9 @@ impl Policy {
     }
 
     /// Prepares a call for an error type without [`Transient`]: it retries the errors that pass `test`.
+    ///
+    /// It sees no hints unless given [`retry_after`](Runner::retry_after). Where the error has the trait, write
+    /// `runner().when(test)`.
     pub fn runner_when<'a, E>(&self, test: impl FnMut(&E) -> bool + Send + 'a) -> Runner<'a, E> {
         Runner::new(self, |_| Verdict::default()).when(test)
     }
@@ -81,7 +84,7 @@ pub struct Runner<'a, E> {
     attempt_timeout: Option<(Duration, MakeError<E>)>,
     budget: Option<&'a Budget>,
     inner_retries: bool,
-    cancel: Pin<Box<dyn Future<Output = ()> + Send + 'a>>,
+    cancel: Option<Pin<Box<dyn Future<Output = ()> + Send + 'a>>>,
     #[cfg(feature = "control")]
     control: Option<&'a crate::Control>,
     on_retry: Hook<'a, E, RetryInfo>,
@@ -99,7 +102,7 @@ impl<'a, E> Runner<'a, E> {
             attempt_timeout: None,
             budget: None,
             inner_retries: true,
-            cancel: Box::pin(pending()),
+            cancel: None,
             #[cfg(feature = "control")]
             control: None,
             on_retry: None,
@@ -160,7 +163,7 @@ impl<'a, E> Runner<'a, E> {
 
     /// Ends a wait when `cancel` finishes, and returns the last error.
     pub fn cancel(self, cancel: impl Future + Send + 'a) -> Self {
-        Self { cancel: Box::pin(async { drop(cancel.await) }), ..self }
+        Self { cancel: Some(Box::pin(async { drop(cancel.await) })), ..self }
     }
 
     /// Shows the call's status on `control`, which can also end a wait.
@@ -209,7 +212,13 @@ impl<'a, E> Runner<'a, E> {
             let pause = sleep(wait);
             #[cfg(feature = "control")]
             let pause = Reporter::maybe_waiting(reporter.as_ref(), call.attempt(), wait, pause);
-            if unless(self.cancel.as_mut(), pause).await.is_none() {
+            let Some(cancel) = &mut self.cancel else {
+                // It may hold a connection, and only `cancel` would return it.
+                drop(error);
+                pause.await;
+                continue;
+            };
+            if unless(cancel.as_mut(), pause).await.is_none() {
                 let stop = call.cancelled(&self.site, (self.text)(&error));
                 break (error, stop);
             }
@@ -256,7 +265,8 @@ impl<'a, E> Runner<'a, E> {
         error: &E,
         verdict: Verdict,
     ) -> Result<Duration, crate::engine::Stop> {
-        let verdict = verdict.cancelled(has_fired(self.cancel.as_mut()));
+        let verdict =
+            verdict.cancelled(self.cancel.as_mut().is_some_and(|cancel| has_fired(cancel.as_mut())));
         let wait = call.failed(&self.site, &verdict, &(self.text)(error), self.budget)?;
         if let Some(hook) = &mut self.on_retry {
             hook(error, call.retry_info(&self.site, wait));

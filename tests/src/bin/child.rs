@@ -126,5 +126,10 @@ async fn transparent() {
         Err(Failure::Hidden(Busy).into())
     }
 
-    let _ = in_anyhow().await;
+    #[retry(local_io, on = std::fmt::Error)]
+    async fn only_in_a_message() -> anyhow::Result<()> {
+        anyhow::bail!("500 Internal Server Error")
+    }
+
+    let _ = (in_anyhow().await, only_in_a_message().await);
 }

@@ -60,6 +60,12 @@ async fn an_error_is_printed_as_well_as_it_can_be_and_stays_one_line() {
         logged(async { retries!(&'static str = "get (https://me:pw@host/a?sig=secret) failed", on = _) })
             .await;
     assert_eq!(last_field(url), " error=get (https://host/a) failed");
+    let list =
+        logged(async { retries!(&'static str = "r://u:p@a:1,r://u:p@b:2?next=x://y&sig=s", on = _) }).await;
+    assert_eq!(last_field(list), " error=r://a:1,r://b:2");
+    let chain =
+        logged(async { retries!(anyhow::Error = anyhow::anyhow!("refused").context("no settings"), on = _) });
+    assert_eq!(last_field(chain.await), " error=no settings: refused");
     assert!(last_field(logged(async { retries!(String = "é".repeat(99_999), on = _) }).await).len() < 4200);
 }
 

@@ -30,11 +30,14 @@ async fn each_cycle_has_its_own_count_and_a_failed_one_does_not_end_the_schedule
     }
 
     let (flaky, seen, start) = (Flaky::failing(4), RefCell::default(), Instant::now());
-    let (result, lines) =
-        logged(Periodic::every(secs(100)).run_until(sleep(secs(250)), || sync(flaky, &seen, start))).await;
+    let (result, lines) = logged(
+        Periodic::every(secs(100)).name("sync").run_until(sleep(secs(250)), || sync(flaky, &seen, start)),
+    )
+    .await;
     result.unwrap();
     assert_eq!(seen.take(), [(0, 1), (10, 2), (30, 3), (100, 1), (110, 2), (200, 1)]);
-    assert_eq!(lines.iter().filter(|line| line.contains("periodic cycle failed")).count(), 1);
+    let failed: Vec<_> = lines.iter().filter(|line| line.contains("cycle")).collect();
+    assert_eq!(failed, [r#"WARN retry: a periodic cycle failed; the schedule goes on name="sync""#]);
 }
 
 #[tokio::test(start_paused = true)]

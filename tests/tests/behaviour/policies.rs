@@ -232,9 +232,22 @@ async fn a_runner_has_the_attributes_controls() {
     assert_eq!(outcome(runner().cancel(sleep(secs(45))), 0).await, (2, GiveUp::Cancelled));
     let timed = runner().when(|_| false).attempt_timeout(secs(1)).control(&control);
     assert_eq!(outcome(timed, 9).await, (8, GiveUp::AttemptsExhausted));
-    assert_eq!(control.status(), Status::Failed { reason: GiveUp::AttemptsExhausted });
+    assert!(matches!(control.status(), Status::Failed { reason: GiveUp::AttemptsExhausted, .. }));
 
     let flaky = Flaky::down();
     runner().inner_retries(false).run(|| HEADLINE.run(|| flaky.call())).await.unwrap_err();
     assert_eq!(flaky.calls(), 8);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_runner_drops_the_error_before_it_waits() {
+    let connection = std::sync::Arc::new(());
+    let call = HEADLINE.runner_when(|_| true).run(|| async { Err::<(), _>(connection.clone()) });
+    tokio::select! {
+        _ = call => panic!("the first wait is 30s"),
+        () = async {
+            sleep(Duration::from_millis(500)).await;
+            assert_eq!(std::sync::Arc::strong_count(&connection), 1);
+        } => {}
+    }
 }

@@ -177,14 +177,14 @@ async fn a_control_shows_each_state_and_ends_a_wait() {
     };
     assert_eq!(control.status(), Status::Idle);
     tokio::spawn(watched(Flaky::failing(2), control.clone()));
-    assert_eq!(next().await, Status::Running { attempt: 1 });
+    assert!(matches!(next().await, Status::Running { attempt: 1, .. }));
     control.retry_now();
-    assert_eq!(next().await, Status::Waiting { attempt: 1, until: start + secs(12) });
-    assert_eq!(next().await, Status::Running { attempt: 2 });
+    assert!(matches!(next().await, Status::Waiting { attempt: 1, until, .. } if until == start + secs(12)));
+    assert!(matches!(next().await, Status::Running { attempt: 2, .. }));
     assert_eq!(start.elapsed(), secs(12), "a press during an attempt is not saved up");
-    assert_eq!(next().await, Status::Waiting { attempt: 2, until: start + secs(34) });
+    assert!(matches!(next().await, Status::Waiting { attempt: 2, until, .. } if until == start + secs(34)));
     control.retry_now();
-    assert_eq!([next().await, next().await], [Status::Running { attempt: 3 }, Status::Succeeded]);
+    assert!(matches!([next().await, next().await], [Status::Running { attempt: 3, .. }, Status::Succeeded]));
     assert_eq!(start.elapsed(), secs(16));
 }
 
@@ -192,7 +192,7 @@ async fn a_control_shows_each_state_and_ends_a_wait() {
 async fn a_control_shows_how_a_call_ended() {
     let control = Control::new();
     watched(Flaky::down(), control.clone()).await.unwrap_err();
-    assert_eq!(control.status(), Status::Failed { reason: GiveUp::AttemptsExhausted });
+    assert!(matches!(control.status(), Status::Failed { reason: GiveUp::AttemptsExhausted, .. }));
     tokio::time::timeout(secs(5), watched(Flaky::down(), control.clone())).await.unwrap_err();
     assert_eq!(control.status(), Status::Cancelled);
 }

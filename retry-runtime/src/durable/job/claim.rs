@@ -11,7 +11,7 @@ use crate::driver::{Call, Site, Timed};
 use crate::durable::database::{Param, millis};
 use crate::durable::lease::{Lease, new_token};
 use crate::durable::record::Row;
-use crate::durable::resume::Ticket;
+use crate::durable::ticket::Ticket;
 use crate::durable::{DurableError, sql};
 use crate::engine::Engine;
 
@@ -49,7 +49,7 @@ impl Job {
             Hold::Parked(token) => return self.start_attempt(token, false).await,
             Hold::Attempt(_) | Hold::Ended => return Ok(false),
         };
-        if let Some((ticket, row)) = Ticket::redeem(self.name, &self.key) {
+        if let Some((ticket, row)) = Ticket::redeem(self.name, &self.key)? {
             self.ticket = Some(ticket);
             return Ok(
                 self.adopt(&row, true, site, call).await? && self.start_attempt(row.token, true).await?
@@ -66,6 +66,8 @@ impl Job {
         let inserted = self.store.database.execute(sql::BEGIN, &self.params(lease.token, &rest)).await? > 0;
         if inserted {
             self.hold = Hold::Attempt(lease);
+        } else {
+            self.newer_input = input;
         }
         Ok(inserted)
     }
@@ -82,6 +84,7 @@ impl Job {
         loop {
             let row = self.read().await?;
             if let Some(reason) = row.exhausted() {
+                self.found_exhausted = true;
                 return Err(DurableError::Exhausted {
                     attempts: row.attempts(),
                     reason,
@@ -161,10 +164,11 @@ impl Job {
     /// Counts an attempt, if the record still has `token`.
     async fn start_attempt(&mut self, token: i64, own_lease: bool) -> Result<bool, DurableError> {
         let lease = Lease::new(self.store.lease);
-        let rest = [i64::from(own_lease).into(), lease.token.into(), self.store.lease.into()];
+        let input = Param::Text(self.newer_input.as_deref());
+        let rest = [i64::from(own_lease).into(), lease.token.into(), self.store.lease.into(), input];
         let claimed = self.store.database.execute(sql::CLAIM, &self.params(token, &rest)).await? > 0;
         if claimed {
-            self.hold = Hold::Attempt(lease);
+            (self.hold, self.newer_input) = (Hold::Attempt(lease), None);
         }
         Ok(claimed)
     }

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::future::pending;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -15,13 +16,14 @@ use uuid::Uuid;
 use super::database::Param;
 use super::error::check_text;
 use super::lease::{Lease, new_token, persist};
-use super::resume::Ticket;
+use super::resume::GRACE;
 use super::sql::{self, Statement};
+use super::ticket::Ticket;
 use super::{DurableError, MAX_INPUT_BYTES, MAX_KEY_BYTES, Store};
 use crate::classify::ErrorText;
 use crate::driver::{Call, Site, Timed, report};
 use crate::engine::Stop;
-use crate::{Context, GiveUp};
+use crate::{Context, GiveUp, Transient};
 
 /// The end of a call for a reason of the store's, already reported.
 type Halt = (DurableError, Stop);
@@ -62,6 +64,12 @@ pub struct Job {
     name: &'static str,
     key: String,
     hold: Hold,
+    /// This call's input, while the record holds an earlier call's.
+    newer_input: Option<String>,
+    /// Whether the record had given up before this call came.
+    found_exhausted: bool,
+    /// When this call stored its latest wait.
+    parked_at: Instant,
     idempotency_key: Uuid,
     last_error: Option<String>,
     /// Present where `resume` made this call.
@@ -94,6 +102,9 @@ impl Job {
             name: site.name,
             key,
             hold: Hold::New(input),
+            newer_input: None,
+            found_exhausted: false,
+            parked_at: Instant::now(),
             idempotency_key: Uuid::new_v4(),
             last_error: None,
             ticket: None,
@@ -147,7 +158,7 @@ impl Job {
     pub async fn park(&mut self, site: &Site, call: &mut Call<Timed>, wait: Duration) -> Result<(), Halt> {
         match self.write_wait(call.attempt() - 1, call, wait).await {
             Ok(token) => {
-                self.hold = Hold::Parked(token);
+                (self.hold, self.parked_at) = (Hold::Parked(token), Instant::now());
                 Ok(())
             }
             Err(error) => {
@@ -156,6 +167,12 @@ impl Job {
                 Err((error, stop))
             }
         }
+    }
+
+    /// What `on_retry` has left of the stored wait. A caller that woke late would lose its work to `resume`.
+    pub fn left_of(&self, wait: Duration) -> Duration {
+        let spent = self.parked_at.elapsed();
+        if spent < GRACE / 2 { wait } else { wait.saturating_sub(spent) }
     }
 
     /// Under `resume`, hands the wait back, so that it takes no slot: the call is dropped here.
@@ -206,14 +223,16 @@ impl Job {
             return Err(DurableError::LeaseLost);
         };
         let params = self.params(token, rest);
-        let mut tries = 0;
-        let write = || {
-            tries += 1;
-            self.store.database.execute(statement, &params)
+        // A try may be applied with only its reply lost. The next one then changes nothing.
+        let maybe_applied = AtomicBool::new(false);
+        let write = || async {
+            let written = self.store.database.execute(statement, &params).await;
+            let is_unknown = matches!(&written, Err(DurableError::Database(error)) if !error.had_no_effect());
+            maybe_applied.fetch_or(is_unknown, Relaxed);
+            written
         };
         let changed = persist(Instant::now() + self.store.lease, write).await?;
-        // An earlier try may have been applied with only its reply lost.
-        if changed > 0 || tries > 1 { Ok(token) } else { Err(DurableError::LeaseLost) }
+        if changed > 0 || maybe_applied.load(Relaxed) { Ok(token) } else { Err(DurableError::LeaseLost) }
     }
 
     fn params<'a>(&'a self, token: i64, rest: &[Param<'a>]) -> Vec<Param<'a>> {
@@ -222,19 +241,23 @@ impl Job {
 
     fn halt(&mut self, site: &Site, attempt: u32, error: DurableError) -> Halt {
         self.hold = Hold::Ended;
-        let reason = error.reason();
+        let reason = if self.found_exhausted { GiveUp::AlreadyExhausted } else { error.reason() };
         report::gave_up(site, attempt, reason, &ErrorText::Display(&error));
         (error, reason.into())
     }
 
     fn complain(&self, what: &'static str, error: &DurableError) {
-        report::trouble(self.name, None, what, ErrorText::Display(error));
+        report::trouble(self.name, what, ErrorText::Display(error));
     }
 }
 
 /// A call that is dropped in mid-attempt frees its lease, so that the next caller need not wait it out.
 impl Drop for Job {
     fn drop(&mut self) {
+        // A panic counts as a crash and keeps the lease, or the next caller would repeat it with no pause.
+        if std::thread::panicking() {
+            return;
+        }
         let (Hold::Attempt(lease), Ok(runtime)) = (&self.hold, tokio::runtime::Handle::try_current()) else {
             return;
         };

@@ -20,6 +20,8 @@ on_both! {
     a_clock_that_jumps_back_does_not_lengthen_a_wait,
     a_deadline_passes_while_nobody_runs,
     an_interrupted_attempt_is_not_repeated_unless_that_is_safe,
+    the_record_holds_the_input_of_the_latest_attempt,
+    only_the_call_that_gives_up_gets_the_reason,
     keys_stay_text,
     what_is_too_large_is_refused_before_the_body_runs,
     every_option_works_with_a_store,
@@ -129,6 +131,32 @@ async fn a_deadline_passes_while_nobody_runs(database: &Database) {
     assert!(
         matches!(error, DurableError::Exhausted { reason: GiveUp::DeadlineExceeded, .. })
             && flaky.calls() == 0
+    );
+}
+
+async fn the_record_holds_the_input_of_the_latest_attempt(database: &Database) {
+    let store = database.store().await;
+    leave_pending(&store, "a", "network", "old").await;
+    database.age(30).await;
+    leave_pending(&store, "a", "network", "new").await;
+    let kept = record(&store, "a").await;
+    assert_eq!((kept.attempts, kept.input.as_deref()), (2, Some("\"new\"")));
+}
+
+async fn only_the_call_that_gives_up_gets_the_reason(database: &Database) {
+    #[retry(network, name = "task", durable(store, key), idempotent = false, on_give_up = |_, info| reasons.push(info.reason()))]
+    async fn refuse(store: &Store, key: &str, reasons: &mut Vec<GiveUp>) -> io::Result<()> {
+        Err(io::ErrorKind::NotFound.into())
+    }
+
+    let (store, mut reasons) = (database.store().await, Vec::new());
+    drop_in_mid_attempt(&store).await;
+    for key in ["a", "a", "b", "b"] {
+        refuse(&store, key, &mut reasons).await.unwrap_err();
+    }
+    assert_eq!(
+        reasons,
+        [GiveUp::NotIdempotent, GiveUp::AlreadyExhausted, GiveUp::Permanent, GiveUp::AlreadyExhausted]
     );
 }
 

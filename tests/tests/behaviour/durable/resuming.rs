@@ -2,9 +2,10 @@ use std::cell::Cell;
 use std::io;
 
 use retry_runtime::durable::{RecordState, Store};
+use retry_runtime::testing::skip_waits;
 use retry_runtime::{DurableError, retry};
 use retry_tests::log::logged;
-use retry_tests::{Flaky, millis};
+use retry_tests::{Flaky, millis, secs};
 
 use super::{QUICK, leave_pending, record, task};
 use crate::child::eventually;
@@ -15,6 +16,11 @@ on_both! {
     a_waiting_record_takes_no_slot,
     a_record_that_does_not_decode_blocks_nothing,
     a_clock_that_jumps_back_does_not_stall_a_worker,
+    a_running_worker_takes_up_what_another_set_aside,
+    work_is_not_run_under_another_key,
+    a_panic_counts_as_a_crash_and_ends_no_other_work,
+    a_slow_hook_is_part_of_the_wait,
+    a_float_comes_back_exactly,
 }
 
 async fn concurrency_is_bounded_and_inputs_come_back(database: &Database) {
@@ -93,4 +99,92 @@ async fn a_clock_that_jumps_back_does_not_stall_a_worker(database: &Database) {
     let drained = store.drain("task", 1, |key, ()| task(&store, key, QUICK, flaky));
     tokio::time::timeout(millis(120_000), drained).await.unwrap().unwrap();
     assert_eq!(flaky.calls(), 1);
+}
+
+async fn a_running_worker_takes_up_what_another_set_aside(database: &Database) {
+    let (store, flaky) = (database.store().await, Flaky::failing(0));
+    leave_pending(&store, "a", "fixed(1h)", ()).await;
+    let older_worker = async {
+        for _ in 0..2 {
+            database.execute("UPDATE retry_records SET unreadable = 1").await;
+            eventually(async || record(&store, "a").await.state == RecordState::Pending).await;
+        }
+    };
+    let worker = store.clone().with_lease(millis(50));
+    tokio::select! {
+        ended = worker.resume("task", 1, |key, ()| task(&worker, key, QUICK, flaky)) => panic!("{ended:?}"),
+        () = older_worker => {}
+    }
+}
+
+async fn work_is_not_run_under_another_key(database: &Database) {
+    let (store, flaky) = (database.store().await, Flaky::failing(0));
+    leave_pending(&store, "order-17", QUICK, ()).await;
+    store.drain("task", 1, |key, ()| task(&store, format!("order-{key}"), QUICK, flaky)).await.unwrap();
+    let kept = record(&store, "order-17").await;
+    assert_eq!((flaky.calls(), kept.state, kept.attempts), (0, RecordState::Unreadable, 1));
+    assert!(kept.last_error.unwrap().contains("`key` differs"));
+}
+
+async fn a_panic_counts_as_a_crash_and_ends_no_other_work(database: &Database) {
+    #[retry(network, name = "task", durable(store, key))]
+    async fn work(store: &Store, key: String) -> io::Result<()> {
+        assert_ne!(key, "in the body");
+        Ok(())
+    }
+
+    let store = database.store().await.with_lease(secs(3600));
+    for key in ["in the body", "in the closure", "sound"] {
+        leave_pending(&store, key, QUICK, ()).await;
+    }
+    let call = |key: String, ()| {
+        assert_ne!(key, "in the closure");
+        work(&store, key)
+    };
+    let two_wait_out_the_lease = async || {
+        let left = store.list("task").await.unwrap();
+        left.iter()
+            .map(|it| (it.state, it.attempts))
+            .eq([(RecordState::Running, 2), (RecordState::Running, 1)])
+    };
+    tokio::select! {
+        ended = store.resume("task", 1, call) => panic!("{ended:?}"),
+        () = eventually(two_wait_out_the_lease) => {}
+    }
+}
+
+async fn a_slow_hook_is_part_of_the_wait(database: &Database) {
+    #[retry(fixed(1h), name = "task", durable(store, key = 1), on_retry = async |_, _| tokio::time::sleep(millis(200)).await)]
+    async fn work(store: &Store, flaky: &Flaky) -> io::Result<usize> {
+        flaky.step()
+    }
+
+    let (result, report) = skip_waits(work(&database.store().await, Flaky::failing(1))).await;
+    assert!(
+        result.is_ok() && (secs(3000)..=secs(3600) - millis(200)).contains(&report.total()),
+        "{report:?}"
+    );
+}
+
+async fn a_float_comes_back_exactly(database: &Database) {
+    let (store, flaky, mut seen) = (database.store().await, Flaky::failing(0), Vec::<f64>::new());
+    leave_pending(&store, "a", QUICK, 0.37 * 3.0).await;
+    let call = |key, input| {
+        seen.push(input);
+        task(&store, key, QUICK, flaky)
+    };
+    store.drain("task", 1, call).await.unwrap();
+    assert_eq!(seen, [0.37 * 3.0]);
+}
+
+#[tokio::test]
+async fn bytes_that_are_no_text_block_no_other_record() {
+    let (database, flaky) = (Database::sqlite().await, Flaky::failing(0));
+    let store = database.store().await;
+    for key in ["a", "b", "c"] {
+        leave_pending(&store, key, QUICK, ()).await;
+    }
+    database.execute("UPDATE retry_records SET input = CAST(x'ff' AS TEXT) WHERE key = 'b'").await;
+    store.drain("task", 3, |key, ()| task(&store, key, QUICK, flaky)).await.unwrap();
+    assert_eq!((flaky.calls(), record(&store, "b").await.state), (2, RecordState::Unreadable));
 }

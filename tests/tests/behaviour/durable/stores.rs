@@ -125,6 +125,40 @@ async fn no_error_prints_a_password() {
 }
 
 #[tokio::test]
+async fn a_url_that_cannot_work_is_explained() {
+    let database = Database::sqlite().await;
+    let no_folder = format!("sqlite://{}", database.folder().join("no/store.db").display());
+    for (url, cause) in [
+        ("sqlite://", "names no file"),
+        ("sqlite:?mode=rwc", "names no file"),
+        (&no_folder, "a folder that exists"),
+        ("postgres://127.0.0.1:port/db?sslpassword=SECRET", "`sslpassword` is not supported"),
+    ] {
+        let message = Store::open(url).await.unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres; see CONTRIBUTING.md"]
+async fn rights_to_the_data_are_enough_and_losing_them_ends_a_worker() {
+    let (database, role) = (Database::postgres().await, format!("app_{}", fastrand::u64(..)));
+    database.store().await;
+    let grant = "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public";
+    database
+        .execute(&format!(
+            "REVOKE CREATE ON SCHEMA public FROM public; CREATE ROLE {role}; {grant} TO {role}"
+        ))
+        .await;
+    let store = Store::open(&format!("{}?options[role]={role}", database.url)).await.unwrap();
+    assert_eq!(task(&store, "a".into(), QUICK, Flaky::failing(1)).await.unwrap(), 2);
+
+    database.execute(&format!("REVOKE ALL ON retry_records FROM {role}")).await;
+    let error = store.resume("task", 1, |_, ()| async {}).await.unwrap_err();
+    assert!(error.to_string().contains("permission denied"), "{error}");
+}
+
+#[tokio::test]
 async fn a_store_in_memory_serves_tests() {
     let store = Store::open("sqlite::memory:").await.unwrap();
     let (a, b) = tokio::join!(

@@ -10,6 +10,11 @@ async fn a() -> std::io::Result<()> {
     Ok(())
 }
 
+#[retry(network, context = cx)]
+async fn key() -> std::io::Result<String> {
+    Ok(cx.idempotency_key().to_string())
+}
+
 fn main() {
     let _caller = upload();
 }
