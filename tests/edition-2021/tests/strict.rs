@@ -6,7 +6,7 @@
 
 use std::io;
 
-use again::{retry, Budget, Control, Transient};
+use again::{Budget, Control, Transient, retry};
 use retry_tests::Flaky;
 
 /// A crate that passes the dependency on.
