@@ -15,7 +15,9 @@ pub use crate::context::{new_context, placeholder_context};
 #[cfg(feature = "control")]
 pub use crate::control::Reporter;
 pub use crate::driver::pause::{has_fired, real_wait, sleep, sleep_blocking, unless};
-pub use crate::driver::{Call, Level, Site, timeout, without_inner_retries, without_inner_retries_blocking};
+pub use crate::driver::{
+    Call, Fail, Level, Site, timeout, without_inner_retries, without_inner_retries_blocking,
+};
 #[cfg(feature = "_durable")]
 pub use crate::durable::job::Job;
 pub use crate::requirements::*;

@@ -109,7 +109,7 @@ impl Loop<'_> {
         let mut code = options.durable.as_ref().map(|_| code!(__retry_job.note(#text);)).unwrap_or_default();
         code.extend(code! {
             let __retry_verdict = #verdict;
-            let __retry_wait = match __retry_call.failed(#site, &__retry_verdict, &#text, #budget) {
+            let __retry_wait = match __retry::Fail::fail(&mut __retry_call, #site, &__retry_verdict, &#text, #budget) {
                 __retry::Ok(__retry_wait) => __retry_wait,
                 __retry::Err(__retry_stop) => break (__retry_failure, __retry_stop),
             };

@@ -42,7 +42,7 @@ impl<Memory> Call<Memory> {
         }
     }
 
-    /// What `on_retry` is told, once `failed` has answered with `wait`.
+    /// What `on_retry` is told, once `fail` has answered with `wait`.
     #[inline]
     pub fn retry_info(&self, site: &Site, wait: Duration) -> RetryInfo {
         RetryInfo { attempt: self.attempt() - 1, max_attempts: site.plan.max_attempts, wait }
@@ -54,7 +54,7 @@ impl<Memory> Call<Memory> {
         GiveUpInfo { attempt: self.attempt(), reason: stop.reason }
     }
 
-    /// Takes back the retry that `failed` promised, because `cancel` finished during the wait.
+    /// Takes back the retry that `fail` promised, because `cancel` finished during the wait.
     pub fn cancelled(&mut self, site: &Site, error: ErrorText<'_>) -> Stop {
         Stop { resume_after: Some(Duration::ZERO), ..self.withdraw(site, GiveUp::Cancelled, error) }
     }
@@ -68,6 +68,7 @@ impl<Memory> Call<Memory> {
 
 /// The failure path of each kind of call. It is compiled once, here, and not in every function.
 pub trait Fail {
+    /// Asks the engine about a failure, and reports its answer.
     fn fail(
         &mut self,
         site: &Site,
@@ -81,18 +82,6 @@ impl<Memory> Call<Memory>
 where
     Self: Fail,
 {
-    /// Asks the engine about a failure, and reports its answer.
-    #[inline(always)]
-    pub fn failed(
-        &mut self,
-        site: &Site,
-        failure: &Verdict,
-        error: &ErrorText<'_>,
-        budget: Option<&Budget>,
-    ) -> Result<Duration, Stop> {
-        self.fail(site, failure, error, budget)
-    }
-
     /// All that lies between an attempt and its wait, for a function with no code of its own to run there.
     #[inline(always)]
     pub fn settle<R, Value, E>(

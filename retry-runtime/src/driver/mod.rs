@@ -9,9 +9,9 @@ mod timeout;
 
 use retry_policy::Plan;
 
-pub use call::Call;
 #[cfg(feature = "tokio")]
 pub(crate) use call::Timed;
+pub use call::{Call, Fail};
 pub use nesting::{without_inner_retries, without_inner_retries_blocking};
 pub use report::Level;
 pub use timeout::timeout;

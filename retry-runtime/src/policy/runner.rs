@@ -8,7 +8,7 @@ use crate::classify::{ErrorText, Verdict};
 #[cfg(feature = "control")]
 use crate::control::Reporter;
 use crate::driver::pause::{has_fired, sleep, unless};
-use crate::driver::{Call, Site, Timed, timeout, without_inner_retries};
+use crate::driver::{Call, Fail, Site, Timed, timeout, without_inner_retries};
 use crate::outcome::ResultOrWorkResult;
 use crate::requirements::FromTimedOut;
 use crate::{Budget, GiveUpInfo, Policy, RetryInfo, TimedOut, Transient};
@@ -267,7 +267,7 @@ impl<'a, E> Runner<'a, E> {
     ) -> Result<Duration, crate::engine::Stop> {
         let verdict =
             verdict.cancelled(self.cancel.as_mut().is_some_and(|cancel| has_fired(cancel.as_mut())));
-        let wait = call.failed(&self.site, &verdict, &(self.text)(error), self.budget)?;
+        let wait = call.fail(&self.site, &verdict, &(self.text)(error), self.budget)?;
         if let Some(hook) = &mut self.on_retry {
             hook(error, call.retry_info(&self.site, wait));
             call.confirm(&self.site, wait, (self.text)(error))?;
