@@ -59,7 +59,9 @@ impl Periodic {
         }
     }
 
-    /// Names the schedule in events. The default is `periodic`, and [`durable`] sets it too.
+    /// Names the schedule in events and in a store. The default is `periodic`.
+    ///
+    /// [`durable`] sets the same name, and the later call counts. Under a new name, a stored grid starts afresh.
     ///
     /// [`durable`]: Self#method.durable
     pub fn name(self, name: impl Into<String>) -> Self {

@@ -64,6 +64,22 @@ async fn an_extended_busy_code_and_a_pool_timeout_had_no_effect() {
     assert_eq!(says(&pool.acquire().await.unwrap_err()), (String::new(), true, true));
 }
 
+#[tokio::test]
+async fn a_locked_table_had_no_effect_and_io_speaks_for_itself() {
+    let folder = tempfile::tempdir().unwrap();
+    let [mut connection, _] = two_sqlite_connections(&folder).await;
+    let locked = connection.execute("BEGIN; SELECT * FROM t; PRAGMA wal_checkpoint").await.unwrap_err();
+    assert_eq!(says(&locked), ("6".into(), true, true));
+
+    use std::io::ErrorKind::{ConnectionRefused, ConnectionReset, InvalidData};
+    let kinds =
+        [ConnectionRefused, ConnectionReset, InvalidData].map(|kind| says(&sqlx::Error::Io(kind.into())));
+    assert_eq!(
+        kinds.map(|(_, transient, no_effect)| (transient, no_effect)),
+        [(true, true), (true, false), (false, false)]
+    );
+}
+
 /// Runs `first`, meets the other transaction, and runs `second`. The second attempt meets nobody.
 #[retry(fixed(20ms), foreground, max_attempts = 30, idempotent = false, context = cx, on_retry = |error, _| codes.push(says(error).0))]
 async fn transaction(
@@ -114,4 +130,16 @@ async fn a_postgres_code_is_not_read_as_one_of_sqlites() {
     let mut connection = PgConnection::connect(&Database::postgres().await.url).await.unwrap();
     let error = connection.execute("DO $$ BEGIN RAISE insufficient_privilege; END $$").await.unwrap_err();
     assert_eq!(says(&error), ("42501".into(), false, false));
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres; see CONTRIBUTING.md"]
+async fn a_postgres_server_that_is_full_or_starting_had_no_effect() {
+    let mut connection = PgConnection::connect(&Database::postgres().await.url).await.unwrap();
+    for (raise, code) in [
+        ("DO $$ BEGIN RAISE too_many_connections; END $$", "53300"),
+        ("DO $$ BEGIN RAISE cannot_connect_now; END $$", "57P03"),
+    ] {
+        assert_eq!(says(&connection.execute(raise).await.unwrap_err()), (code.into(), true, true));
+    }
 }
