@@ -136,14 +136,14 @@ impl Database {
             Some("sqlite") if matches!(url.split('?').next(), Some("sqlite:" | "sqlite://")) => {
                 refuse("its URL names no file; write `sqlite://retries.db`, or `sqlite::memory:` for a test")
             }
-            // sqlx would log the value of a parameter that it does not know.
-            _ if url.contains("sslpassword=") => {
-                refuse("`sslpassword` is not supported; use a key without one")
-            }
             #[cfg(feature = "sqlite")]
             Some("sqlite") => connect_sqlite(url).await.map(Self::Sqlite).map_err(DurableError::Database),
             #[cfg(not(feature = "sqlite"))]
             Some("sqlite") => refuse("turn on retry-runtime's `sqlite` feature"),
+            // sqlx would log the value of a parameter that it does not know.
+            Some("postgres" | "postgresql") if url.contains("sslpassword=") => {
+                refuse("`sslpassword` is not supported; use a key without one")
+            }
             #[cfg(feature = "postgres")]
             Some("postgres" | "postgresql") => {
                 connect_postgres(url).await.map(Self::Postgres).map_err(DurableError::Database)
