@@ -63,6 +63,12 @@ async fn with_real_findings(flaky: &Flaky) -> io::Result<u8> {
     Ok(call as u8)
 }
 
+#[expect(missing_docs, clippy::missing_errors_doc)]
+#[retry(network, crate = again)]
+pub async fn undocumented(flaky: &Flaky) -> io::Result<usize> {
+    flaky.call().await
+}
+
 #[tokio::test(start_paused = true)]
 async fn each_recovers() {
     let flaky = || Flaky::failing(2);
@@ -70,6 +76,7 @@ async fn each_recovers() {
     assert_eq!(re_exported(flaky(), "a".into()).await.ok(), Some(b"a".to_vec()));
     assert_eq!(consuming(flaky(), "a".into()).ok(), Some(b"a".to_vec()));
     assert_eq!(with_real_findings(flaky()).await.ok(), Some(3));
+    assert_eq!(undocumented(flaky()).await.ok(), Some(3));
 
     let mut client = Client { budget: Budget::new(5), control: Control::new(), hooks: 0 };
     assert_eq!(client.with_every_option(flaky()).await.ok(), Some(3));

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use retry_runtime::durable::{RecordState, Store};
 use retry_runtime::testing::skip_waits;
 use retry_runtime::{Control, DurableError, GiveUp, Status, WorkResult, retry};
+use retry_tests::log::logged;
 use retry_tests::{Flaky, millis, secs};
 
 use super::{QUICK, leave_pending, record, task};
@@ -22,6 +23,8 @@ on_both! {
     an_interrupted_attempt_is_not_repeated_unless_that_is_safe,
     the_record_holds_the_input_of_the_latest_attempt,
     only_the_call_that_gives_up_gets_the_reason,
+    a_second_caller_is_told_that_the_work_is_elsewhere,
+    a_long_attempt_resets_the_stored_count,
     keys_stay_text,
     what_is_too_large_is_refused_before_the_body_runs,
     every_option_works_with_a_store,
@@ -158,6 +161,47 @@ async fn only_the_call_that_gives_up_gets_the_reason(database: &Database) {
         reasons,
         [GiveUp::NotIdempotent, GiveUp::AlreadyExhausted, GiveUp::Permanent, GiveUp::AlreadyExhausted]
     );
+}
+
+async fn a_second_caller_is_told_that_the_work_is_elsewhere(database: &Database) {
+    let (store, first, second) =
+        (database.store().await.with_lease(secs(3600)), Flaky::down(), Flaky::down());
+    let second_call = async {
+        eventually(async || first.calls() == 1).await;
+        logged(task(&store, "a".into(), QUICK, second)).await
+    };
+    // To a watcher, a record whose time of writing moves has been renewed.
+    let renewals = eventually(async || {
+        database.execute("UPDATE retry_records SET written_at = written_at - 1").await;
+        false
+    });
+    let (result, lines) = tokio::select! {
+        result = hang(&store, first) => panic!("{result:?}"),
+        () = renewals => unreachable!(),
+        answer = second_call => answer,
+    };
+    assert!(matches!(durable_error(result), DurableError::Elsewhere) && second.calls() == 0);
+    let [line] = &lines[..] else { panic!("{lines:?}") };
+    assert!(line.contains("another caller has the work") && line.contains(r#"reason="elsewhere""#), "{line}");
+}
+
+async fn a_long_attempt_resets_the_stored_count(database: &Database) {
+    #[retry(exponential(10s), max_attempts = 3, reset_after = 1m, name = "task", durable(store, key = "a"))]
+    async fn connect(store: &Store, stored: &mut Vec<u32>) -> io::Result<()> {
+        stored.push(record(store, "a").await.attempts);
+        if stored.len() == 3 {
+            tokio::time::pause();
+            tokio::time::advance(secs(60)).await;
+            tokio::time::resume();
+        }
+        Err(io::ErrorKind::ConnectionReset.into())
+    }
+
+    let (store, mut stored) = (database.store().await.with_lease(secs(3600)), Vec::new());
+    let (_, report) = skip_waits(connect(&store, &mut stored)).await;
+    assert_eq!(stored, [1, 2, 3, 2, 3]);
+    assert_eq!(report.waits(), [10, 20, 10, 20].map(secs));
+    assert_eq!(record(&store, "a").await.state, RecordState::Exhausted(GiveUp::AttemptsExhausted));
 }
 
 async fn keys_stay_text(database: &Database) {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod outages;
+mod periodic;
 mod processes;
 mod resuming;
 mod stores;

@@ -1,0 +1,29 @@
+//! A stored grid within one process.
+
+use retry_runtime::Periodic;
+use retry_tests::{Flaky, secs};
+
+use crate::child::eventually;
+use crate::database::{Database, on_both};
+
+on_both! {
+    a_long_cycle_passes_over_the_grid_points_that_it_covers,
+}
+
+async fn a_long_cycle_passes_over_the_grid_points_that_it_covers(database: &Database) {
+    let (store, cycles) = (database.store().await.with_lease(secs(86_400)), Flaky::down());
+    let two_and_a_half_hours = || async {
+        let _ = cycles.count();
+        database.age(9000).await;
+    };
+    let finished = eventually(async || {
+        database.number("SELECT count(*) FROM retry_schedules WHERE lease_until = written_at").await == 1
+    });
+    let schedule = Periodic::every(secs(3600)).durable(&store, "hourly");
+    schedule.run_until(finished, two_and_a_half_hours).await.unwrap();
+
+    let past_the_grid_point =
+        database.number("SELECT (written_at - cycle_at) / 1000 FROM retry_schedules").await;
+    assert!((1800..2000).contains(&past_the_grid_point), "{past_the_grid_point}");
+    assert_eq!(cycles.calls(), 1);
+}
