@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+mod arguments;
 mod budget;
 mod classify;
 mod context;
@@ -24,7 +25,9 @@ mod policy;
 pub mod requirements;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod timed_out;
 mod transient;
+mod work_result;
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -39,7 +42,6 @@ pub use control::{Control, Status};
 #[doc(no_inline)]
 pub use durable::DurableError;
 pub use info::{GiveUp, GiveUpInfo, RetryInfo};
-pub use outcome::{TimedOut, WorkResult};
 #[cfg(feature = "tokio")]
 pub use periodic::{Periodic, PeriodicError};
 #[cfg(feature = "tokio")]
@@ -48,7 +50,10 @@ pub use policy::{Policy, PolicyBuilder, PolicyError};
 #[doc = include_str!("../docs/derive.md")]
 pub use retry_macros::Transient;
 #[doc = include_str!("../docs/attribute.md")]
+#[doc = include_str!("../docs/functions.md")]
 pub use retry_macros::retry;
 #[doc(inline)]
 pub use retry_policy::Jitter;
+pub use timed_out::TimedOut;
 pub use transient::Transient;
+pub use work_result::WorkResult;

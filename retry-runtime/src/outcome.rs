@@ -1,44 +1,7 @@
 //! The return types that can be retried.
 
-use std::error::Error;
-use std::time::Duration;
-use std::{fmt, io};
-
-use retry_policy::DurationText;
-
 use crate::classify::Probe;
-use crate::{GiveUp, GiveUpInfo, Transient};
-
-/// The result of background work that decides for itself whether to run again.
-///
-/// ```
-/// use retry_runtime::{WorkResult, retry};
-///
-/// #[retry(batch)]
-/// async fn send_report(status: u16) -> WorkResult {
-///     match status {
-///         200 => WorkResult::Success,
-///         503 => WorkResult::Retry,
-///         other => WorkResult::Failure(format!("status {other}")),
-///     }
-/// }
-/// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum WorkResult {
-    /// The work is done.
-    Success,
-    /// Run it again. Where the policy forbids that, the caller gets a `Failure` with the reason.
-    Retry,
-    /// Stop at once.
-    Failure(String),
-}
-
-impl Transient for WorkResult {
-    fn is_transient(&self) -> bool {
-        *self == Self::Retry
-    }
-}
+use crate::{GiveUp, GiveUpInfo, Transient, WorkResult};
 
 /// A return type, seen as a value or an error.
 #[diagnostic::on_unimplemented(
@@ -137,46 +100,5 @@ impl ResultOrWorkResult for WorkResult {
             "gave up after {attempt} attempt{}: {why}",
             if attempt == 1 { "" } else { "s" }
         ))
-    }
-}
-
-/// An attempt was dropped because it ran past `attempt_timeout` or the deadline.
-///
-/// The function's error type takes it in through `From<TimedOut>`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TimedOut {
-    pub(crate) after: Duration,
-}
-
-impl TimedOut {
-    /// How long the attempt was given.
-    pub const fn after(&self) -> Duration {
-        self.after
-    }
-}
-
-impl fmt::Display for TimedOut {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the attempt timed out after {}", DurationText(self.after))
-    }
-}
-
-impl Error for TimedOut {}
-
-impl Transient for TimedOut {
-    fn is_transient(&self) -> bool {
-        true
-    }
-}
-
-impl From<TimedOut> for io::Error {
-    fn from(timed_out: TimedOut) -> Self {
-        Self::new(io::ErrorKind::TimedOut, timed_out)
-    }
-}
-
-impl From<TimedOut> for WorkResult {
-    fn from(_: TimedOut) -> Self {
-        Self::Retry
     }
 }

@@ -10,7 +10,8 @@ pub use std::pin::{Pin, pin};
 pub use std::result::Result::{Err, Ok};
 pub use std::time::Duration;
 
-pub use crate::classify::{ErrorText, Every, Verdict, probe, rungs, type_of};
+pub use crate::arguments::*;
+pub use crate::classify::generated::*;
 pub use crate::context::{new_context, placeholder_context};
 #[cfg(feature = "control")]
 pub use crate::control::Reporter;
@@ -54,24 +55,6 @@ pub fn earn(budget: &Budget) {
 #[inline(always)]
 pub fn any<T>(_: &T) -> bool {
     true
-}
-
-/// An argument that an attempt only reads. Held by `&mut`, it makes the attempt `Send` without being `Sync`.
-pub struct NotDeclaredMut<'a, T>(&'a mut T);
-
-/// The field is private, or it would hide the argument's own `.0`.
-#[inline(always)]
-pub fn read_only<T>(argument: &mut T) -> NotDeclaredMut<'_, T> {
-    NotDeclaredMut(argument)
-}
-
-impl<T> std::ops::Deref for NotDeclaredMut<'_, T> {
-    type Target = T;
-
-    #[inline(always)]
-    fn deref(&self) -> &T {
-        self.0
-    }
 }
 
 /// Requires a `bool` of a user's test.

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use crate::arguments::requirements::*;
 use crate::classify::{Finder, Met, Probe, Rule, Test, Verdict};
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
@@ -55,41 +56,6 @@ pub trait CanHold<T>: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<T> CanHold<T> for Met {}
-
-/// An argument that each attempt needs a copy of.
-#[diagnostic::on_unimplemented(
-    message = "each attempt needs its own copy of this argument, but `{Self}` is not `Clone`",
-    label = "declared `mut`, given away by the body, or named in `clone(…)`",
-    note = "make the type `Clone`, or take it by reference",
-    note = "or, if the body does not consume it, name it in `keep(…)` so that attempts share it and changes carry over"
-)]
-pub trait CloneForEachAttempt: Sized {
-    #[doc(hidden)]
-    fn fresh(&self) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Clone> CloneForEachAttempt for T {
-    #[inline(always)]
-    fn fresh(&self) -> Self {
-        self.clone()
-    }
-}
-
-/// A `self` that the body gives away.
-#[diagnostic::on_unimplemented(
-    message = "the body gives `self` away, so a second attempt would not have it",
-    label = "`self` is never cloned for you",
-    note = "write `self.clone()` where the body gives it away, or take `&self` or `&mut self`"
-)]
-pub trait SurvivesAnAttempt {
-    #[doc(hidden)]
-    #[inline(always)]
-    fn check(&self) {}
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Copy> SurvivesAnAttempt for T {}
 
 /// The error type of a function with `attempt_timeout`.
 #[diagnostic::on_unimplemented(

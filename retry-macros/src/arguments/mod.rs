@@ -11,7 +11,6 @@ use syn::{Block, Local, PatIdent, Receiver, Signature, Token};
 use parameter::Kind;
 pub(crate) use parameter::{Parameter, parameters};
 
-use crate::expand::is_repeatable;
 use crate::locate::Work;
 use crate::parse::Options;
 use crate::tokens::{group, reprinted, substitute, words};
@@ -53,8 +52,7 @@ fn treatment(parameter: &Parameter, options: &Options, work: &Work) -> Treatment
     let (is_kept, is_mut) = (is_listed(&options.keep, parameter), parameter.mutability.is_some());
     let is_receiver = parameter.is_receiver();
     // A borrow that outlives the attempt rules out a unique one that the body did not ask for.
-    let cancel = options.cancel.clone().filter(|cancel| !is_repeatable(cancel));
-    let is_held = cancel.is_some_and(|cancel| words(cancel).contains(&parameter.written_name()));
+    let is_held = options.holds(&parameter.written_name());
     match parameter.kind {
         _ if is_listed(&options.clone, parameter) => Treatment::Clone,
         Kind::Copied if is_kept || is_receiver => Treatment::Nothing,

@@ -1,20 +1,20 @@
 //! Writes the loop. It holds no policy logic, and an absent option adds nothing to it.
 
+mod attempt;
+mod rule;
 mod site;
 mod steps;
 mod verdict;
 
-use proc_macro2::{Delimiter, Span, TokenStream};
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use retry_policy::Jitter;
 use syn::spanned::Spanned;
 
 use crate::arguments::Lending;
 use crate::locate::Work;
-use crate::parse::{Function, Options};
-use crate::tokens::{group, is_punct, located, substitute};
-use crate::types::nameable;
-pub(crate) use steps::is_repeatable;
+use crate::parse::{Function, Options, is_repeatable};
+use crate::tokens::{located, substitute};
 
 /// The statements that replace the user's.
 pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending: &Lending) -> TokenStream {
@@ -25,14 +25,12 @@ pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending:
         output: &work.output,
         site: &reference,
     };
-    let output = nameable(&work.output);
     let plan = options.schedule.plan();
     let code = Loop {
         options,
         work,
-        lending,
+        attempt: attempt::attempt(options, work, lending),
         site: &reference,
-        output,
         is_timed: options.policy.is_some()
             || options.durable.is_some()
             || plan.deadline.or(plan.reset_after).is_some()
@@ -71,10 +69,8 @@ fn runs_code_between_attempts(options: &Options) -> bool {
 struct Loop<'a> {
     options: &'a Options,
     work: &'a Work,
-    lending: &'a Lending,
+    attempt: attempt::Attempt,
     site: &'a TokenStream,
-    /// What an attempt returns.
-    output: TokenStream,
     is_timed: bool,
 }
 
@@ -101,15 +97,8 @@ impl Loop<'_> {
     }
 
     fn setup(&self) -> TokenStream {
-        let Self { options, site, output, lending: Lending { before_loop, consumed, .. }, .. } = self;
-        let mut setup = before_loop.clone();
-        if options.blocking && !consumed.is_empty() {
-            // Never taken. It tells clippy that the plain function needs these by value.
-            setup.extend(code!(if let __retry::Some(__retry_value) = __retry::None::<#output> {
-                __retry::once(move || (#consumed));
-                return __retry_value;
-            }));
-        }
+        let Self { options, site, .. } = self;
+        let mut setup = self.attempt.setup.clone();
         let call = if self.is_timed { code!(timed(#site)) } else { code!(counted()) };
         setup.extend(code!(let mut __retry_call = __retry::Call::#call;));
         if options.context.is_some() {
@@ -166,26 +155,13 @@ impl Loop<'_> {
 
     /// One run of the user's body, inside whatever options wrap it.
     fn run(&self) -> TokenStream {
-        let Self { options, site, output, lending: Lending { before_attempt, in_attempt, .. }, .. } = self;
-        let mut body = self.work.body.clone();
-        if !body.stream().into_iter().any(|token| is_punct(&token, ';')) {
-            // The user's braces around a lone expression would now be reported as unnecessary.
-            body = group(Delimiter::Brace, body.stream(), Span::mixed_site().located_at(body.span()));
-        }
-        // The return that is never taken gives the block its type, for `?` and for coercions.
-        let block = code!({
-            if let __retry::Some(__retry_value) = __retry::None::<#output> {
-                return __retry_value;
-            }
-            #in_attempt
-            #body
-        });
+        let Self { options, site, attempt: attempt::Attempt { before: before_attempt, body, .. }, .. } = self;
         let run = if options.blocking {
             let call =
                 if options.no_inner_retries { code!(without_inner_retries_blocking) } else { code!(once) };
-            code!(__retry::#call(|| #block))
+            code!(__retry::#call(#body))
         } else {
-            let mut future = code!(async #block);
+            let mut future = body.clone();
             if options.no_inner_retries {
                 future = code!(__retry::without_inner_retries(#future));
             }

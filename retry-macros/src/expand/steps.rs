@@ -14,12 +14,7 @@ use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 use super::{Loop, site, verdict};
-use crate::parse::{Amount, Hook};
-
-/// Whether `cancel` can be evaluated for each wait, and so need not borrow its token through the attempts.
-pub(crate) fn is_repeatable(cancel: &TokenStream) -> bool {
-    matches!(syn::parse2(cancel.clone()), Ok(syn::Expr::MethodCall(call)) if call.method == "cancelled")
-}
+use crate::parse::{Amount, Hook, is_repeatable};
 
 impl Loop<'_> {
     pub(super) fn in_steps(&self, verdict: TokenStream) -> TokenStream {

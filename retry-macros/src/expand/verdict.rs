@@ -1,13 +1,10 @@
 //! From an error to the facts that the engine asks for.
 
-use proc_macro2::{Span, TokenStream};
-use quote::ToTokens;
-use syn::spanned::Spanned;
-use syn::{Path, Signature, Type};
+use proc_macro2::TokenStream;
+use syn::{Signature, Type};
 
-use crate::parse::{Alternative, Callback, Matcher, Options};
-use crate::tokens::{display, located};
-use crate::types::{error_may_borrow, error_of, head};
+use super::rule::Rule;
+use crate::parse::{Callback, Options};
 
 pub(super) struct Classifier<'a> {
     pub(super) options: &'a Options,
@@ -27,104 +24,23 @@ pub(super) fn ask(callback: &Callback, subject: &TokenStream) -> TokenStream {
 }
 
 impl Classifier<'_> {
-    /// The function's `on`, for the type that `probe` stands for.
     pub(super) fn rule(&self, probe: &TokenStream) -> TokenStream {
-        let mut searches = Vec::new();
-        let rule = match (&self.options.on, &self.options.when) {
-            (Some(matcher), _) => {
-                let each = |(alternative, span): &(_, _)| {
-                    self.alternative(alternative, matcher, *span, probe, &mut searches)
-                };
-                let on =
-                    matcher.alternatives.iter().map(each).reduce(|first, second| code!((#first, #second)));
-                code!(#probe.rule(#on))
-            }
-            (None, Some(_)) => code!(#probe.rule(__retry::Every)),
-            (None, None) => {
-                let span = error_of(self.output).unwrap_or(self.output).span();
-                let rule = located(code!(__retry::SaysWhatIsTransient::rule(#probe)), span);
-                // Any other error has `Transient` here, or has been refused already.
-                if head(self.output) != "WorkResult" {
-                    return rule;
-                }
-                rule
-            }
-        };
-        if !self.options.not_idempotent {
-            return rule;
-        }
-        let own = code!(#probe.knowledge(#probe));
-        let knowledge = searches
-            .iter()
-            .fold(own, |before, search| code!(#search.find(__retry::any).probe().knowledge(#before)));
-        code!(@self.options.span("idempotent") => { __retry::SaysWhatHadNoEffect::check({ #knowledge }); #rule })
+        let Self { options, signature, output, .. } = self;
+        let not_idempotent = options.not_idempotent.then(|| options.span("idempotent"));
+        Rule { on: options.on.as_ref(), has_when: options.when.is_some(), not_idempotent, signature, output }
+            .code(probe)
     }
 
     /// An expression of type `Verdict`, about the `&E` in `__retry_error`.
     pub(super) fn verdict(&self) -> TokenStream {
         let Self { options, site, .. } = self;
         let (error, rule) = (code!(__retry_error), self.rule(&code!(__retry::probe(__retry_error))));
-        let mut verdict = code!(let __retry_verdict = (#rule).verdict(#error, #site););
+        let mut verdict = code!(let __retry_verdict = (#rule).verdict(#error, (#site).name););
         if let Some(when) = &options.when {
             let holds = ask(when, &error);
             verdict.extend(code!(let __retry_verdict = __retry_verdict.retry_if(__retry_verdict.is_retryable() && #holds);));
         }
         let hint = options.retry_after.as_ref().map(|hint| ask(hint, &error)).map(|hint| code!(.hint(#hint)));
         code!({ #verdict __retry_verdict #hint })
-    }
-
-    /// What matches one alternative. If it looks among the causes, `searches` gains the start of that.
-    fn alternative(
-        &self,
-        alternative: &Alternative,
-        matcher: &Matcher,
-        span: Span,
-        probe: &TokenStream,
-        searches: &mut Vec<TokenStream>,
-    ) -> TokenStream {
-        let guard = matcher.guard.as_ref().map(|guard| code!(if #guard));
-        let test = |subject, pattern: &TokenStream| code!(|__retry_found| match #subject { #pattern #guard => true, _ => false });
-        let of_type = |ty: &dyn ToTokens, test| (code!(__retry::PhantomData::<#ty>), test);
-        let of_pattern = |subject, pattern, outline: &TokenStream| {
-            let wanted =
-                code!(__retry::type_of(|__retry_found| match __retry_found { #outline => {} _ => {} }));
-            (wanted, test(subject, pattern))
-        };
-        let (wanted, test) = match alternative {
-            Alternative::Any => return code!(__retry::Every),
-            Alternative::Pattern { pattern, of_type: None } => {
-                let test = test(code!(*__retry_found), pattern);
-                return code!(#probe.test(#test));
-            }
-            Alternative::Type(ty) => of_type(ty, code!(__retry::any)),
-            Alternative::Transient(ty) => {
-                of_type(ty, code!(|__retry_found| <#ty as __retry::Transient>::is_transient(__retry_found)))
-            }
-            Alternative::Variant(path) if self.is_associated_type(path) => of_type(path, code!(__retry::any)),
-            Alternative::Variant(path) => {
-                of_pattern(code!(__retry_found), &code!(#path { .. }), &code!(#path { .. }))
-            }
-            Alternative::Constant(path) => of_pattern(code!(*__retry_found), &code!(#path), &code!(#path)),
-            Alternative::Pattern { pattern, of_type: Some(outline) } => {
-                of_pattern(code!(__retry_found), pattern, outline)
-            }
-        };
-        let probe = located(probe.clone(), span);
-        let search = if error_may_borrow(self.output) {
-            code!(@span => ({ #probe }).search_sources(#wanted))
-        } else {
-            code!(@span => #probe.search(#wanted))
-        };
-        let finder = code!(@span => __retry::CanHold::check(#search.find(#test)).with_facts().with_warning());
-        searches.push(search);
-        finder
-    }
-
-    /// `Self::Error` and `S::Error` look like variants.
-    fn is_associated_type(&self, path: &Path) -> bool {
-        let owner = &path.segments[0].ident;
-        let is_return_type = error_of(self.output)
-            .is_some_and(|error| display(error.to_token_stream()) == display(path.to_token_stream()));
-        is_return_type || self.signature.generics.type_params().any(|generic| generic.ident == *owner)
     }
 }

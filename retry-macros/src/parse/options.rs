@@ -133,6 +133,12 @@ impl Options {
             .any(|(_, argument)| words(argument.blame()).contains(variable))
     }
 
+    /// Whether an option borrows `variable` through the attempts, which then cannot borrow it uniquely.
+    pub(crate) fn holds(&self, variable: &str) -> bool {
+        let cancel = self.cancel.clone().filter(|cancel| !is_repeatable(cancel));
+        cancel.is_some_and(|cancel| words(cancel).contains(variable))
+    }
+
     /// Where an option stands.
     pub(crate) fn span(&self, name: &str) -> Span {
         self.written(name).map_or_else(Span::call_site, |argument| argument.key.span())
@@ -152,6 +158,11 @@ impl Options {
         self.written.push((spec.name, argument));
         read
     }
+}
+
+/// Whether `cancel` can be evaluated for each wait, and so need not borrow its token through the attempts.
+pub(crate) fn is_repeatable(cancel: &TokenStream) -> bool {
+    matches!(syn::parse2(cancel.clone()), Ok(syn::Expr::MethodCall(call)) if call.method == "cancelled")
 }
 
 fn policy_field(name: &str) -> Option<Field> {

@@ -44,8 +44,7 @@ mod rule;
 mod search;
 mod text;
 mod transparent;
-
-use std::time::Duration;
+mod verdict;
 
 pub use probe::probe;
 pub(crate) use probe::{Probe, Text};
@@ -54,6 +53,12 @@ pub(crate) use rule::{Matches, Rule, Test};
 pub(crate) use search::Finder;
 pub use search::type_of;
 pub use text::ErrorText;
+pub use verdict::Verdict;
+
+/// What generated code names.
+pub(crate) mod generated {
+    pub use super::{ErrorText, Every, Verdict, probe, rungs, type_of};
+}
 
 /// The lower rungs, which lookup sees only where they are imported.
 pub mod rungs {
@@ -79,76 +84,5 @@ impl<T> Same<T> for T {
     #[inline(always)]
     fn same(&self) -> &T {
         self
-    }
-}
-
-/// Whether the function wants a failure retried.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Wanted {
-    #[default]
-    No,
-    Yes,
-    /// No, whatever the options say.
-    Never,
-}
-
-/// What is known about one failure.
-#[derive(Clone, Copy, Default)]
-pub struct Verdict {
-    wanted: Wanted,
-    pub(crate) hint: Option<Duration>,
-    pub(crate) no_effect: bool,
-    pub(crate) cancelled: bool,
-}
-
-impl Verdict {
-    /// A failure to retry, of which nothing else is known: a timeout, or a value that is not ready.
-    pub const RETRY: Self = Self { wanted: Wanted::Yes, hint: None, no_effect: false, cancelled: false };
-
-    /// The verdict of an error that speaks for itself.
-    #[cfg(feature = "tokio")]
-    #[inline]
-    pub(crate) fn of(error: &(impl crate::Transient + ?Sized)) -> Self {
-        Self::facts_of(error).retry_if(error.is_transient())
-    }
-
-    #[inline]
-    pub(crate) fn facts_of(error: &(impl crate::Transient + ?Sized)) -> Self {
-        Self { hint: error.retry_after(), no_effect: error.had_no_effect(), ..Self::default() }
-    }
-
-    /// Whether the function's `on` and `when` accept the failure so far.
-    #[inline]
-    pub fn is_retryable(&self) -> bool {
-        self.wanted == Wanted::Yes
-    }
-
-    /// Sets whether the function wants this failure retried.
-    #[inline]
-    pub fn retry_if(self, wanted: bool) -> Self {
-        let wanted = match self.wanted {
-            Wanted::Never => Wanted::Never,
-            _ if wanted => Wanted::Yes,
-            _ => Wanted::No,
-        };
-        Self { wanted, ..self }
-    }
-
-    /// Adds what an error that `on` matched says of itself.
-    #[inline]
-    fn matched(self, found: Self) -> Self {
-        Self { no_effect: self.no_effect || found.no_effect, ..self }.retry_if(true).hint(found.hint)
-    }
-
-    /// Adds a hint. The longest one counts, so that no retry comes early.
-    #[inline]
-    pub fn hint(self, hint: Option<Duration>) -> Self {
-        Self { hint: self.hint.max(hint), ..self }
-    }
-
-    /// Notes whether the `cancel` future has finished.
-    #[inline]
-    pub fn cancelled(self, cancelled: bool) -> Self {
-        Self { cancelled, ..self }
     }
 }

@@ -9,8 +9,8 @@ use std::ops::Deref;
 use super::chain::AsError;
 use super::rule::{Rule, Test};
 use super::search::{NoChain, Search, Sources, Whole};
-use super::{ErrorText, Met, Same, Verdict, Wanted};
-use crate::outcome::ResultOrWorkResult;
+use super::verdict::Wanted;
+use super::{ErrorText, Met, Same, Verdict};
 use crate::{Transient, WorkResult};
 
 /// Stands for the type `E` in a lookup.
@@ -66,7 +66,7 @@ ladder! {
     impl[E] Probe<E> where [E: Same<WorkResult>] {
         fn rule[On](self, on: On) -> Rule<E, On> {
             Rule { on, facts: |error| {
-                let wanted = if WorkResult::is_final(error.same()) { Wanted::Never } else { Wanted::No };
+                let wanted = if error.same().is_transient() { Wanted::No } else { Wanted::Never };
                 Verdict { wanted, ..Verdict::default() }
             } }
         }

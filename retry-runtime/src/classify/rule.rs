@@ -1,7 +1,6 @@
 //! A function's `on`, as a value.
 
 use super::Verdict;
-use crate::driver::Site;
 
 /// Which `E`s a function retries.
 pub struct Rule<E, On> {
@@ -13,13 +12,13 @@ pub struct Rule<E, On> {
 impl<E, On: Matches<E>> Rule<E, On> {
     /// All that is known about `error`.
     #[inline(always)]
-    pub fn verdict(self, error: &E, site: &Site) -> Verdict {
+    pub fn verdict(self, error: &E, name: &'static str) -> Verdict {
         let facts = (self.facts)(error);
         match self.on.matches(error) {
             Ok(found) => facts.matched(found),
             Err(on) => {
                 if cfg!(debug_assertions) {
-                    on.warn_if_hidden(error, site);
+                    on.warn_if_hidden(error, name);
                 }
                 facts
             }
@@ -35,7 +34,7 @@ pub trait Matches<E>: Sized {
     fn matches(self, error: &E) -> Result<Verdict, Self>;
 
     /// Says so if `error` seems to hold what was looked for, out of reach.
-    fn warn_if_hidden(&self, _error: &E, _site: &Site) {}
+    fn warn_if_hidden(&self, _error: &E, _name: &'static str) {}
 }
 
 /// `on = _`
@@ -64,8 +63,8 @@ impl<E, A: Matches<E>, B: Matches<E>> Matches<E> for (A, B) {
         self.0.matches(error).or_else(|first| self.1.matches(error).map_err(|second| (first, second)))
     }
 
-    fn warn_if_hidden(&self, error: &E, site: &Site) {
-        self.0.warn_if_hidden(error, site);
-        self.1.warn_if_hidden(error, site);
+    fn warn_if_hidden(&self, error: &E, name: &'static str) {
+        self.0.warn_if_hidden(error, name);
+        self.1.warn_if_hidden(error, name);
     }
 }

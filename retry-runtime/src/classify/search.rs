@@ -10,7 +10,6 @@ use super::chain::{self, DynError};
 use super::rule::Matches;
 use super::{Met, Probe, Same, Verdict, transparent};
 use crate::Transient;
-use crate::driver::Site;
 
 type Start<E> = fn(&E) -> Option<&DynError>;
 type Find<E, T, Found> = for<'a> fn(&'a E, Start<E>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
@@ -134,12 +133,12 @@ impl<E, T, Found, F: FnMut(&T) -> bool, Holder> Matches<E> for Finder<E, T, Foun
         }
     }
 
-    fn warn_if_hidden(&self, error: &E, site: &Site) {
+    fn warn_if_hidden(&self, error: &E, name: &'static str) {
         if let Some((describe, place)) =
             self.hidden.filter(|_| (self.find)(error, self.start, &mut |_| true).is_none())
         {
             transparent::check(
-                site.name,
+                name,
                 place,
                 std::any::type_name::<Found>(),
                 describe(error),

@@ -100,7 +100,7 @@ where
                 }
                 ControlFlow::Break((outcome.from_value)(value))
             }
-            Err(error) => match self.fail(site, &rule.verdict(&error, site), &text(&error), budget) {
+            Err(error) => match self.fail(site, &rule.verdict(&error, site.name), &text(&error), budget) {
                 Ok(wait) => ControlFlow::Continue(wait),
                 Err(stop) => ControlFlow::Break((outcome.from_error)(error, self.give_up_info(stop))),
             },

@@ -1,0 +1,34 @@
+//! A result for background work.
+
+use crate::Transient;
+
+/// The result of background work that decides for itself whether to run again.
+///
+/// ```
+/// use retry_runtime::{WorkResult, retry};
+///
+/// #[retry(batch)]
+/// async fn send_report(status: u16) -> WorkResult {
+///     match status {
+///         200 => WorkResult::Success,
+///         503 => WorkResult::Retry,
+///         other => WorkResult::Failure(format!("status {other}")),
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum WorkResult {
+    /// The work is done.
+    Success,
+    /// Run it again. Where the policy forbids that, the caller gets a `Failure` with the reason.
+    Retry,
+    /// Stop at once.
+    Failure(String),
+}
+
+impl Transient for WorkResult {
+    fn is_transient(&self) -> bool {
+        *self == Self::Retry
+    }
+}
