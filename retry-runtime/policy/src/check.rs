@@ -21,11 +21,12 @@ const fn longer(a: Duration, b: Duration) -> bool {
 
 impl Plan {
     /// The fields that have limits.
-    pub const CHECKED: [Field; 7] = [
+    pub const CHECKED: [Field; 8] = [
         Field::First,
         Field::Factor,
         Field::MaxAttempts,
         Field::MaxDelay,
+        Field::MaxRetryAfter,
         Field::Jitter,
         Field::Deadline,
         Field::ResetAfter,
@@ -83,6 +84,17 @@ impl Plan {
                  that wait",
                 &[Field::First],
             ),
+            Field::MaxRetryAfter => match self.max_retry_after {
+                Some(limit) if longer(limit, Self::MAX_WAIT) => {
+                    ("`max_retry_after` is too long: no wait may pass 5h; write 5h or less", &[])
+                }
+                Some(limit) if longer(Self::MIN_FOREGROUND_WAIT, limit) => (
+                    "`max_retry_after` must be at least 1ms: a longer hint is not ignored, but ends the call; \
+                     write the longest hint that is worth waiting for",
+                    &[],
+                ),
+                _ => return None,
+            },
             Field::Jitter => match self.jitter {
                 None => return None,
                 Some(Jitter::Percent(percent)) if !(percent > 0.0 && percent <= 100.0) => (

@@ -5,20 +5,19 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+#[cfg(not(target_os = "none"))]
 extern crate alloc;
 
 mod check;
-mod duration;
 mod plan;
-mod reader;
+mod print;
+#[cfg(not(target_os = "none"))]
+mod read;
 mod schedule;
-mod text;
-mod wording;
 
 pub use check::Violation;
-pub use duration::{DurationText, parse_duration};
 pub use plan::{Curve, Field, Jitter, Plan};
-pub use reader::{POLICY_OPTIONS, Reader};
+pub use print::DurationText;
+#[cfg(not(target_os = "none"))]
+pub use read::*;
 pub use schedule::Band;
-pub use text::{MAX_TEXT_BYTES, parse_plan};
-pub use wording::{Unknown, repeated_option, unknown_option};

@@ -60,6 +60,7 @@ pub enum Field {
     Factor,
     MaxAttempts,
     MaxDelay,
+    MaxRetryAfter,
     Foreground,
     Jitter,
     Deadline,
@@ -79,6 +80,8 @@ pub struct Plan {
     pub max_attempts: u32,
     /// A cap on waits below [`Plan::MAX_WAIT`].
     pub max_delay: Option<Duration>,
+    /// The longest hint that is obeyed, in place of the limit that the other fields imply.
+    pub max_retry_after: Option<Duration>,
     /// Someone is waiting for the call, so waits may be short.
     pub foreground: bool,
     /// How waits are randomised.
@@ -122,6 +125,7 @@ impl Plan {
             factor: None,
             max_attempts,
             max_delay: None,
+            max_retry_after: None,
             foreground: false,
             jitter: None,
             deadline: None,

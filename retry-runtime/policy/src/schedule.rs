@@ -43,7 +43,7 @@ impl Plan {
         if self.foreground { Self::MIN_FOREGROUND_WAIT } else { Self::MIN_WAIT }
     }
 
-    /// The longest wait that this plan may make.
+    /// The longest wait that this plan makes unless a hint asks for more.
     #[inline]
     pub const fn cap(&self) -> Duration {
         match self.max_delay {
@@ -54,10 +54,12 @@ impl Plan {
 
     /// The longest hint that this plan follows, the time left to its deadline aside.
     pub const fn hint_limit(&self) -> Duration {
-        if self.foreground && self.max_delay.is_none() && self.deadline.is_none() {
-            Self::MAX_FOREGROUND_HINT
-        } else {
-            self.cap()
+        match self.max_retry_after {
+            Some(limit) => limit,
+            None if self.foreground && self.max_delay.is_none() && self.deadline.is_none() => {
+                Self::MAX_FOREGROUND_HINT
+            }
+            None => self.cap(),
         }
     }
 
@@ -103,13 +105,18 @@ impl Plan {
     }
 
     /// The most that jitter adds to a hint: the written percentage of it, or else a quarter.
+    ///
+    /// Jitter takes no wait past the cap. Where the hint itself has reached the cap, the crowd still needs
+    /// spreading, and the bound is the [`hint_limit`](Self::hint_limit).
     pub const fn hint_spread(&self, hint: Duration) -> Duration {
         let percent = match self.jitter {
             None => 0.0,
             Some(Jitter::Percent(percent)) => percent,
             Some(_) => Jitter::DEFAULT_PERCENT,
         };
-        Duration::from_nanos(percent_of(nanos(hint), percent))
+        let (hint, cap, limit) = (nanos(hint), nanos(self.cap()), nanos(self.hint_limit()));
+        let ceiling = if hint < cap { min(cap, limit) } else { limit };
+        Duration::from_nanos(min(percent_of(hint, percent), ceiling.saturating_sub(hint)))
     }
 }
 

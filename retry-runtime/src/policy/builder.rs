@@ -1,7 +1,7 @@
 //! The `const` builder.
 
+use core::time::Duration;
 use std::borrow::Cow;
-use std::time::Duration;
 
 use retry_policy::{Curve, Plan};
 
@@ -59,6 +59,11 @@ impl PolicyBuilder {
     /// Caps each wait below the usual 5 hours.
     pub const fn max_delay(self, max_delay: Duration) -> Self {
         Self(Plan { max_delay: Some(max_delay), ..self.0 })
+    }
+
+    /// The longest hint that is obeyed, up to 5 hours. It may be above `max_delay`. A longer hint ends the call.
+    pub const fn max_retry_after(self, limit: Duration) -> Self {
+        Self(Plan { max_retry_after: Some(limit), ..self.0 })
     }
 
     /// Says that someone is waiting for the call, which allows waits down to 1ms.

@@ -1,8 +1,9 @@
 //! A policy in a config file: its text, or a table of the same keys.
 
 use std::fmt;
+use std::time::Duration;
 
-use retry_policy::{MAX_TEXT_BYTES, Reader};
+use retry_policy::{DurationText, MAX_TEXT_BYTES, Reader};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
 
@@ -70,11 +71,11 @@ macro_rules! as_text {
     )*};
 }
 
-impl Visitor<'_> for AnyScalar {
+impl<'de> Visitor<'de> for AnyScalar {
     type Value = Scalar;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string, a number or a boolean")
+        f.write_str("a string, a number, a boolean or a duration as `{ secs, nanos }`")
     }
 
     as_text!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
@@ -87,5 +88,19 @@ impl Visitor<'_> for AnyScalar {
             )));
         }
         Ok(Scalar(text.to_owned()))
+    }
+
+    /// The form that serde gives a `Duration`, which people also type without its `nanos`.
+    fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Scalar, A::Error> {
+        let (mut secs, mut nanos) = (None, None);
+        while let Some(key) = table.next_key::<String>()? {
+            match &*key {
+                "secs" if secs.is_none() => secs = Some(table.next_value()?),
+                "nanos" if nanos.is_none() => nanos = Some(table.next_value()?),
+                _ => return Err(A::Error::custom("a duration's table holds `secs` and `nanos`, once each")),
+            }
+        }
+        let secs = Duration::from_secs(secs.ok_or_else(|| A::Error::missing_field("secs"))?);
+        Ok(Scalar(DurationText(secs.saturating_add(Duration::from_nanos(nanos.unwrap_or(0)))).to_string()))
     }
 }

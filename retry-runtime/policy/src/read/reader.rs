@@ -5,8 +5,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use crate::wording::Quoted;
-use crate::{Curve, Field, Jitter, Plan, parse_duration, repeated_option, unknown_option};
+use super::duration::parse_duration;
+use super::wording::{Quoted, repeated_option, same_word, unknown_option};
+use crate::{Curve, Field, Jitter, Plan};
 
 type Apply = fn(&mut Plan, Option<&str>) -> Result<(), String>;
 
@@ -21,6 +22,9 @@ pub const POLICY_OPTIONS: &[(&str, Field, Apply)] = &[
     ("factor", Field::Factor, |plan, value| factor(value).map(|it| plan.factor = Some(it))),
     ("max_attempts", Field::MaxAttempts, |plan, value| count(value).map(|it| plan.max_attempts = it)),
     ("max_delay", Field::MaxDelay, |plan, value| duration(value).map(|it| plan.max_delay = Some(it))),
+    ("max_retry_after", Field::MaxRetryAfter, |plan, value| {
+        duration(value).map(|it| plan.max_retry_after = Some(it))
+    }),
     ("foreground", Field::Foreground, |plan, value| flag(value).map(|it| plan.foreground = it)),
     ("jitter", Field::Jitter, |plan, value| jitter(value).map(|it| plan.jitter = it)),
     ("deadline", Field::Deadline, |plan, value| duration(value).map(|it| plan.deadline = Some(it))),
@@ -28,7 +32,9 @@ pub const POLICY_OPTIONS: &[(&str, Field, Apply)] = &[
 ];
 
 /// Options of the attribute that describe the code, and so cannot come from a file.
-const NOT_POLICY: &[&str] = &["on", "when", "until", "attempt_timeout", "idempotent", "budget", "name"];
+const NOT_POLICY: &str = "on when until retry_after poll_after case recover fallback attempt_timeout within \
+                          hedge idempotent budget breaker cooldown wait_for inner_retries cancel control \
+                          on_retry on_give_up durable blocking name level log_error";
 
 /// A plan being read, one option at a time and in any order.
 #[derive(Debug)]
@@ -50,16 +56,9 @@ impl Reader {
 
     /// Takes one option, whose `value` is `None` where the key stands alone.
     pub fn set(&mut self, key: &str, value: Option<&str>) -> Result<(), String> {
-        let normal = key.trim().to_lowercase().replace(['-', ' '], "_");
-        let Some(&(name, field, apply)) = POLICY_OPTIONS.iter().find(|(name, ..)| *name == normal) else {
-            if NOT_POLICY.contains(&&*normal) {
-                return Err(format!(
-                    "`{normal}` is not part of a policy; write it in the attribute, beside `policy = …`"
-                ));
-            }
-            let known: Vec<_> = POLICY_OPTIONS.iter().map(|(name, ..)| *name).collect();
-            return Err(unknown_option(&normal, &known).message);
-        };
+        let key = unquote(key.trim());
+        let option = POLICY_OPTIONS.iter().find(|(name, ..)| same_word(name, key));
+        let &(name, field, apply) = option.ok_or_else(|| no_such_option(key))?;
         match self.written(field) {
             Some(earlier) if earlier == name => return Err(repeated_option(name)),
             Some(earlier) => {
@@ -97,7 +96,20 @@ impl Reader {
     }
 }
 
-pub(crate) fn unquote(text: &str) -> &str {
+fn no_such_option(key: &str) -> String {
+    const ELSEWHERE: &str = "is not part of a policy; write it in the attribute, beside `policy = …`";
+    if let Some(name) = NOT_POLICY.split(' ').find(|name| same_word(name, key)) {
+        return format!("`{name}` {ELSEWHERE}");
+    }
+    let known: Vec<_> = POLICY_OPTIONS.iter().map(|(name, ..)| *name).chain(NOT_POLICY.split(' ')).collect();
+    let unknown = unknown_option(key, &known);
+    match NOT_POLICY.split(' ').find(|name| unknown.meant == Some(name)) {
+        Some(name) => format!("{} (`{name}` {ELSEWHERE})", unknown.message),
+        None => unknown.message,
+    }
+}
+
+pub(super) fn unquote(text: &str) -> &str {
     let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
     inside('"').or_else(|| inside('\'')).map_or(text, str::trim)
 }

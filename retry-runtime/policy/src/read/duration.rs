@@ -1,16 +1,11 @@
-//! Durations as text, in both directions and without loss.
+//! Durations as people write them.
 
 use alloc::format;
 use alloc::string::String;
-use core::fmt;
 use core::time::Duration;
 
-use crate::wording::Quoted;
-
-const MILLISECOND: u128 = 1_000_000;
-const SECOND: u128 = 1000 * MILLISECOND;
-const MINUTE: u128 = 60 * SECOND;
-const HOUR: u128 = 60 * MINUTE;
+use super::wording::Quoted;
+use crate::print::{HOUR, MILLISECOND, MINUTE, SECOND};
 
 const UNITS: [(u128, &[&str]); 5] = [
     (MILLISECOND, &["ms", "msec", "msecs", "millis", "millisecond", "milliseconds"]),
@@ -20,7 +15,7 @@ const UNITS: [(u128, &[&str]); 5] = [
     (24 * HOUR, &["d", "day", "days"]),
 ];
 
-/// Reads `250ms`, `1.5s`, `1h30m` or `30 Sec`. The error names the cause and the fix.
+/// Reads `250ms`, `1.5s`, `1h30m`, `30 Sec` or `PT30S`. The error names the cause and the fix.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
     let quoted = Quoted(text);
@@ -30,6 +25,25 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     if text.starts_with('-') {
         return Err(format!("{quoted} is negative; write a duration such as `30s`"));
     }
+    let Some(period) = text.strip_prefix(['P', 'p']) else { return sum(text, &quoted) };
+    let (days, time) = period.split_once(['T', 't']).unwrap_or((period, ""));
+    // Before the `T`, an `M` is a month, which has no fixed length.
+    if has_only(days, "D") && has_only(time, "HMS") && period.ends_with(|c| !matches!(c, 'T' | 't')) {
+        sum(&[days, time].concat(), &quoted)
+    } else {
+        Err(format!("{quoted} is not a duration; write one such as `1h30m`, or `PT1H30M` in ISO 8601"))
+    }
+}
+
+/// Whether `text` is numbers that are each followed by one of these letters.
+fn has_only(text: &str, letters: &str) -> bool {
+    let is_unit = |c: char| letters.contains(c.to_ascii_uppercase());
+    let is_number = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_digit() || c == '.');
+    text.split_inclusive(is_unit).all(|part| part.strip_suffix(is_unit).is_some_and(is_number))
+}
+
+/// Adds up numbers with units.
+fn sum(text: &str, quoted: &Quoted<'_>) -> Result<Duration, String> {
     let (mut rest, mut total, mut previous_unit) = (text, 0_u128, u128::MAX);
     while !rest.is_empty() {
         let (number, after) = split_while(rest, |c| c.is_ascii_digit() || c == '_' || c == '.');
@@ -83,34 +97,4 @@ fn scale(number: &str, unit: u128) -> Option<u128> {
     let divisor = 10_u128.checked_pow(places.try_into().ok()?)?;
     let scaled = value(fraction).checked_mul(unit)?;
     (scaled % divisor == 0).then(|| value(whole).saturating_mul(unit).saturating_add(scaled / divisor))
-}
-
-/// Prints a duration exactly, as [`parse_duration`] reads it: `250ms`, `1.5s`, `1h3m30s`.
-#[derive(Clone, Copy, Debug)]
-pub struct DurationText(pub Duration);
-
-impl fmt::Display for DurationText {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let nanos = self.0.as_nanos();
-        if nanos == 0 {
-            return f.write_str("0s");
-        }
-        if nanos < SECOND {
-            return write_decimal(f, nanos, MILLISECOND, "ms");
-        }
-        write_decimal(f, nanos - nanos % HOUR, HOUR, "h")?;
-        write_decimal(f, nanos % HOUR - nanos % MINUTE, MINUTE, "m")?;
-        write_decimal(f, nanos % MINUTE, SECOND, "s")
-    }
-}
-
-fn write_decimal(f: &mut fmt::Formatter<'_>, nanos: u128, unit: u128, suffix: &str) -> fmt::Result {
-    match (nanos / unit, nanos % unit) {
-        (0, 0) => Ok(()),
-        (whole, 0) => write!(f, "{whole}{suffix}"),
-        (whole, fraction) => {
-            let digits = format!("{fraction:0width$}", width = unit.ilog10() as usize);
-            write!(f, "{whole}.{}{suffix}", digits.trim_end_matches('0'))
-        }
-    }
 }

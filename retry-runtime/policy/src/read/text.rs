@@ -3,11 +3,10 @@
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::fmt;
 
-use crate::reader::unquote;
-use crate::wording::Quoted;
-use crate::{DurationText, Jitter, Plan, Reader};
+use super::reader::{Reader, unquote};
+use super::wording::Quoted;
+use crate::Plan;
 
 /// The longest policy text that is read.
 pub const MAX_TEXT_BYTES: usize = 4096;
@@ -63,41 +62,5 @@ fn split(text: &str) -> Result<Vec<&str>, String> {
         Ok(parts)
     } else {
         Err(format!("the parentheses in {} do not pair up", Quoted(text)))
-    }
-}
-
-impl fmt::Display for Jitter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Percent(percent) => write!(f, "{percent}%"),
-            Self::Full => f.write_str("full"),
-            Self::Equal => f.write_str("equal"),
-            Self::Decorrelated => f.write_str("decorrelated"),
-        }
-    }
-}
-
-/// Stores keep this text, so whatever it prints must stay readable by [`parse_plan`].
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}({}", self.curve.name(), DurationText(self.first))?;
-        if let Some(factor) = self.factor {
-            write!(f, ", factor = {factor}")?;
-        }
-        write!(f, "), max_attempts = {}", self.max_attempts)?;
-        if self.foreground {
-            f.write_str(", foreground")?;
-        }
-        if let Some(jitter) = self.jitter {
-            write!(f, ", jitter = {jitter}")?;
-        }
-        let durations =
-            [("max_delay", self.max_delay), ("deadline", self.deadline), ("reset_after", self.reset_after)];
-        for (name, duration) in durations {
-            if let Some(duration) = duration {
-                write!(f, ", {name} = {}", DurationText(duration))?;
-            }
-        }
-        Ok(())
     }
 }

@@ -1,0 +1,84 @@
+//! Durations and policies as text that reads back without loss. Nothing here allocates.
+
+use core::fmt;
+use core::time::Duration;
+
+use crate::{Jitter, Plan};
+
+pub(crate) const MILLISECOND: u128 = 1_000_000;
+pub(crate) const SECOND: u128 = 1000 * MILLISECOND;
+pub(crate) const MINUTE: u128 = 60 * SECOND;
+pub(crate) const HOUR: u128 = 60 * MINUTE;
+
+/// Prints a duration exactly, as `parse_duration` reads it: `250ms`, `1.5s`, `1h3m30s`.
+#[derive(Clone, Copy, Debug)]
+pub struct DurationText(pub Duration);
+
+impl fmt::Display for DurationText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let nanos = self.0.as_nanos();
+        if nanos == 0 {
+            return f.write_str("0s");
+        }
+        if nanos < SECOND {
+            return write_decimal(f, nanos, MILLISECOND, "ms");
+        }
+        write_decimal(f, nanos - nanos % HOUR, HOUR, "h")?;
+        write_decimal(f, nanos % HOUR - nanos % MINUTE, MINUTE, "m")?;
+        write_decimal(f, nanos % MINUTE, SECOND, "s")
+    }
+}
+
+fn write_decimal(f: &mut fmt::Formatter<'_>, nanos: u128, unit: u128, suffix: &str) -> fmt::Result {
+    match (nanos / unit, nanos % unit) {
+        (0, 0) => Ok(()),
+        (whole, 0) => write!(f, "{whole}{suffix}"),
+        (whole, mut fraction) => {
+            let mut places = unit.ilog10() as usize;
+            while fraction % 10 == 0 {
+                (fraction, places) = (fraction / 10, places - 1);
+            }
+            write!(f, "{whole}.{fraction:0places$}{suffix}")
+        }
+    }
+}
+
+impl fmt::Display for Jitter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Percent(percent) => write!(f, "{percent}%"),
+            Self::Full => f.write_str("full"),
+            Self::Equal => f.write_str("equal"),
+            Self::Decorrelated => f.write_str("decorrelated"),
+        }
+    }
+}
+
+/// Stores keep this text, so whatever it prints must stay readable by `parse_plan`.
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}({}", self.curve.name(), DurationText(self.first))?;
+        if let Some(factor) = self.factor {
+            write!(f, ", factor = {factor}")?;
+        }
+        write!(f, "), max_attempts = {}", self.max_attempts)?;
+        if self.foreground {
+            f.write_str(", foreground")?;
+        }
+        if let Some(jitter) = self.jitter {
+            write!(f, ", jitter = {jitter}")?;
+        }
+        let durations = [
+            ("max_delay", self.max_delay),
+            ("max_retry_after", self.max_retry_after),
+            ("deadline", self.deadline),
+            ("reset_after", self.reset_after),
+        ];
+        for (name, duration) in durations {
+            if let Some(duration) = duration {
+                write!(f, ", {name} = {}", DurationText(duration))?;
+            }
+        }
+        Ok(())
+    }
+}
