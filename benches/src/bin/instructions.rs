@@ -1,4 +1,4 @@
-//! Counts instructions with callgrind, by running itself under it.
+//! Counts instructions with callgrind, by running itself under it. With `--check` it is a gate for CI.
 
 use std::process::Command;
 
@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use retry_benches::{Api, Measure, Reply, first_try, paused_runtime, subjects, with_retries};
 
 const CALLS: u32 = 2000;
+/// The most that a first try may cost above the hand-written loop.
+const ALLOWANCE: f64 = 5.0;
 
 /// The part that runs under callgrind.
 struct Run {
@@ -59,7 +61,21 @@ fn per_call(subject: &str, failures: u32) -> Result<f64> {
     Ok((count(subject, 2 * CALLS, failures)? - count(subject, CALLS, failures)?) / f64::from(CALLS))
 }
 
+fn check() -> Result<()> {
+    let api = Api::default();
+    let (ours, by_hand) = (size_of_val(&subjects::attribute(&api)), size_of_val(&subjects::hand_loop(&api)));
+    println!("the future: {ours} bytes, and {by_hand} by hand");
+    anyhow::ensure!(ours <= by_hand, "the future is larger than the hand-written loop's");
+    let (ours, by_hand) = (per_call("attribute", 0)?.round(), per_call("hand_loop", 0)?.round());
+    println!("a first try: {ours} instructions, and {by_hand} by hand");
+    anyhow::ensure!(ours <= by_hand + ALLOWANCE, "a first try may cost only {ALLOWANCE} instructions more");
+    Ok(())
+}
+
 fn main() -> Result<()> {
+    if std::env::args().nth(1).as_deref() == Some("--check") {
+        return check();
+    }
     if let [subject, calls, failures] = &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         subjects::each(&mut Run {
             subject: subject.clone(),

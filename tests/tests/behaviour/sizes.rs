@@ -23,7 +23,7 @@ fn a_future_is_no_larger_than_a_hand_written_loop() {
         }
     }
 
-    assert!(size_of_val(&annotated(Flaky::down())) <= size_of_val(&by_hand(Flaky::down())) + 8);
+    assert!(size_of_val(&annotated(Flaky::down())) <= size_of_val(&by_hand(Flaky::down())));
 }
 
 #[test]
