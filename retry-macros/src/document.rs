@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use retry_policy::{Band, Curve, DurationText, Field, Jitter, Plan};
 use syn::{Meta, Type};
 
-use crate::parse::{Alternative, Function, OPTIONS, Options};
+use crate::parse::{Alternative, Function, Options};
 use crate::tokens::display;
 use crate::types::head;
 
@@ -35,7 +35,7 @@ pub(crate) fn attribute(options: &Options, function: &Function, output: &Type) -
 pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> String {
     let mut text = format!("\n\n# Retry policy\n\n{}\n\n", what_is_retried(options, is_work));
     let mut notes = Vec::new();
-    match &options.policy {
+    match options.get("policy") {
         Some(policy) => {
             notes.push(format!("The waits and limits are those of the policy {}.", quote(policy)))
         }
@@ -46,10 +46,8 @@ pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> Strin
             notes = limits(options);
         }
     }
-    for spec in OPTIONS {
-        if let Some((argument, note)) = options.written(spec.name).zip((spec.note)(options)) {
-            notes.push(note.replace("{}", &quote(&argument.blame())));
-        }
+    for (spec, argument, _) in options.in_effect() {
+        notes.extend(spec.note.map(|note| note.replace("{}", &quote(&argument.blame()))));
     }
     let name =
         options.name.as_ref().map_or_else(|| function.trim_start_matches("r#").into(), syn::LitStr::value);
@@ -134,7 +132,10 @@ fn limits(options: &Options) -> Vec<String> {
     let (attempts, cap) =
         (shown(Field::MaxAttempts, plan.max_attempts.to_string()), shown(Field::MaxDelay, time(plan.cap())));
     let place = if plan.foreground { "foreground" } else { "background" };
-    let hint_limit = if plan.max_delay.is_some() { cap.clone() } else { time(plan.hint_limit()) };
+    let hint_limit = match (plan.max_retry_after, plan.max_delay) {
+        (None, Some(_)) => cap.clone(),
+        _ => shown(Field::MaxRetryAfter, time(plan.hint_limit())),
+    };
     let jitter = match plan.jitter {
         None => "No jitter.".into(),
         Some(Jitter::Percent(percent)) => format!("Jitter moves each wait by up to {percent}% either way."),

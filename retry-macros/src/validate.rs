@@ -7,7 +7,7 @@ use syn::Type;
 use crate::arguments::Parameter;
 use crate::errors::Errors;
 use crate::locate::Work;
-use crate::parse::{Amount, Function, Hook, Options};
+use crate::parse::{Amount, Function, Options};
 use crate::tokens::words;
 use crate::types::bare;
 
@@ -67,38 +67,15 @@ fn policy(options: &Options, errors: &mut Errors) {
 }
 
 fn conflicts(options: &Options, errors: &mut Errors) {
-    let is_async = |hook: &Option<Hook>| matches!(hook, Some(Hook::Async { .. }));
-    let needs_async = [
-        ("attempt_timeout", options.attempt_timeout.is_some(), "a blocking attempt cannot be interrupted"),
-        ("cancel", options.cancel.is_some(), "a sleeping thread cannot await a future"),
-        ("control", options.control.is_some(), "a control cannot wake a sleeping thread"),
-        ("durable", options.durable.is_some(), "the store is async"),
-        ("sleep", options.sleep.is_some(), "the thread itself sleeps"),
-        ("on_retry", is_async(&options.on_retry), "nothing would await this async hook"),
-        ("on_give_up", is_async(&options.on_give_up), "nothing would await this async hook"),
-    ];
-    let with_blocking =
-        needs_async.map(|(name, used, why)| (name, "blocking", used && options.blocking, why));
-    let others = [
-        (
-            "sleep",
-            "durable",
-            options.sleep.is_some() && options.durable.is_some(),
-            "leases run on tokio's timer",
-        ),
-        (
-            "until",
-            "idempotent = false",
-            options.until.is_some() && options.not_idempotent,
-            "an attempt that gave a value had its effect",
-        ),
-    ];
-    for (name, other, clashes, why) in with_blocking.into_iter().chain(others) {
-        if clashes {
-            errors.at(
-                options.span(name),
-                format_args!("`{name}` cannot be combined with `{other}`: {why}; remove one of them"),
-            );
+    for (spec, argument, _) in options.in_effect() {
+        for conflict in spec.conflicts.iter().filter(|conflict| (conflict.applies)(options)) {
+            let (name, other, why) = (spec.name, conflict.with, conflict.why);
+            if options.has(other.split(' ').next().unwrap_or(other)) {
+                errors.on(
+                    &argument.key,
+                    format_args!("`{name}` cannot be combined with `{other}`: {why}; remove one of them"),
+                );
+            }
         }
     }
 }

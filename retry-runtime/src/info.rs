@@ -39,7 +39,7 @@ reasons! {
     AttemptsExhausted => "attempts_exhausted", "no attempts are left";
     /// The next wait would end past the `deadline`.
     DeadlineExceeded => "deadline_exceeded", "the next wait would end past the deadline";
-    /// The other side asked for a wait past `max_delay` or the `deadline`.
+    /// The other side asked for a wait past `max_retry_after` (by default `max_delay`) or the `deadline`.
     HintTooLong => "hint_too_long", "the other side asked for a longer wait than the policy allows";
     /// With `idempotent = false`, the attempt may have had an effect.
     NotIdempotent => "not_idempotent", "the attempt may have had an effect, so it is not safe to repeat";

@@ -3,26 +3,24 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod arguments;
-mod budget;
 mod classify;
-mod context;
-#[cfg(feature = "control")]
-mod control;
-mod driver;
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 pub mod durable;
-mod engine;
 #[cfg(feature = "http")]
 pub mod http;
 mod info;
 mod integrations;
-mod jitter;
 mod outcome;
+mod parts;
 #[cfg(feature = "tokio")]
 mod periodic;
+mod platform;
 mod policy;
+mod protocol;
 pub mod requirements;
+mod runner;
+mod seal;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod timed_out;
@@ -33,20 +31,19 @@ mod work_result;
 #[path = "private.rs"]
 pub mod __private;
 
-pub use budget::Budget;
-pub use context::Context;
-#[cfg(feature = "control")]
-pub use control::{Control, Status};
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 #[doc(no_inline)]
 pub use durable::DurableError;
 pub use info::{GiveUp, GiveUpInfo, RetryInfo};
+pub use parts::budget::Budget;
+pub use parts::context::Context;
+#[cfg(feature = "control")]
+pub use parts::control::{Control, Status};
 #[cfg(feature = "tokio")]
 pub use periodic::{Periodic, PeriodicError};
-#[cfg(feature = "tokio")]
-pub use policy::Runner;
 pub use policy::{Policy, PolicyBuilder, PolicyError};
+pub use protocol::Level;
 #[doc = include_str!("../docs/derive.md")]
 pub use retry_macros::Transient;
 #[doc = include_str!("../docs/attribute.md")]
@@ -54,6 +51,7 @@ pub use retry_macros::Transient;
 pub use retry_macros::retry;
 #[doc(inline)]
 pub use retry_policy::Jitter;
+pub use runner::Runner;
 pub use timed_out::TimedOut;
 pub use transient::Transient;
 pub use work_result::WorkResult;

@@ -1,6 +1,7 @@
 //! The return types that can be retried.
 
 use crate::classify::Probe;
+use crate::seal::Seal;
 use crate::{GiveUp, GiveUpInfo, Transient, WorkResult};
 
 /// A return type, seen as a value or an error.
@@ -10,6 +11,8 @@ use crate::{GiveUp, GiveUpInfo, Transient, WorkResult};
     note = "return `Result<T, E>`; to repeat until a value is ready, add `until = |value| …`"
 )]
 pub trait ResultOrWorkResult: Sized {
+    #[doc(hidden)]
+    const SEAL: Seal;
     /// What success carries.
     type Value;
     /// What failure carries.
@@ -52,6 +55,8 @@ pub struct Outcome<R, Value, Error> {
 
 #[diagnostic::do_not_recommend]
 impl<T, E> ResultOrWorkResult for Result<T, E> {
+    const SEAL: Seal = Seal;
+
     type Value = T;
     type Error = E;
 
@@ -73,6 +78,8 @@ impl<T, E> ResultOrWorkResult for Result<T, E> {
 
 #[diagnostic::do_not_recommend]
 impl ResultOrWorkResult for WorkResult {
+    const SEAL: Seal = Seal;
+
     type Value = ();
     type Error = Self;
 

@@ -9,10 +9,11 @@ use tokio::time::{Instant, sleep};
 
 use crate::WorkResult;
 use crate::classify::ErrorText;
-use crate::driver::pause::unless;
-use crate::driver::report;
 #[cfg(feature = "_durable")]
 use crate::durable::{DurableError, Store, schedule::Schedule};
+use crate::platform::unless;
+use crate::protocol::report;
+use crate::seal::Seal;
 
 /// Calls a function at once, and then at each multiple of an interval.
 ///
@@ -142,22 +143,30 @@ async fn on_grid<F: Future>(interval: Duration, mut cycle: impl FnMut() -> F) {
 )]
 pub trait CycleResult {
     #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
     fn failed(&self) -> bool;
 }
 
 impl<T, E> CycleResult for Result<T, E> {
+    const SEAL: Seal = Seal;
+
     fn failed(&self) -> bool {
         self.is_err()
     }
 }
 
 impl CycleResult for WorkResult {
+    const SEAL: Seal = Seal;
+
     fn failed(&self) -> bool {
         *self != Self::Success
     }
 }
 
 impl CycleResult for () {
+    const SEAL: Seal = Seal;
+
     fn failed(&self) -> bool {
         false
     }

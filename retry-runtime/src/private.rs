@@ -1,7 +1,7 @@
 //! Everything that generated code names. None of it is public API: it changes with the macros.
 
 pub use retry_policy::{Curve, Field, Jitter, Plan};
-pub use std::future::{IntoFuture, pending};
+pub use std::future::IntoFuture;
 pub use std::marker::PhantomData;
 pub use std::ops::ControlFlow::{Break, Continue};
 pub use std::option::Option::{self, None, Some};
@@ -10,21 +10,22 @@ pub use std::pin::{Pin, pin};
 pub use std::result::Result::{Err, Ok};
 pub use std::time::Duration;
 
+use crate::Policy;
 pub use crate::arguments::*;
 pub use crate::classify::generated::*;
-pub use crate::context::{new_context, placeholder_context};
-#[cfg(feature = "control")]
-pub use crate::control::Reporter;
-pub use crate::driver::pause::{has_fired, real_wait, sleep, sleep_blocking, unless};
-pub use crate::driver::{
-    Call, Fail, Level, Site, timeout, without_inner_retries, without_inner_retries_blocking,
-};
 #[cfg(feature = "_durable")]
-pub use crate::durable::job::Job;
+pub use crate::durable::{entry::encode, steps::Stored};
+pub use crate::parts::budget::{FirstValue, Points, budget};
+pub use crate::parts::cancel::Cancel;
+pub use crate::parts::context::{new_context, placeholder_context};
+#[cfg(feature = "control")]
+pub use crate::parts::control::Reporter;
+pub use crate::platform::scope::{without_inner_retries, without_inner_retries_blocking};
+pub use crate::platform::{sleep, sleep_blocking, sleep_by, timeout, timeout_by};
+pub use crate::protocol::{Call, Failure, Level, Site};
 pub use crate::requirements::*;
 pub use crate::transient::Transient;
 pub use crate::{__retry_needs_control as needs_control, __retry_needs_store as needs_store};
-use crate::{Budget, Policy};
 
 /// The type of a hint.
 pub type Hint = Option<Duration>;
@@ -45,10 +46,28 @@ pub fn plan_of(policy: Policy) -> Plan {
     policy.plan
 }
 
-/// Credits a success.
-#[inline]
-pub fn earn(budget: &Budget) {
-    budget.earn();
+/// Whether `reset_after` leaves room for a retry before the deadline.
+pub struct Reset<const CAN_RETRY: bool>;
+
+impl Reset<true> {
+    /// Nothing is wrong.
+    pub const RESET_AFTER: () = ();
+}
+
+impl Reset<false> {
+    /// Stable Rust gives a macro no other warning.
+    #[deprecated = "this `reset_after` can never lead to a retry, since the `deadline` passes first; shorten it, lengthen the deadline, or remove one"]
+    pub const RESET_AFTER: () = ();
+}
+
+/// The parameter of [`Reset`].
+pub const fn reset_can_retry(plan: &Plan) -> bool {
+    match (plan.reset_after, plan.deadline) {
+        (Some(after), Some(deadline)) => {
+            after.as_nanos() + plan.band(0, plan.first).low.as_nanos() <= deadline.as_nanos()
+        }
+        _ => true,
+    }
 }
 
 /// A test that anything passes.

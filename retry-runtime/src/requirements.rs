@@ -1,7 +1,7 @@
 //! What options ask of your types, by the names that compile errors use.
 //!
 //! Each is a trait of its own so that the compiler can explain a mistake on the token that caused it. They
-//! are implemented for you: do not implement them or call their methods, which may change in any release.
+//! are implemented for you, and sealed. Do not call their methods, which may change in any release.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,10 +10,11 @@ pub use crate::arguments::requirements::*;
 use crate::classify::{Finder, Met, Probe, Rule, Test, Verdict};
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
-pub use crate::durable::job::FromDurableError;
+pub use crate::durable::steps::FromDurableError;
 pub use crate::outcome::ResultOrWorkResult;
 #[cfg(feature = "tokio")]
 pub use crate::periodic::CycleResult;
+use crate::seal::Seal;
 use crate::{Policy, TimedOut, Transient};
 
 /// The error type of a function with no `on` or `when`.
@@ -48,6 +49,8 @@ impl<E: Transient> SaysWhatIsTransient for E {
 )]
 pub trait CanHold<T>: Sized {
     #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
     #[inline(always)]
     fn check<E, Found, F>(finder: Finder<E, T, Found, F, Self>) -> Finder<E, T, Found, F, Self> {
         finder
@@ -55,7 +58,9 @@ pub trait CanHold<T>: Sized {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T> CanHold<T> for Met {}
+impl<T> CanHold<T> for Met {
+    const SEAL: Seal = Seal;
+}
 
 /// The error type of a function with `attempt_timeout`.
 #[diagnostic::on_unimplemented(
@@ -65,11 +70,15 @@ impl<T> CanHold<T> for Met {}
 )]
 pub trait FromTimedOut {
     #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
     fn timed_out(after: Duration) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
 impl<E: From<TimedOut>> FromTimedOut for E {
+    const SEAL: Seal = Seal;
+
     fn timed_out(after: Duration) -> Self {
         TimedOut { after }.into()
     }
@@ -84,12 +93,16 @@ impl<E: From<TimedOut>> FromTimedOut for E {
 )]
 pub trait SaysWhatHadNoEffect: Sized {
     #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
     #[inline(always)]
     fn check(_: Probe<Self>) {}
 }
 
 #[diagnostic::do_not_recommend]
-impl SaysWhatHadNoEffect for Met {}
+impl SaysWhatHadNoEffect for Met {
+    const SEAL: Seal = Seal;
+}
 
 /// What a hook returns.
 #[diagnostic::on_unimplemented(
@@ -99,12 +112,16 @@ impl SaysWhatHadNoEffect for Met {}
 )]
 pub trait NothingToAwait: Sized {
     #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
     #[inline(always)]
     fn check(self) {}
 }
 
 #[diagnostic::do_not_recommend]
-impl NothingToAwait for () {}
+impl NothingToAwait for () {
+    const SEAL: Seal = Seal;
+}
 
 /// The value of `policy = …`.
 #[diagnostic::on_unimplemented(
@@ -113,11 +130,15 @@ impl NothingToAwait for () {}
 )]
 pub trait PolicyOrReference {
     #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
     fn policy(&self) -> Policy;
 }
 
 #[diagnostic::do_not_recommend]
 impl PolicyOrReference for Policy {
+    const SEAL: Seal = Seal;
+
     #[inline]
     fn policy(&self) -> Policy {
         *self
@@ -128,6 +149,8 @@ macro_rules! through_pointers {
     ($($pointer:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<P: PolicyOrReference> PolicyOrReference for $pointer {
+    const SEAL: Seal = Seal;
+
             #[inline]
             fn policy(&self) -> Policy {
                 P::policy(self)
@@ -140,12 +163,17 @@ through_pointers!(&P, &mut P, Box<P>, Arc<P>, std::sync::LazyLock<P>);
 
 /// A constant that stands for `max_attempts`.
 #[diagnostic::on_unimplemented(message = "`max_attempts` needs an integer constant, not `{Self}`")]
-pub trait WholeNumber {}
+pub trait WholeNumber {
+    #[doc(hidden)]
+    const SEAL: Seal;
+}
 
 macro_rules! whole_numbers {
     ($($integer:ty)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl WholeNumber for $integer {}
+        impl WholeNumber for $integer {
+    const SEAL: Seal = Seal;
+}
     )*};
 }
 
@@ -157,11 +185,15 @@ whole_numbers!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize);
 )]
 pub trait DurationOrOption {
     #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
     fn hint(&self) -> Option<Duration>;
 }
 
 #[diagnostic::do_not_recommend]
 impl DurationOrOption for Duration {
+    const SEAL: Seal = Seal;
+
     fn hint(&self) -> Option<Duration> {
         Some(*self)
     }
@@ -169,6 +201,8 @@ impl DurationOrOption for Duration {
 
 #[diagnostic::do_not_recommend]
 impl DurationOrOption for Option<Duration> {
+    const SEAL: Seal = Seal;
+
     fn hint(&self) -> Option<Duration> {
         *self
     }

@@ -1,11 +1,8 @@
 //! Tests that retry without waiting.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
-tokio::task_local! {
-    static SKIPPED: RefCell<Report>;
-}
+use crate::platform::{random, skip};
 
 /// The waits that [`skip_waits`] skipped.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,22 +44,11 @@ impl Report {
 /// # }
 /// ```
 pub async fn skip_waits<F: IntoFuture>(future: F) -> (F::Output, Report) {
-    let mut scope = std::pin::pin!(SKIPPED.scope(RefCell::default(), future.into_future()));
-    let output = scope.as_mut().await;
-    (output, scope.take_value().unwrap_or_default().into_inner())
+    let (output, waits) = skip::in_future(future.into_future()).await;
+    (output, Report { waits })
 }
 
 /// Makes this thread's jitter repeatable from now on.
 pub fn seed_jitter(seed: u64) {
-    crate::jitter::seed(seed);
-}
-
-/// Notes `wait` and returns `true` if it is to be skipped.
-pub(crate) fn skip(wait: Duration) -> bool {
-    SKIPPED.try_with(|report| report.borrow_mut().waits.push(wait)).is_ok()
-}
-
-/// How far skipping has moved this future's clock ahead.
-pub(crate) fn skipped() -> Duration {
-    SKIPPED.try_with(|report| report.borrow().total()).unwrap_or_default()
+    random::seed(seed);
 }

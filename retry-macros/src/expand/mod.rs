@@ -1,221 +1,220 @@
-//! Writes the loop. It holds no policy logic, and an absent option adds nothing to it.
+//! Writes the loop that drives the runtime's protocol. It holds no policy logic, and an absent option adds
+//! nothing to it.
 
 mod attempt;
+mod judge;
 mod rule;
 mod site;
-mod steps;
-mod verdict;
+mod slots;
+mod store;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use retry_policy::Jitter;
+use syn::Signature;
 use syn::spanned::Spanned;
 
 use crate::arguments::Lending;
 use crate::locate::Work;
-use crate::parse::{Function, Options, is_repeatable};
+use crate::parse::{Function, Lent, Options, Role, Step};
 use crate::tokens::{located, substitute};
 
 /// The statements that replace the user's.
 pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending: &Lending) -> TokenStream {
     let site::Site { definition, reference } = site::site(options, &function.signature);
-    let classifier = verdict::Classifier {
+    let parts = options.in_effect().filter_map(|(spec, _, value)| match spec.role {
+        Role::Part(steps, lend) => Some((steps, lend(value, options))),
+        _ => None,
+    });
+    let template = Loop {
         options,
         signature: &function.signature,
-        output: &work.output,
-        site: &reference,
-    };
-    let plan = options.schedule.plan();
-    let code = Loop {
-        options,
         work,
+        site: reference,
         attempt: attempt::attempt(options, work, lending),
-        site: &reference,
-        is_timed: options.policy.is_some()
-            || options.durable.is_some()
-            || plan.deadline.or(plan.reset_after).is_some()
-            || plan.jitter == Some(Jitter::Decorrelated),
+        parts: parts.collect(),
     };
-    let (import, setup) = (options.import(), code.setup());
-    let repeat = if runs_code_between_attempts(options) {
-        code.in_steps(classifier.verdict())
-    } else {
-        code.settled(&classifier)
-    };
-    let mut body = code!(#definition #setup #repeat);
+    let (import, template) = (options.import(), template.code());
+    let mut body = code!(#definition #template);
     if let Some(receiver) = &lending.receiver {
         body = substitute(body, &|ident| (ident == "self").then(|| receiver.to_token_stream()));
     }
     // Only the runtime knows its features. Without the one that is needed, it gives one error for the lot.
-    if options.durable.is_some() {
-        body = code!(@options.span("durable") => __retry::needs_store!({ #body }));
-    } else if options.control.is_some() {
-        body = code!(@options.span("control") => __retry::needs_control!({ #body }));
+    for (spec, argument, _) in options.in_effect() {
+        if let Some(gate) = spec.feature {
+            let gate = Ident::new(gate, Span::mixed_site().located_at(argument.key.span()));
+            body = code!(@argument.key.span() => __retry::#gate!({ #body }));
+        }
     }
     code!(#import #body)
 }
 
-fn runs_code_between_attempts(options: &Options) -> bool {
-    let callbacks = [&options.when, &options.until, &options.retry_after];
-    callbacks.into_iter().any(Option::is_some)
-        || options.on_retry.is_some()
-        || options.on_give_up.is_some()
-        || options.attempt_timeout.is_some()
-        || options.cancel.is_some()
-        || options.control.is_some()
-        || options.durable.is_some()
-}
-
 struct Loop<'a> {
     options: &'a Options,
+    signature: &'a Signature,
     work: &'a Work,
+    /// An expression of type `&Site`.
+    site: TokenStream,
     attempt: attempt::Attempt,
-    site: &'a TokenStream,
-    is_timed: bool,
+    parts: Vec<(&'static [Step], Lent)>,
 }
 
 impl Loop<'_> {
-    /// The usual loop. One call to the runtime takes every step, which halves the time to compile it.
-    fn settled(&self, classifier: &verdict::Classifier<'_>) -> TokenStream {
-        let Self { options, site, .. } = self;
-        let (begin, run, budget, wait) = (self.begin(), self.run(), self.budget(), self.wait());
-        let outcome = self.outcome("examine", code!(__retry_outcome));
-        let rule = classifier.rule(&code!(__retry_outcome.probe));
-        let text = if options.no_error_text { code!(no_text) } else { code!(text) };
-        code!(loop {
-            let __retry_wait = {
-                #begin
-                let __retry_outcome = #run;
-                let __retry_outcome = #outcome;
-                match __retry_call.settle(#site, __retry_outcome.probe.#text(), #rule, #budget, __retry_outcome) {
-                    __retry::Continue(__retry_wait) => __retry_wait,
-                    __retry::Break(__retry_result) => return __retry_result,
+    /// The one template. The failure and the attempt's locals are dropped before the wait.
+    fn code(&self) -> TokenStream {
+        let (setup, admit, begin, wait) = (self.setup(), self.admit(), self.begin(), self.wait());
+        let kept = if self.has_parts(Step::Interrupt) {
+            code!((__retry_wait, __retry_failure))
+        } else {
+            code!(__retry_wait)
+        };
+        let (end, between, ending) = if self.is_plain() {
+            (code!(), self.settle(), code!())
+        } else {
+            (code!(let (__retry_failure, __retry_stop) = 'call:), self.steps(&kept), self.ending())
+        };
+        code! {
+            #setup
+            #end loop {
+                #admit
+                let #kept = { #begin #between };
+                #wait
+            }
+            #ending
+        }
+    }
+
+    /// Whether every slot is empty, so that the steps collapse to one call.
+    fn is_plain(&self) -> bool {
+        !self.has_parts(Step::Wait)
+            && !self.options.in_effect().any(|(spec, ..)| matches!(spec.role, Role::Slot))
+    }
+
+    fn settle(&self) -> TokenStream {
+        let (site, parts, run) = (&self.site, self.parts(&[Step::Decide, Step::End]), self.run());
+        let (outcome, rule) =
+            (self.outcome("examine", code!(__retry_outcome)), self.rule(&code!(__retry_outcome.probe)));
+        let text = if self.options.no_error_text { code!(no_text) } else { code!(text) };
+        code! {
+            let __retry_outcome = #run;
+            let __retry_outcome = #outcome;
+            match __retry_call.settle(#site, #parts, __retry_outcome.probe.#text(), #rule, __retry_outcome) {
+                __retry::Continue(__retry_wait) => __retry_wait,
+                __retry::Break(__retry_result) => return __retry_result,
+            }
+        }
+    }
+
+    fn steps(&self, kept: &TokenStream) -> TokenStream {
+        let (site, text, attempt, judge) = (&self.site, self.text(), self.attempt(), self.judge());
+        let (deciding, ending) = (self.parts(&[Step::Decide]), self.parts(&[Step::End]));
+        let (not_ready, failure) = (self.not_ready(), self.failure(code!(__retry_error)));
+        let (delete, note, park) = (self.store_succeed(), self.store_note(), self.store_park());
+        let decide = or_stop(code!(__retry_call.decide(#site, #deciding, __retry_verdict, #text)));
+        let (value, on_retry) = (self.outcome("from_value", code!(__retry_value)), self.on_retry());
+        code! {
+            #attempt
+            let __retry_failure = match __retry_outcome {
+                #not_ready
+                __retry::Ok(__retry_value) => {
+                    #delete
+                    __retry_call.succeed(#site, #ending);
+                    return #value;
                 }
+                __retry::Err(__retry_error) => #failure,
             };
-            #wait
-        })
+            let __retry_verdict = #judge;
+            #note
+            let __retry_wait = #decide;
+            #park
+            #on_retry
+            #kept
+        }
+    }
+
+    /// What follows the loop when the call has not succeeded.
+    fn ending(&self) -> TokenStream {
+        let (site, parts, text) = (&self.site, self.parts(&[Step::End]), self.text());
+        let (stored, on_give_up, result) = (self.store_stop(), self.on_give_up(), self.result());
+        code! {;
+            #stored
+            let __retry_info = __retry_call.give_up(#site, #parts, __retry_stop, #text);
+            #on_give_up
+            #result
+        }
     }
 
     fn setup(&self) -> TokenStream {
-        let Self { options, site, .. } = self;
-        let mut setup = self.attempt.setup.clone();
-        let call = if self.is_timed { code!(timed(#site)) } else { code!(counted()) };
-        setup.extend(code!(let mut __retry_call = __retry::Call::#call;));
-        if options.context.is_some() {
-            setup.extend(code!(let mut __retry_context = __retry::new_context();));
-        }
-        if let Some(control) = &options.control {
-            setup.extend(
-                code!(@control.span() => let __retry_reporter = __retry::Reporter::new(&(#control));),
-            );
-        }
-        if let Some(durable) = &options.durable {
-            let (store, key) = (&durable.store, &durable.key);
-            let input = durable.input.as_ref().map_or(
-                code!(__retry::Job::NO_INPUT),
-                |input| code!(@input.span() => __retry::Job::encode(&(#input))),
-            );
-            setup.extend(code!(@options.span("durable") => let mut __retry_job = __retry::Job::new(&(#store), #site, &(#key), #input);));
-        }
-        if let Some(cancel) = options.cancel.as_ref().filter(|cancel| !is_repeatable(cancel)) {
-            setup.extend(code!(@cancel.span() =>
-                let __retry_cancel = #cancel;
-                let mut __retry_cancel = __retry::pin!(async move { let _ = __retry_cancel.await; });
-            ));
-        }
-        setup
+        let (site, lending, store) = (&self.site, &self.attempt.setup, self.store_setup());
+        let call = if self.is_timed() { code!(timed(#site)) } else { code!(counted()) };
+        let parts = self.parts.iter().map(|(_, lent)| &lent.setup);
+        code!(#lending let mut __retry_call = __retry::Call::#call; #(#parts)* #store)
     }
 
-    /// What comes before each attempt.
-    fn begin(&self) -> TokenStream {
-        let Self { options, site, .. } = self;
-        let mut code = TokenStream::new();
-        if options.durable.is_some() {
-            let reporter = if options.control.is_some() {
-                code!(__retry::Some(&__retry_reporter))
-            } else {
-                code!(__retry::None)
-            };
-            let cancel = self.cancel().unwrap_or_else(|| code!(__retry::pin!(__retry::pending::<()>())));
-            code.extend(self.or_halt(
-                &code!(__retry_job.claim(&mut __retry_site, &mut __retry_call, #reporter, #cancel).await),
-                &code!(;),
-            ));
-        }
-        code.extend(self.is_timed.then(|| code!(__retry_call.begin(#site);)));
-        code.extend(
-            options.control.as_ref().map(|_| code!(__retry_reporter.running(__retry_call.attempt());)),
-        );
-        if let Some(context) = &options.context {
-            code.extend(options.durable.as_ref().map(|_| code!(__retry_job.describe(&mut __retry_context);)));
-            code.extend(code!(let #context = __retry_call.describe(#site, &mut __retry_context);));
-        }
-        code
+    /// Whether the call needs a history.
+    fn is_timed(&self) -> bool {
+        let plan = self.options.schedule.plan();
+        ["policy", "durable"].iter().any(|name| self.options.has(name))
+            || plan.deadline.or(plan.reset_after).is_some()
+            || plan.jitter == Some(Jitter::Decorrelated)
     }
 
-    /// One run of the user's body, inside whatever options wrap it.
-    fn run(&self) -> TokenStream {
-        let Self { options, site, attempt: attempt::Attempt { before: before_attempt, body, .. }, .. } = self;
-        let run = if options.blocking {
-            let call =
-                if options.no_inner_retries { code!(without_inner_retries_blocking) } else { code!(once) };
-            code!(__retry::#call(#body))
-        } else {
-            let mut future = body.clone();
-            if options.no_inner_retries {
-                future = code!(__retry::without_inner_retries(#future));
-            }
-            if options.attempt_timeout.is_some() {
-                future = code!(__retry::timeout(__retry_limit, #future));
-            }
-            match options.durable {
-                Some(_) => {
-                    let held = self.or_halt(
-                        &code!(__retry_job.hold(#site, &__retry_call, __retry_attempt).await),
-                        &code!(),
-                    );
-                    code!({ let __retry_attempt = __retry::pin!(#future); #held })
-                }
-                None => code!(#future.await),
-            }
-        };
-        if before_attempt.is_empty() { run } else { code!({ #before_attempt #run }) }
+    fn admit(&self) -> Option<TokenStream> {
+        self.store_claim()
+    }
+
+    fn begin(&self) -> Option<TokenStream> {
+        let (site, parts) = (&self.site, self.parts(&[Step::Begin]));
+        let context = self.options.context.as_ref().map(|name| code!(let #name = &__retry_context;));
+        (self.is_timed() || self.has_parts(Step::Begin))
+            .then(|| code!(__retry_call.begin(#site, #parts); #context))
     }
 
     fn wait(&self) -> TokenStream {
-        let Self { options, site, .. } = self;
-        if options.blocking {
+        if self.options.blocking {
             return code!(__retry::sleep_blocking(__retry_wait););
         }
-        let handed_back = options.durable.as_ref().map(|_| code!(__retry_job.hand_back().await;));
-        let mut pause = match &options.sleep {
-            Some(sleep) => code!(@sleep.span() => (#sleep)(__retry::real_wait(__retry_wait))),
+        let sleep = match self.options.get("sleep") {
+            Some(sleep) => {
+                code!(@sleep.span() => __retry::sleep_by(__retry_wait, |__retry_wait| (#sleep)(__retry_wait)))
+            }
             None => code!(__retry::sleep(__retry_wait)),
         };
-        if options.control.is_some() {
-            pause = code!(__retry_reporter.waiting(__retry_call.attempt(), __retry_wait, #pause));
+        if !self.has_parts(Step::Wait) {
+            let sleep = self.store_wait(sleep);
+            return code!(#sleep.await;);
         }
-        let Some(cancel) = self.cancel() else { return code!(#handed_back #pause.await;) };
-        let text = self.text();
-        code! {
-            #handed_back
-            if __retry::unless(#cancel, #pause).await.is_none() {
-                let __retry_stop = __retry_call.cancelled(#site, #text);
-                break (__retry_failure, __retry_stop);
-            }
-        }
+        let parts = self.parts(&[Step::Wait]);
+        let wait = self.store_wait(code!(__retry_call.wait(#parts, __retry_wait, #sleep)));
+        let waited =
+            if self.has_parts(Step::Interrupt) { or_stop(code!(#wait.await)) } else { code!(#wait.await) };
+        code!(let _ = #waited;)
+    }
+
+    fn has_parts(&self, step: Step) -> bool {
+        self.parts.iter().any(|(steps, _)| steps.contains(&step))
+    }
+
+    /// The parts that have a say in any of `wanted`, as one.
+    fn parts(&self, wanted: &[Step]) -> TokenStream {
+        let parts = self.parts.iter().filter(|(steps, _)| steps.iter().any(|step| wanted.contains(step)));
+        parts
+            .map(|(_, lent)| lent.part.clone())
+            .reduce(|first, second| code!((#first, #second)))
+            .unwrap_or(code!(()))
     }
 
     /// A call to `ResultOrWorkResult`. All have one span, so that a wrong return type is reported once.
     fn outcome(&self, method: &str, arguments: TokenStream) -> TokenStream {
-        let method = proc_macro2::Ident::new(method, Span::mixed_site());
+        let method = Ident::new(method, Span::mixed_site());
         located(code!(__retry::ResultOrWorkResult::#method(#arguments)), self.work.output.span())
     }
+}
 
-    fn budget(&self) -> TokenStream {
-        self.options
-            .budget
-            .as_ref()
-            .map_or(code!(__retry::None), |budget| code!(@budget.span() => __retry::Some(&(#budget))))
-    }
+/// The value of a step that may end the call with the failure at hand.
+fn or_stop(step: TokenStream) -> TokenStream {
+    code!(match #step {
+        __retry::Ok(__retry_done) => __retry_done,
+        __retry::Err(__retry_stop) => break 'call (__retry_failure, __retry_stop),
+    })
 }

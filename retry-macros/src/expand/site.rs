@@ -24,7 +24,7 @@ pub(super) fn site(options: &Options, signature: &Signature) -> Site {
     let is_generic = |constant: &TokenStream| needs_generics(constant, signature);
     let in_item = !schedule.settings.iter().filter_map(|setting| setting.constant.as_ref()).any(is_generic);
     // `cargo check` evaluates an item, but that cannot name `Self` or a generic. An inline constant can.
-    let (plan, checks) = match &options.policy {
+    let (plan, checks) = match options.get("policy") {
         Some(policy) => (
             code!(@policy.span() => __retry::plan_of(__retry::PolicyOrReference::policy(&(#policy)))),
             code!(),
@@ -46,12 +46,20 @@ pub(super) fn site(options: &Options, signature: &Signature) -> Site {
     let (definition, reference) = if options.durable.is_some() {
         // A stored record brings the policy that it began with.
         (code!(let mut __retry_site = #value;), code!(&__retry_site))
-    } else if options.policy.is_some() || !in_item {
+    } else if options.has("policy") || !in_item {
         (code!(let __retry_site = #value;), code!(&__retry_site))
     } else {
         (code!(const __RETRY_SITE: &__retry::Site = &#value;), code!(__RETRY_SITE))
     };
-    Site { definition: code!(#checks #timeout_check #definition), reference }
+    let warning = in_item.then(|| reset_warning(schedule, &plan));
+    Site { definition: code!(#checks #timeout_check #warning #definition), reference }
+}
+
+/// Policies with a `reset_after` that the deadline makes useless have compiled before, so it is no error.
+fn reset_warning(schedule: &Schedule, plan: &TokenStream) -> Option<TokenStream> {
+    let (reset, _) = schedule.setting(Field::ResetAfter).zip(schedule.setting(Field::Deadline))?;
+    let name = Ident::new("RESET_AFTER", reset.blame.span());
+    Some(code!(const _: () = __retry::Reset::<{ __retry::reset_can_retry(&#plan) }>::#name;))
 }
 
 fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream) -> TokenStream {
@@ -101,6 +109,7 @@ fn plan(schedule: &Schedule) -> TokenStream {
             schedule.constant(Field::Factor).cloned().or(plan.factor.map(|factor| code!(#factor))),
         ),
         some(code!(max_delay), plan.max_delay.map(|it| time(Field::MaxDelay, it))),
+        some(code!(max_retry_after), plan.max_retry_after.map(|it| time(Field::MaxRetryAfter, it))),
         some(code!(deadline), plan.deadline.map(|it| time(Field::Deadline, it))),
         some(code!(reset_after), plan.reset_after.map(|it| time(Field::ResetAfter, it))),
         some(code!(jitter), jitter.map(|jitter| code!(__retry::Jitter::#jitter))),

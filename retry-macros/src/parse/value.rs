@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
+use retry_policy::{repeated_option, unknown_option};
 use syn::parse::{Parse, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Expr, ExprClosure, Lit, LitBool, LitStr, Pat, Token};
 
-use super::argument::Argument;
-use crate::errors::refuse;
+use super::argument::{Argument, arguments};
+use crate::errors::{Errors, refuse};
 use crate::tokens::{flatten, is_punct, reprinted};
 use crate::types::is_primitive;
 
@@ -38,6 +39,13 @@ pub(crate) enum Hook {
         body: TokenStream,
         span: Span,
     },
+}
+
+/// `durable(store = …, key = …, input = …)`
+pub(crate) struct Durable {
+    pub(crate) store: TokenStream,
+    pub(crate) key: TokenStream,
+    pub(crate) input: Option<TokenStream>,
 }
 
 /// An argument, and how a correct one is written.
@@ -148,6 +156,29 @@ impl Value<'_> {
         };
         let [error, info] = [0, 1].map(|index| Box::new(closure.inputs[index].clone()));
         Ok(Hook::Async { error, info, body, span: closure.body.span() })
+    }
+
+    pub(super) fn durable(&self) -> syn::Result<Durable> {
+        const PARTS: [&str; 3] = ["store", "key", "input"];
+        const WANTED: &str = "a `store`, a `key` and, if the work has one, an `input`";
+        let mut errors = Errors::default();
+        let (arguments, _) = arguments(self.tokens(WANTED)?, &mut errors);
+        let mut parts = [None, None, None];
+        for argument in &arguments {
+            let Some(index) = PARTS.iter().position(|part| argument.key == part) else {
+                return refuse(&argument.key, unknown_option(&argument.key.to_string(), &PARTS).message);
+            };
+            // `store` alone stands for `store = store`, as in a struct.
+            let shorthand = argument.value.is_none().then(|| argument.blame());
+            let expression = shorthand.map_or_else(|| Value { argument, ..*self }.expression(), Ok)?;
+            if parts[index].replace(expression).is_some() {
+                return refuse(&argument.key, repeated_option(PARTS[index]));
+            }
+        }
+        match parts {
+            [Some(store), Some(key), input] if errors.is_empty() => Ok(Durable { store, key, input }),
+            _ => self.wrong(WANTED),
+        }
     }
 
     fn callable(&self, inputs: usize) -> syn::Result<Expr> {

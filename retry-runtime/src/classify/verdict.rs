@@ -18,15 +18,13 @@ pub struct Verdict {
     pub(super) wanted: Wanted,
     pub(crate) hint: Option<Duration>,
     pub(crate) no_effect: bool,
-    pub(crate) cancelled: bool,
 }
 
 impl Verdict {
     /// A failure to retry, of which nothing else is known: a timeout, or a value that is not ready.
-    pub const RETRY: Self = Self { wanted: Wanted::Yes, hint: None, no_effect: false, cancelled: false };
+    pub const RETRY: Self = Self { wanted: Wanted::Yes, hint: None, no_effect: false };
 
     /// The verdict of an error that speaks for itself.
-    #[cfg(feature = "tokio")]
     #[inline]
     pub(crate) fn of(error: &(impl crate::Transient + ?Sized)) -> Self {
         Self::facts_of(error).retry_if(error.is_transient())
@@ -64,11 +62,5 @@ impl Verdict {
     #[inline]
     pub fn hint(self, hint: Option<Duration>) -> Self {
         Self { hint: self.hint.max(hint), ..self }
-    }
-
-    /// Notes whether the `cancel` future has finished.
-    #[inline]
-    pub fn cancelled(self, cancelled: bool) -> Self {
-        Self { cancelled, ..self }
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::DurableError;
-use crate::driver::pause::unless;
+use crate::platform::unless;
 
 /// A fencing token. It is random, so that a record that is deleted and made again cannot repeat one.
 pub(super) fn new_token() -> i64 {

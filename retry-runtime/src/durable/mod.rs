@@ -7,14 +7,15 @@
 //! `docs/durable.md` in the repository has an example, the guarantees and the format.
 
 mod database;
+pub(crate) mod entry;
 mod error;
-pub(crate) mod job;
 mod lease;
 mod migrate;
 mod record;
 mod resume;
 pub(crate) mod schedule;
 mod sql;
+pub(crate) mod steps;
 mod store;
 mod ticket;
 

@@ -15,8 +15,8 @@ use super::record::Row;
 use super::ticket::{Ticket, Use, wrong_key};
 use super::{DurableError, Store, sql};
 use crate::classify::ErrorText;
-use crate::driver::pause::unless;
-use crate::driver::report;
+use crate::platform::unless;
+use crate::protocol::report;
 
 /// How long a due record is left for a live caller that is sitting out the same wait.
 pub(super) const GRACE: Duration = Duration::from_millis(100);

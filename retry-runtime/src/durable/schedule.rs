@@ -9,7 +9,7 @@ use super::database::millis;
 use super::lease::{Lease, new_token, persist};
 use super::{DurableError, Store, sql};
 use crate::classify::ErrorText;
-use crate::driver::report;
+use crate::protocol::report;
 
 /// The longest sleep between looks. The stored grid follows the wall clock, which runs on in a suspend.
 const LOOK_AGAIN: Duration = Duration::from_secs(60);

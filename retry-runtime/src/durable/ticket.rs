@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::DurableError;
 use super::record::Row;
-use crate::driver::pause::unless;
+use crate::platform::unless;
 
 tokio::task_local! {
     static TICKET: Arc<Ticket>;

@@ -1,20 +1,17 @@
-//! What a retry loop calls between attempts: counting, timing, waiting and reporting.
-
-mod call;
-pub(crate) mod clock;
-mod nesting;
-pub(crate) mod pause;
-pub(crate) mod report;
-mod timeout;
+//! What is fixed about a call.
 
 use retry_policy::Plan;
 
-#[cfg(feature = "tokio")]
-pub(crate) use call::Timed;
-pub use call::{Call, Fail};
-pub use nesting::{without_inner_retries, without_inner_retries_blocking};
-pub use report::Level;
-pub use timeout::timeout;
+/// The level of a function's events, quietest first. It exists with or without the `tracing` feature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "they are tracing's levels")]
+pub enum Level {
+    Trace,
+    Debug,
+    Info,
+    Warn,
+    Error,
+}
 
 /// What is fixed about one annotated function. With a literal policy it is a constant.
 #[derive(Clone, Copy, Debug)]

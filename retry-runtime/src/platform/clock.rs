@@ -6,25 +6,32 @@ use std::time::{Duration, Instant};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stopwatch {
     started: Instant,
-    head_start: Duration,
+    head_start_ms: u64,
     blocking: bool,
 }
 
 impl Stopwatch {
     /// Starts at `head_start`, the time that earlier processes used.
+    #[inline]
     pub(crate) fn start(blocking: bool, head_start: Duration) -> Self {
-        Self { started: now(blocking), head_start, blocking }
+        Self {
+            started: now(blocking),
+            head_start_ms: head_start.as_millis().try_into().unwrap_or(u64::MAX),
+            blocking,
+        }
     }
 
     pub(crate) fn elapsed(&self) -> Duration {
-        now(self.blocking).saturating_duration_since(self.started).saturating_add(self.head_start)
+        now(self.blocking)
+            .saturating_duration_since(self.started)
+            .saturating_add(Duration::from_millis(self.head_start_ms))
     }
 }
 
 fn now(blocking: bool) -> Instant {
     let now = if blocking { Instant::now() } else { task_now() };
     #[cfg(feature = "testing")]
-    let now = now + crate::testing::skipped();
+    let now = now + super::skip::skipped();
     now
 }
 

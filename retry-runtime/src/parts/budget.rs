@@ -1,7 +1,11 @@
 //! A retry allowance shared between calls.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+use core::time::Duration;
+
+use crate::GiveUp;
+use crate::protocol::{Part, Stop};
 
 /// The balance is kept in hundredths of a token, so that ten tenths make exactly one.
 const TOKEN: u64 = 100;
@@ -9,7 +13,7 @@ const TOKEN: u64 = 100;
 /// Limits the retries of many calls together, so that an outage does not multiply the load.
 ///
 /// A retry spends one token and a success earns a tenth of one. A call that finds less than a token
-/// stops with [`GiveUp::BudgetExhausted`](crate::GiveUp::BudgetExhausted). First attempts are never
+/// stops with [`GiveUp::BudgetExhausted`]. First attempts are never
 /// refused. A budget takes no lock, and a success writes nothing while it is full.
 ///
 /// ```
@@ -48,13 +52,9 @@ impl Budget {
         self.balance.load(Relaxed) as f64 / TOKEN as f64
     }
 
-    pub(crate) fn spend(&self) -> bool {
-        self.update(|balance| balance.checked_sub(TOKEN))
-    }
-
     #[inline]
-    pub(crate) fn earn(&self) {
-        self.update(|balance| (balance < self.capacity).then(|| self.capacity.min(balance + self.reward)));
+    fn credit(&self, amount: u64) {
+        self.update(|balance| (balance < self.capacity).then(|| self.capacity.min(balance + amount)));
     }
 
     /// `None` leaves the balance unwritten. It guards no other memory, so `Relaxed` is enough.
@@ -63,3 +63,48 @@ impl Budget {
         self.balance.fetch_update(Relaxed, Relaxed, change).is_ok()
     }
 }
+
+impl Part for &Budget {
+    fn reserve(&mut self, wait: Duration) -> Result<(), Stop> {
+        let is_paid = self.update(|balance| balance.checked_sub(TOKEN));
+        if is_paid { Ok(()) } else { Err(Stop::for_now(GiveUp::BudgetExhausted, wait)) }
+    }
+
+    fn refund(&mut self) {
+        self.credit(TOKEN);
+    }
+
+    #[inline]
+    fn end(&mut self, end: Result<(), GiveUp>) {
+        if end.is_ok() {
+            self.credit(self.reward);
+        }
+    }
+}
+
+/// Lends a budget to a step, through any pointer.
+#[inline(always)]
+pub fn budget(budget: &Budget) -> &Budget {
+    budget
+}
+
+/// The first value of a `budget = …` that each step evaluates again, since it may borrow `self`.
+pub struct FirstValue<T>(pub T);
+
+impl FirstValue<Budget> {
+    /// A budget that the expression has made is the call's own. One made for each step would never run out.
+    pub fn own_budget(self) -> Option<Budget> {
+        Some(self.0)
+    }
+}
+
+/// Lookup comes here where the value only points to a budget.
+pub trait Points: Sized {
+    /// There is nothing to keep.
+    #[inline(always)]
+    fn own_budget(self) -> Option<Budget> {
+        None
+    }
+}
+
+impl<T> Points for FirstValue<T> {}

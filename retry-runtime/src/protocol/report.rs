@@ -3,20 +3,9 @@
 
 use std::time::Duration;
 
-use super::Site;
+use super::site::{Level, Site};
 use crate::GiveUp;
 use crate::classify::ErrorText;
-
-/// The level of a function's events, quietest first. It exists with or without `tracing`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs, reason = "they are tracing's levels")]
-pub enum Level {
-    Trace,
-    Debug,
-    Info,
-    Warn,
-    Error,
-}
 
 /// An event at a level chosen at run time. tracing needs a constant level at each call site.
 macro_rules! event {

@@ -1,13 +1,15 @@
 //! Watching a call from outside, and ending its wait.
 
+use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::task::{Context, Poll};
 
+use tokio::sync::futures::OwnedNotified;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use crate::GiveUp;
-use crate::driver::pause::unless;
+use crate::protocol::{Attempt, Part, Pause, Stop};
 
 /// What a call is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,7 +47,7 @@ pub enum Status {
 #[derive(Debug, Default)]
 struct Shared {
     status: watch::Sender<Status>,
-    retry_now: Notify,
+    retry_now: Arc<Notify>,
 }
 
 /// A window on a function's retries, for a status line and a retry button.
@@ -103,61 +105,50 @@ impl Clone for Control {
     }
 }
 
-/// One call's hold on a [`Control`]. It owns its share, so the body is free to borrow `self` mutably.
-#[derive(Debug)]
-pub struct Reporter {
-    shared: Arc<Shared>,
-    last_word: Status,
+pin_project_lite::pin_project! {
+    /// One call's hold on a [`Control`]. It owns its share, so the body is free to borrow `self` mutably.
+    pub struct Reporter {
+        shared: Arc<Shared>,
+        last_word: Status,
+        #[pin]
+        pressed: Option<OwnedNotified>,
+    }
+
+    impl PinnedDrop for Reporter {
+        fn drop(this: Pin<&mut Self>) {
+            this.shared.status.send_replace(this.last_word);
+        }
+    }
 }
 
 impl Reporter {
     /// Attaches a call that is about to begin.
     pub fn new(control: &Control) -> Self {
-        Self { shared: Arc::clone(control.shared()), last_word: Status::Cancelled }
-    }
-
-    /// An attempt begins.
-    pub fn running(&self, attempt: u32) {
-        self.shared.status.send_replace(Status::Running { attempt });
-    }
-
-    /// Runs `sleep`, which lasts `wait`, unless someone asks to retry now.
-    pub async fn waiting(&self, next_attempt: u32, wait: Duration, sleep: impl Future) {
-        // Listen first: a button pressed in answer to this status must not be missed.
-        let pressed = self.shared.retry_now.notified();
-        let attempt = next_attempt.saturating_sub(1);
-        self.shared.status.send_replace(Status::Waiting { attempt, until: Instant::now() + wait });
-        unless(pressed, sleep).await;
-    }
-
-    /// Runs `sleep` for a call that may have no control.
-    pub(crate) async fn maybe_waiting(
-        reporter: Option<&Self>,
-        next_attempt: u32,
-        wait: Duration,
-        sleep: impl Future,
-    ) {
-        match reporter {
-            Some(reporter) => reporter.waiting(next_attempt, wait, sleep).await,
-            None => drop(sleep.await),
-        }
-    }
-
-    /// The call succeeded.
-    pub fn succeeded(mut self) {
-        self.last_word = Status::Succeeded;
-    }
-
-    /// The call gave up.
-    pub fn stopped(mut self, reason: GiveUp) {
-        if reason != GiveUp::Cancelled {
-            self.last_word = Status::Failed { reason };
-        }
+        Self { shared: Arc::clone(control.shared()), last_word: Status::Cancelled, pressed: None }
     }
 }
 
-impl Drop for Reporter {
-    fn drop(&mut self) {
-        self.shared.status.send_replace(self.last_word);
+impl Part for Pin<&mut Reporter> {
+    fn begin(&mut self, attempt: &Attempt<'_>) {
+        self.shared.status.send_replace(Status::Running { attempt: attempt.number });
+    }
+
+    fn pause(&mut self, Pause { after, wait }: Pause) {
+        // Listen first: a button pressed in answer to this status must not be missed.
+        let pressed = Arc::clone(&self.shared.retry_now).notified_owned();
+        self.as_mut().project().pressed.set(Some(pressed));
+        self.shared.status.send_replace(Status::Waiting { attempt: after, until: Instant::now() + wait });
+    }
+
+    fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Stop>> {
+        self.as_mut().project().pressed.as_pin_mut().map_or(Poll::Pending, |pressed| pressed.poll(cx).map(Ok))
+    }
+
+    fn end(&mut self, end: Result<(), GiveUp>) {
+        *self.as_mut().project().last_word = match end {
+            Ok(()) => Status::Succeeded,
+            Err(GiveUp::Cancelled) => Status::Cancelled,
+            Err(reason) => Status::Failed { reason },
+        };
     }
 }

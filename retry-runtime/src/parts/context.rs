@@ -4,9 +4,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use retry_policy::Plan;
-
-use crate::driver::clock::Stopwatch;
+use crate::protocol::{Attempt, Deadline, Part};
 
 /// The current attempt and its limits. `context = cx` binds a reference to one in the body.
 ///
@@ -22,9 +20,9 @@ use crate::driver::clock::Stopwatch;
 pub struct Context {
     attempt: u32,
     max_attempts: u32,
-    deadline: Option<(Duration, Stopwatch)>,
+    deadline: Deadline,
     #[cfg(feature = "uuid")]
-    pub(crate) key: OnceLock<uuid::Uuid>,
+    key: OnceLock<uuid::Uuid>,
 }
 
 impl Context {
@@ -45,7 +43,7 @@ impl Context {
 
     /// The time from now to the deadline, if the policy has one.
     pub fn remaining(&self) -> Option<Duration> {
-        self.deadline.map(|(deadline, stopwatch)| deadline.saturating_sub(stopwatch.elapsed()))
+        self.deadline.remaining()
     }
 
     /// A random key that every attempt of this call shares and no other call has.
@@ -67,11 +65,26 @@ impl Context {
         String::new()
     }
 
+    /// A copy for an attempt that cannot borrow this one.
+    pub(crate) fn fork(&self) -> Self {
+        Self {
+            #[cfg(feature = "uuid")]
+            key: self.idempotency_key().into(),
+            ..*self
+        }
+    }
+}
+
+impl Part for Context {
+    #[cfg(feature = "uuid")]
+    fn keyed(&mut self, key: u128) {
+        self.key = uuid::Uuid::from_u128(key).into();
+    }
+
     #[inline]
-    pub(crate) fn update(&mut self, attempt: u32, plan: &Plan, stopwatch: Option<Stopwatch>) -> &Self {
+    fn begin(&mut self, attempt: &Attempt<'_>) {
         (self.attempt, self.max_attempts, self.deadline) =
-            (attempt, plan.max_attempts, plan.deadline.zip(stopwatch));
-        self
+            (attempt.number, attempt.site.plan.max_attempts, attempt.deadline);
     }
 }
 
@@ -89,7 +102,7 @@ pub fn new_context() -> Context {
     Context {
         attempt: 1,
         max_attempts: 1,
-        deadline: None,
+        deadline: Deadline::default(),
         #[cfg(feature = "uuid")]
         key: OnceLock::new(),
     }

@@ -1,4 +1,4 @@
-//! `inner_retries = false`: a flag that is up only while the outer function's attempt is being polled.
+//! What a call inherits from its callers. Each value is set only while the caller is being polled.
 
 use std::cell::Cell;
 use std::pin::Pin;
@@ -8,8 +8,9 @@ thread_local! {
     static INNER: Cell<bool> = const { Cell::new(false) };
 }
 
+/// Whether a caller further out has `inner_retries = false`.
 #[inline]
-pub(super) fn is_inner() -> bool {
+pub(crate) fn is_inner() -> bool {
     INNER.get()
 }
 
@@ -31,11 +32,16 @@ pub fn without_inner_retries_blocking<T>(attempt: impl FnOnce() -> T) -> T {
 
 /// The same for a future.
 pub fn without_inner_retries<F: Future>(attempt: F) -> WithoutInnerRetries<F> {
-    WithoutInnerRetries { attempt }
+    without_inner_retries_if(true, attempt)
+}
+
+pub(crate) fn without_inner_retries_if<F: Future>(is_on: bool, attempt: F) -> WithoutInnerRetries<F> {
+    WithoutInnerRetries { is_on, attempt }
 }
 
 pin_project_lite::pin_project! {
     pub struct WithoutInnerRetries<F> {
+        is_on: bool,
         #[pin]
         attempt: F,
     }
@@ -45,6 +51,11 @@ impl<F: Future> Future for WithoutInnerRetries<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        without_inner_retries_blocking(|| self.project().attempt.poll(cx))
+        let this = self.project();
+        if *this.is_on {
+            without_inner_retries_blocking(|| this.attempt.poll(cx))
+        } else {
+            this.attempt.poll(cx)
+        }
     }
 }

@@ -1,0 +1,179 @@
+//! The store's steps in the protocol, which are the only awaited ones.
+
+use std::fmt::Display;
+use std::pin::Pin;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::entry::{Claim, Denied, Entry};
+use super::{DurableError, Store};
+use crate::GiveUp;
+use crate::classify::ErrorText;
+use crate::platform::{sleep, timeout_by, timer};
+use crate::protocol::{Call, History, Part, Site, Stop, Terms, report};
+use crate::seal::Seal;
+
+/// The end of a call for a reason of the store's.
+type Halt = (DurableError, Stop);
+
+/// The error type of a durable function.
+#[diagnostic::on_unimplemented(
+    message = "`durable` needs a way to turn the store's errors into a `{Self}`",
+    label = "`{Self}` does not implement `From<retry_runtime::DurableError>`",
+    note = "add that impl; with thiserror, add a variant `Durable(#[from] retry_runtime::DurableError)`"
+)]
+pub trait FromDurableError {
+    #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
+    fn from_durable(error: DurableError) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<DurableError>> FromDurableError for E {
+    const SEAL: Seal = Seal;
+
+    fn from_durable(error: DurableError) -> Self {
+        error.into()
+    }
+}
+
+/// What the call has last written.
+#[derive(Clone, Copy)]
+enum Phase {
+    /// Nothing, or nothing that it may still change.
+    Apart,
+    Running,
+    Parked(Instant),
+}
+
+/// The durable side of one call.
+pub struct Stored {
+    entry: Entry,
+    phase: Phase,
+    last_error: Option<String>,
+}
+
+impl Stored {
+    /// A call that has not touched the store. What is wrong with it comes out of the first `claim`.
+    pub fn new(
+        store: &Store,
+        site: &Site,
+        key: &(impl Display + ?Sized),
+        input: Result<Option<String>, DurableError>,
+    ) -> Self {
+        Self {
+            entry: Entry::new(store, site.name, key.to_string(), input),
+            phase: Phase::Apart,
+            last_error: None,
+        }
+    }
+
+    /// Commits the next attempt, or sits out what stands before it and answers `false`. `site` and `call` take
+    /// on the stored policy, count and age.
+    pub async fn claim(
+        &mut self,
+        site: &mut Site,
+        call: &mut Call<History>,
+        mut parts: impl Part,
+    ) -> Result<bool, Halt> {
+        let waited = match self.entry.claim(terms(site)).await.map_err(|denied| self.denied(call, denied))? {
+            Claim::Go(standing, key) => {
+                call.restore(site, standing);
+                call.failed = call.failed.saturating_sub(1);
+                parts.keyed(key.as_u128());
+                self.phase = Phase::Running;
+                return Ok(true);
+            }
+            Claim::Wait(standing, wait) => {
+                call.restore(site, standing);
+                self.entry.hand_back().await;
+                self.entry.idle(call.wait(parts, wait, sleep(wait))).await
+            }
+            Claim::Watch(wait) => timeout_by(timer(wait), std::future::poll_fn(|cx| parts.poll_wait(cx)))
+                .await
+                .unwrap_or(Ok(())),
+        };
+        waited.map(|()| false).map_err(|stop| (DurableError::Cancelled, stop))
+    }
+
+    /// Runs the claimed attempt for as long as the lease holds.
+    pub async fn guard<F: Future>(
+        &mut self,
+        call: &mut Call<History>,
+        work: Pin<&mut F>,
+    ) -> Result<F::Output, Halt> {
+        self.entry.hold(work).await.map_err(|error| self.lost(call, error))
+    }
+
+    /// Deletes the record.
+    pub async fn succeed(&mut self, call: &mut Call<History>) -> Result<(), Halt> {
+        self.entry.succeed().await.map_err(|error| self.lost(call, error))
+    }
+
+    /// Keeps the failed attempt's text for the next write.
+    pub fn note(&mut self, error: ErrorText<'_>) {
+        self.last_error = error.render();
+    }
+
+    /// Writes the wait that the engine chose.
+    pub async fn park(&mut self, site: &Site, call: &Call<History>, wait: Duration) -> Result<(), Halt> {
+        self.phase = Phase::Apart;
+        let parked = self.entry.park(call.standing(site), wait, self.last_error.as_deref()).await;
+        parked
+            .map(|()| self.phase = Phase::Parked(Instant::now()))
+            .map_err(|error| (error, GiveUp::Store.into()))
+    }
+
+    /// Keeps the work this caller's through a hook or a wait.
+    pub async fn keep<F: Future>(&mut self, hook: F) -> F::Output {
+        self.entry.idle(hook).await
+    }
+
+    /// What `on_retry` has left of the stored wait.
+    pub fn left_of(&self, wait: Duration) -> Duration {
+        match self.phase {
+            Phase::Parked(at) if at.elapsed() >= Duration::from_millis(50) => {
+                wait.saturating_sub(at.elapsed())
+            }
+            _ => wait,
+        }
+    }
+
+    /// In a worker the call is dropped here, so that a wait takes no slot.
+    pub async fn hand_back(&mut self) -> &mut Self {
+        self.entry.hand_back().await;
+        self
+    }
+
+    /// Writes the end of a call that did not succeed. The caller gets the body's error whatever happens.
+    pub async fn stop(&mut self, site: &Site, call: &Call<History>, stop: Stop) {
+        let error = self.last_error.as_deref();
+        let written = match (self.phase, stop.resume_after) {
+            (Phase::Running, Some(wait)) => self.entry.park(call.standing(site), wait, error).await,
+            (Phase::Running | Phase::Parked(_), None) => self.entry.exhaust(stop.reason, error).await,
+            _ => Ok(()),
+        };
+        if let Err(error) = written {
+            report::trouble(site.name, "the end of the call could not be stored", ErrorText::Display(&error));
+        }
+        self.entry.leave().await;
+    }
+
+    fn denied(&mut self, call: &mut Call<History>, Denied { error, reason, attempts }: Denied) -> Halt {
+        call.failed = attempts.map_or(call.failed, |attempts| attempts.try_into().unwrap_or(u8::MAX));
+        self.phase = Phase::Apart;
+        (error, reason.into())
+    }
+
+    /// The attempt has run, and its result counts for nothing.
+    fn lost(&mut self, call: &mut Call<History>, error: DurableError) -> Halt {
+        let attempts = Some(u32::from(call.failed) + 1);
+        self.denied(call, Denied { reason: GiveUp::Store, error, attempts })
+    }
+}
+
+fn terms(site: &Site) -> Terms {
+    Terms { plan: site.plan, idempotent: site.idempotent }
+}
