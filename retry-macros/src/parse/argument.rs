@@ -75,7 +75,7 @@ pub(super) fn arguments(tokens: TokenStream, errors: &mut Errors) -> (Vec<Argume
 }
 
 /// Cuts at the commas that are not inside a closure's bars or a type's angle brackets.
-pub(super) fn split(tokens: Vec<TokenTree>) -> Vec<Vec<TokenTree>> {
+pub(crate) fn split(tokens: Vec<TokenTree>) -> Vec<Vec<TokenTree>> {
     let (mut parts, mut part) = (Vec::new(), Vec::<TokenTree>::new());
     let (mut angles, mut in_bars, mut in_type) = (0_usize, false, false);
     for token in tokens {

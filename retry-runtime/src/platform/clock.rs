@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// Measures from its start, skipped waits included.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Stopwatch {
+pub struct Stopwatch {
     started: Instant,
     head_start_ms: u64,
     blocking: bool,

@@ -1,13 +1,13 @@
 //! Sleeping, and racing a future against a timer.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
 /// The default timer, which no test skips. Waits return its own future, and so cost what a hand loop's do.
 #[cfg(feature = "tokio")]
-pub use tokio::time::{sleep as timer, timeout};
+pub(crate) use tokio::time::sleep as timer;
+#[cfg(feature = "tokio")]
+pub use tokio::time::timeout;
 
 /// Waits between attempts on the user's `timer`, or not at all inside `testing::skip_waits`.
 #[inline(always)]
@@ -30,7 +30,7 @@ pub fn sleep_blocking(wait: Duration) {
 }
 
 #[cfg(not(feature = "tokio"))]
-pub use absent::{sleep, sleep as timer, timeout};
+pub use absent::{sleep, timeout};
 
 /// Stand-ins for the default timer, to explain its absence.
 #[cfg(not(feature = "tokio"))]
@@ -77,9 +77,10 @@ impl<T: Future, F: Future> Future for Timeout<T, F> {
 }
 
 /// The output of `work`, or `None` if `stop` finishes first. On a tie, `stop` wins.
-pub async fn unless<T>(stop: impl Future, work: impl Future<Output = T>) -> Option<T> {
-    let (mut stop, mut work) = (pin!(stop), pin!(work));
-    poll_fn(|cx| {
+#[cfg(feature = "tokio")]
+pub(crate) async fn unless<T>(stop: impl Future, work: impl Future<Output = T>) -> Option<T> {
+    let (mut stop, mut work) = (std::pin::pin!(stop), std::pin::pin!(work));
+    std::future::poll_fn(|cx| {
         if stop.as_mut().poll(cx).is_ready() { Poll::Ready(None) } else { work.as_mut().poll(cx).map(Some) }
     })
     .await

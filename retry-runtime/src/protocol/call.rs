@@ -104,6 +104,8 @@ impl Call<History> {
     #[cfg(feature = "_durable")]
     pub(crate) fn restore(&mut self, site: &mut Site, standing: engine::Standing) {
         let engine::Standing { plan, attempts, age, previous, cases } = standing;
+        // The store has not seen the waits that a test skipped.
+        let age = age.max(self.memory.elapsed());
         (site.plan, self.failed) = (plan, attempts.try_into().unwrap_or(u8::MAX));
         self.memory =
             History { stopwatch: stopwatch(site, age), attempt_began: age, past: Past { previous, cases } };

@@ -16,9 +16,7 @@ use crate::protocol::{Call, Failure, History, Site, Stop};
 use crate::{Budget, Context, GiveUpInfo, RetryInfo};
 
 type Question<'a, E, Answer> = Option<Box<dyn FnMut(&E) -> Answer + Send + 'a>>;
-/// It gets no error for a value that is not ready, and may leave something to await.
-pub(super) type Hook<'a, E, Info> =
-    Option<Box<dyn FnMut(Option<&E>, Info) -> Option<Boxed<'a, ()>> + Send + 'a>>;
+type Hook<'a, E, Info> = Option<Box<dyn super::hook::Hook<E, Info> + 'a>>;
 type MakeError<E> = fn(Duration) -> E;
 
 /// The options that do not show in a runner's type.
@@ -122,7 +120,8 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
             }
         };
         let info = self.call.give_up(&self.options.site, parts!(self), stop, text(self.options.text, &miss));
-        if let Some(hook) = self.options.on_give_up.as_mut().and_then(|hook| hook(miss.as_ref().err(), info))
+        if let Some(hook) =
+            self.options.on_give_up.as_mut().and_then(|hook| hook.call(miss.as_ref().err(), info))
         {
             hook.await;
         }
@@ -154,7 +153,7 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
             Err(stop) => return Break((miss, stop)),
         };
         if let Some(hook) = &mut self.options.on_retry {
-            if let Some(hook) = { hook(miss.as_ref().err(), self.call.retry_info(site, wait)) } {
+            if let Some(hook) = { hook.call(miss.as_ref().err(), self.call.retry_info(site, wait)) } {
                 hook.await;
             }
             if let Err(stop) = self.call.commit(site, wait) {

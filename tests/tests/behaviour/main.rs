@@ -1,5 +1,6 @@
 //! The library as its users see it, a module for each topic.
 
+mod budgets;
 mod child;
 mod classification;
 mod database;
@@ -7,7 +8,10 @@ mod durable;
 mod events;
 mod network;
 mod periodic;
+mod platform;
 mod policies;
+mod runner;
+mod scenarios;
 mod schedules;
 mod shapes;
 mod sizes;

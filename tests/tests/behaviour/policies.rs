@@ -59,6 +59,22 @@ async fn every_valid_policy_runs_within_its_limits() {
             report.waits().iter().all(|wait| (floor..=secs(18_000)).contains(wait)),
             "{policy}: {report:?}"
         );
+
+        let text = policy.to_string();
+        let limit = |name| retry_policy::parse_duration(text.split_once(name)?.1.split(',').next()?).ok();
+        let (cap, deadline) = (limit("max_delay = ").unwrap_or(secs(18_000)), limit("deadline = "));
+        assert!(report.waits().iter().all(|wait| *wait <= cap), "{policy}: {report:?}");
+        assert!(deadline.is_none_or(|deadline| report.total() <= deadline), "{policy}: {report:?}");
+        // It stops early only where the next wait, at its longest, would pass the deadline.
+        let previous = report.waits().last().copied().unwrap_or(policy.delay_for(0));
+        let longest = match text.split_once("jitter = ") {
+            Some((_, jitter)) if jitter.starts_with("decorrelated") => previous * 3,
+            Some(_) => policy.delay_for(report.waits().len() as u32) * 2,
+            None => policy.delay_for(report.waits().len() as u32),
+        };
+        let is_cut_short = deadline.is_some_and(|deadline| report.total() + longest.min(cap) > deadline);
+        assert_eq!(flaky.calls(), report.waits().len() + 1, "{policy}");
+        assert!(flaky.calls() == policy.max_attempts() as usize || is_cut_short, "{policy}: {report:?}");
     }
 }
 

@@ -1,0 +1,38 @@
+//! A runner's hooks, plain or async, behind one trait.
+
+use std::marker::PhantomData;
+
+use super::extras::Boxed;
+
+/// The future borrows the hook. Naming the runner's lifetime would keep that from being shortened.
+pub(super) trait Hook<E, Info>: Send {
+    /// There is no error for a value that is not ready.
+    fn call(&mut self, error: Option<&E>, info: Info) -> Option<Boxed<'_, ()>>;
+}
+
+pub(super) struct Plain<H>(pub(super) H);
+
+impl<E, Info, H: FnMut(&E, Info) + Send> Hook<E, Info> for Plain<H> {
+    fn call(&mut self, error: Option<&E>, info: Info) -> Option<Boxed<'_, ()>> {
+        (self.0)(error?, info);
+        None
+    }
+}
+
+pub(super) struct Awaited<H, F>(pub(super) H, PhantomData<fn() -> F>);
+
+impl<H, F> Awaited<H, F> {
+    pub(super) fn new(hook: H) -> Self {
+        Self(hook, PhantomData)
+    }
+}
+
+impl<E, Info, H, F> Hook<E, Info> for Awaited<H, F>
+where
+    H: FnMut(Option<&E>, Info) -> F + Send,
+    F: Future<Output = ()> + Send,
+{
+    fn call(&mut self, error: Option<&E>, info: Info) -> Option<Boxed<'_, ()>> {
+        Some(Box::pin((self.0)(error, info)))
+    }
+}

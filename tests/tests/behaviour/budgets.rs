@@ -1,0 +1,70 @@
+//! Which budget a call pays from, and for what.
+
+use std::io::Result;
+use std::sync::{Arc, Mutex};
+
+use retry_runtime::{Budget, Policy, retry};
+use retry_tests::{Flaky, secs, waits};
+use tokio::time::sleep;
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_is_withdrawn_costs_nothing() {
+    #[retry(fixed(10s), deadline = 15s, budget = budget, on_retry = async |_, _| sleep(secs(9)).await)]
+    async fn slow_hook(budget: &Budget, flaky: &Flaky) -> Result<usize> {
+        flaky.step()
+    }
+
+    #[retry(fixed(10s), budget = budget, cancel = sleep(secs(15)))]
+    async fn cancelled(budget: &Budget, flaky: &Flaky) -> Result<usize> {
+        flaky.step()
+    }
+
+    let (budget, flaky) = (Budget::new(5), Flaky::down());
+    slow_hook(&budget, flaky).await.unwrap_err();
+    assert_eq!((flaky.calls(), budget.available()), (1, 5.0));
+    cancelled(&budget, flaky).await.unwrap_err();
+    assert_eq!((flaky.calls(), budget.available()), (3, 4.0), "one retry was made, and one was not");
+
+    let runner = Policy::fixed(secs(10)).deadline(secs(15)).build().runner().budget(&budget);
+    runner.on_retry_async(|_, _| sleep(secs(9))).run(|| flaky.call()).await.unwrap_err();
+    assert_eq!((flaky.calls(), budget.available()), (4, 4.0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_budget_that_the_option_makes_is_made_once_a_call() {
+    assert_eq!(waits!(fixed(10s), budget = &Budget::new(1)).len(), 1);
+    assert_eq!(waits!(fixed(10s), budget = Arc::new(Budget::new(2))).len(), 2);
+    assert_eq!(waits!(fixed(10s), budget = Budget::new(3).earning_percent(1), on_retry = |_, _| {}).len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn any_expression_leaves_self_free() {
+    struct Client(Budget, Mutex<Vec<Budget>>, u32);
+
+    macro_rules! methods {
+        ($this:ident: $($name:ident $budget:expr;)*) => {
+            impl Client {
+                fn own(&self) -> &Budget {
+                    &self.0
+                }
+
+                $(#[retry(fixed(10s), budget = $budget)]
+                async fn $name(&mut $this) -> Result<usize> {
+                    $this.2 += 1;
+                    Flaky::down().call().await
+                })*
+            }
+            $(let mut client = Client(Budget::new(2), Mutex::new(vec![Budget::new(2)]), 0);
+            let calls = tokio::spawn(async move { client.$name().await.map_err(|_| client.2) });
+            assert_eq!(calls.await.unwrap(), Err(3), stringify!($name));)*
+        };
+    }
+
+    methods! { self:
+        field &self.0;
+        method self.own();
+        function Client::own(self);
+        locked self.1.lock().unwrap().first().unwrap();
+        made &Budget::new(self.2 + 2);
+    }
+}

@@ -1,0 +1,166 @@
+//! What a scenario runs against, and what it must see.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Poll;
+use std::time::Duration;
+
+use retry_runtime::durable::Store;
+use retry_runtime::testing::skip_waits;
+use retry_runtime::{Budget, DurableError, GiveUp, Policy, TimedOut, Transient, retry};
+use retry_tests::log::logged;
+use retry_tests::{millis, secs};
+
+/// What the server does with a request.
+#[derive(Clone, Copy)]
+pub(super) enum Reply {
+    Done,
+    NotReady,
+    Busy,
+    /// `Busy`, after 10ms.
+    Slow,
+    Refused,
+    Hint(u64),
+    Denied,
+    Hang,
+}
+
+#[derive(Debug, thiserror::Error, Transient)]
+pub(super) enum Fault {
+    #[error("busy")]
+    #[transient]
+    Busy,
+    #[error("refused")]
+    #[transient(no_effect)]
+    Refused,
+    #[error("come back later")]
+    #[transient]
+    Hint(#[retry_after] Duration),
+    #[error("denied")]
+    Denied,
+    #[error("timed out")]
+    TimedOut(#[from] TimedOut),
+    #[error(transparent)]
+    Store(#[from] DurableError),
+}
+
+/// What surrounds the call.
+#[derive(Clone, Copy)]
+pub(super) enum Setting {
+    Alone,
+    InnerRetriesOff,
+    Exhausted,
+    Taken,
+    Closed,
+}
+
+pub(super) struct World {
+    replies: Vec<Reply>,
+    calls: AtomicUsize,
+    pub(super) budget: Budget,
+    pub(super) store: Store,
+}
+
+impl World {
+    /// `None` is no answer at all.
+    pub(super) fn answer(&self) -> Option<Result<bool, Fault>> {
+        Some(match self.replies[self.calls.fetch_add(1, Relaxed).min(self.replies.len() - 1)] {
+            Reply::Done => Ok(true),
+            Reply::NotReady => Ok(false),
+            Reply::Busy => Err(Fault::Busy),
+            Reply::Slow => {
+                std::thread::sleep(millis(10));
+                Err(Fault::Busy)
+            }
+            Reply::Refused => Err(Fault::Refused),
+            Reply::Hint(seconds) => Err(Fault::Hint(secs(seconds))),
+            Reply::Denied => Err(Fault::Denied),
+            Reply::Hang => return None,
+        })
+    }
+
+    pub(super) async fn call(&self) -> Result<bool, Fault> {
+        let Some(answer) = self.answer() else { return std::future::pending().await };
+        answer
+    }
+
+    /// Finishes, when it is next polled, once there have been this many calls.
+    pub(super) fn reaches(&self, calls: usize) -> impl Future<Output = ()> + Send {
+        std::future::poll_fn(
+            move |_| if self.calls.load(Relaxed) >= calls { Poll::Ready(()) } else { Poll::Pending },
+        )
+    }
+
+    async fn run(
+        &self,
+        setting: Setting,
+        call: impl Future<Output = Result<bool, Fault>>,
+    ) -> Result<bool, Fault> {
+        match setting {
+            Setting::Alone => call.await,
+            Setting::InnerRetriesOff => {
+                let mut call = Some(async { Ok::<_, Fault>(call.await) });
+                Policy::network().build().runner().inner_retries(false).run(|| call.take().unwrap()).await?
+            }
+            Setting::Exhausted => {
+                logged(other_caller(&self.store, &|| true)).await.0.unwrap_err();
+                call.await
+            }
+            Setting::Taken => {
+                let (store, has_begun) = (self.store.clone().with_lease(secs(3)), tokio::sync::Notify::new());
+                let begin = || {
+                    has_begun.notify_one();
+                    false
+                };
+                tokio::select! {
+                    ended = other_caller(&store, &begin) => panic!("{ended:?}"),
+                    result = async { has_begun.notified().await; call.await } => result,
+                }
+            }
+            Setting::Closed => {
+                self.store.close().await;
+                call.await
+            }
+        }
+    }
+}
+
+#[retry(network, name = "scenario", durable(store, key = "a"))]
+async fn other_caller(store: &Store, fails: &dyn Fn() -> bool) -> Result<(), Fault> {
+    if fails() { Err(Fault::Denied) } else { std::future::pending().await }
+}
+
+pub(super) struct Scenario {
+    pub(super) setting: Setting,
+    pub(super) replies: Vec<Reply>,
+    pub(super) attempts: usize,
+    pub(super) waits: Vec<Duration>,
+    pub(super) reason: Option<GiveUp>,
+    /// What the first driver logged and returned, which the others must too.
+    pub(super) events: Option<(Vec<String>, String)>,
+}
+
+impl Scenario {
+    pub(super) async fn check(
+        &mut self,
+        driver: &str,
+        call: impl AsyncFnOnce(&World) -> Result<bool, Fault>,
+    ) {
+        let world = World {
+            replies: self.replies.clone(),
+            calls: AtomicUsize::new(0),
+            budget: Budget::new(2),
+            store: Store::open("sqlite::memory:").await.unwrap(),
+        };
+        let ((result, report), events) =
+            logged(skip_waits(Box::pin(world.run(self.setting, call(&world))))).await;
+        assert_eq!((world.calls.load(Relaxed), report.waits()), (self.attempts, &self.waits[..]), "{driver}");
+
+        let field =
+            |name| events.iter().filter_map(move |line| line.split_once(name)?.1.split([' ', '"']).next());
+        let waits: Vec<_> = field(" wait_ms=").map(|wait| millis(wait.parse().unwrap())).collect();
+        assert_eq!(waits, self.waits, "{driver}: {events:#?}");
+        assert!(field(" reason=\"").eq(self.reason.map(GiveUp::as_str)), "{driver}: {events:#?}");
+        let seen = (events.clone(), format!("{result:?}"));
+        assert_eq!(*self.events.get_or_insert(seen.clone()), seen, "{driver}");
+    }
+}
