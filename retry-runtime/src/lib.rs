@@ -4,6 +4,7 @@
 
 mod arguments;
 mod classify;
+mod context;
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 pub mod durable;
@@ -31,13 +32,13 @@ mod work_result;
 #[path = "private.rs"]
 pub mod __private;
 
+pub use context::Context;
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 #[doc(no_inline)]
 pub use durable::DurableError;
 pub use info::{GiveUp, GiveUpInfo, RetryInfo};
 pub use parts::budget::Budget;
-pub use parts::context::Context;
 #[cfg(feature = "control")]
 pub use parts::control::{Control, Status};
 #[cfg(feature = "tokio")]

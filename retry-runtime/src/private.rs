@@ -13,11 +13,11 @@ pub use std::time::Duration;
 use crate::Policy;
 pub use crate::arguments::*;
 pub use crate::classify::generated::*;
+pub use crate::context::{new_context, placeholder_context};
 #[cfg(feature = "_durable")]
 pub use crate::durable::{entry::encode, steps::Stored};
 pub use crate::parts::budget::{FirstValue, Points, budget};
 pub use crate::parts::cancel::Cancel;
-pub use crate::parts::context::{new_context, placeholder_context};
 #[cfg(feature = "control")]
 pub use crate::parts::control::Reporter;
 pub use crate::platform::scope::{without_inner_retries, without_inner_retries_blocking};

@@ -1,5 +1,5 @@
 //! Tracing events and metrics. Each is compiled out with its feature.
-#![cfg_attr(not(feature = "tracing"), allow(unused_variables))]
+#![cfg_attr(not(feature = "tracing"), allow(unused_variables, unused_imports))]
 
 use std::time::Duration;
 

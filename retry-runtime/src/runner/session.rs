@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::extras::{Boxed, Readiness, Timer};
 use crate::classify::{ErrorText, Verdict};
+use crate::context::new_context;
 use crate::outcome::ResultOrWorkResult;
 use crate::parts::cancel::Cancel;
-use crate::parts::context::new_context;
 #[cfg(feature = "control")]
 use crate::parts::control::Reporter;
 use crate::platform::{scope, sleep_by, timeout_by};
