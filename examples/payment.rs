@@ -23,7 +23,8 @@ async fn pay_blindly(client: &reqwest::Client, url: &str) -> Result<String, Http
     send(client.post(url)).await
 }
 
-/// Safe with any server, but the caller does not learn what happened.
+/// Safe with no help from the server, but the caller does not learn what happened. The client must follow no
+/// redirects: a refusal of the second request would pass for one of the first, which has paid.
 #[retry(fixed(100ms), foreground, attempt_timeout = 500ms, idempotent = false)]
 async fn pay_at_most_once(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
     send(client.post(url)).await

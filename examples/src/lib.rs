@@ -13,13 +13,17 @@ pub async fn serve(routes: axum::Router) -> io::Result<String> {
     Ok(url)
 }
 
-/// A client that reaches loopback whatever proxy is set.
+/// A client that reaches loopback whatever proxy is set, and follows no redirects.
 ///
 /// The examples use no TLS, but the workspace's tests turn it on in reqwest, which then wants a provider.
 #[allow(deprecated, reason = "ring is quick to build, and nothing here is encrypted")]
 pub fn client() -> reqwest::Result<reqwest::Client> {
     let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).build()
+    reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .tls_certs_only([])
+        .build()
 }
 
 /// Prints the events with the target `retry`.

@@ -1,10 +1,7 @@
 //! The trait by which an error says whether it is worth another attempt.
 
-use std::convert::Infallible;
-use std::io::{self, ErrorKind};
-use std::rc::Rc;
-use std::sync::Arc;
-use std::time::Duration;
+use core::convert::Infallible;
+use core::time::Duration;
 
 /// An error that knows whether trying again can help.
 ///
@@ -27,28 +24,6 @@ pub trait Transient {
     /// errors are retried.
     fn had_no_effect(&self) -> bool {
         false
-    }
-}
-
-impl Transient for io::Error {
-    fn is_transient(&self) -> bool {
-        use ErrorKind::*;
-        self.had_no_effect()
-            || matches!(
-                self.kind(),
-                TimedOut
-                    | ConnectionReset
-                    | ConnectionAborted
-                    | BrokenPipe
-                    | Interrupted
-                    | WouldBlock
-                    | UnexpectedEof
-            )
-    }
-
-    fn had_no_effect(&self) -> bool {
-        use ErrorKind::*;
-        matches!(self.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable | NetworkDown)
     }
 }
 
@@ -76,4 +51,6 @@ macro_rules! through_pointers {
     )*};
 }
 
-through_pointers!(&T, Box<T>, Arc<T>, Rc<T>);
+through_pointers!(&T);
+#[cfg(not(target_os = "none"))]
+through_pointers!(Box<T>, std::sync::Arc<T>, std::rc::Rc<T>);

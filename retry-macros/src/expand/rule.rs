@@ -3,11 +3,11 @@
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::spanned::Spanned;
-use syn::{Path, Signature, Type};
+use syn::{Pat, Path, Signature, Type};
 
 use crate::parse::{Alternative, Matcher};
 use crate::tokens::{display, located};
-use crate::types::{error_may_borrow, error_of, head};
+use crate::types::{error_may_borrow, error_of, head, may_borrow};
 
 pub(super) struct Rule<'a> {
     pub(super) on: Option<&'a Matcher>,
@@ -31,10 +31,12 @@ impl Rule<'_> {
                     matcher.alternatives.iter().map(each).reduce(|first, second| code!((#first, #second)));
                 code!(#probe.rule(#on))
             }
-            (None, true) => code!(#probe.rule(__retry::Every)),
+            (None, true) => {
+                let every = self.every(probe);
+                code!(#probe.rule(#every))
+            }
             (None, false) => {
-                let span = error_of(self.output).unwrap_or(self.output).span();
-                let rule = located(code!(__retry::SaysWhatIsTransient::rule(#probe)), span);
+                let rule = default_rule(probe, error_of(self.output).unwrap_or(self.output).span());
                 // Any other error has `Transient` here, or has been refused already.
                 if head(self.output) != "WorkResult" {
                     return rule;
@@ -68,7 +70,9 @@ impl Rule<'_> {
             (wanted, test(subject, pattern))
         };
         let (wanted, test) = match alternative {
-            Alternative::Any => return code!(__retry::Every),
+            Alternative::Any => return self.every(probe),
+            Alternative::Default => return default_rule(probe, span),
+            Alternative::Status(cases) => return self.status(cases, span, probe, searches),
             Alternative::Pattern { pattern, of_type: None } => {
                 let test = test(code!(*__retry_found), pattern);
                 return code!(#probe.test(#test));
@@ -86,15 +90,53 @@ impl Rule<'_> {
                 of_pattern(code!(__retry_found), pattern, outline)
             }
         };
-        let probe = located(probe.clone(), span);
-        let search = if error_may_borrow(self.output) {
-            code!(@span => ({ #probe }).search_sources(#wanted))
-        } else {
-            code!(@span => #probe.search(#wanted))
-        };
+        let search = self.search(&wanted, span, probe);
         let finder = code!(@span => __retry::CanHold::check(#search.find(#test)).with_facts().with_warning());
         searches.push(search);
         finder
+    }
+
+    fn search(&self, wanted: &TokenStream, span: Span, probe: &TokenStream) -> TokenStream {
+        let probe = located(probe.clone(), span);
+        if error_may_borrow(self.output) {
+            code!(@span => ({ #probe }).search_sources(#wanted))
+        } else {
+            code!(@span => #probe.search(#wanted))
+        }
+    }
+
+    fn every(&self, probe: &TokenStream) -> TokenStream {
+        if error_of(self.output).map_or_else(|| error_may_borrow(self.output), may_borrow) {
+            code!(#probe.every_borrowing())
+        } else {
+            code!(({ #probe }).every())
+        }
+    }
+
+    /// A search for each of the two errors that have a status.
+    fn status(
+        &self,
+        cases: &[Pat],
+        span: Span,
+        probe: &TokenStream,
+        searches: &mut Vec<TokenStream>,
+    ) -> TokenStream {
+        // A name is compared and not matched, so that it may be a `StatusCode` as well as a number.
+        let tests = cases.iter().map(|case| match case {
+            Pat::Ident(_) | Pat::Path(_) => code!(__retry_status == #case),
+            _ => code!(match __retry_status { #case => true, _ => false }),
+        });
+        let holds = code!(|__retry_status| #((#tests))||*);
+        let test = code!(@span => |__retry_found| __retry::has_status(__retry_found, #holds));
+        let [ours, theirs] = [code!(HttpError), code!(ReqwestError)]
+            .map(|ty| self.search(&code!(__retry::PhantomData::<__retry::#ty>), span, probe));
+        // An error that can hold one can hold the other, so one check is enough.
+        let both = code!(@span => (
+            __retry::CanHold::check(#ours.find(#test)).with_facts().with_warning(),
+            #theirs.find(#test).with_facts().with_warning(),
+        ));
+        searches.push(ours);
+        both
     }
 
     /// `Self::Error` and `S::Error` look like variants.
@@ -104,4 +146,8 @@ impl Rule<'_> {
             .is_some_and(|error| display(error.to_token_stream()) == display(path.to_token_stream()));
         is_return_type || self.signature.generics.type_params().any(|generic| generic.ident == *owner)
     }
+}
+
+fn default_rule(probe: &TokenStream, span: Span) -> TokenStream {
+    located(code!(__retry::SaysWhatIsTransient::rule(#probe)), span)
 }

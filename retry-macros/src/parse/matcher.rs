@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::Parser;
-use syn::{Pat, Path, Type};
+use syn::{Expr, Lit, Pat, Path, Type};
 
 use super::value::Value;
 use crate::errors::refuse;
@@ -22,6 +22,10 @@ pub(crate) enum Alternative {
     Type(TokenStream),
     /// `transient(Type)`
     Transient(TokenStream),
+    /// A bare `transient`, which stands for the default rule.
+    Default,
+    /// `status(409 | 500..=599 | GONE)`: numbers, ranges and paths.
+    Status(Vec<Pat>),
     /// `Enum::Variant`, whatever its fields. Only the signature can tell that it is an associated type.
     Variant(Path),
     /// `BUSY`, which unlike other patterns does not match through a reference.
@@ -34,6 +38,9 @@ pub(crate) enum Alternative {
 }
 
 const WANTED: &str = "a type, a pattern or `_`, or several joined by `|`";
+
+const STATUS: &str =
+    "`status` takes numbers, ranges and constants, joined by `|`; write `status(409 | 500..=599)`";
 
 pub(super) fn matcher(value: &Value<'_>) -> syn::Result<Matcher> {
     let mut tokens = flatten(value.tokens(WANTED)?);
@@ -69,7 +76,7 @@ pub(super) fn matcher(value: &Value<'_>) -> syn::Result<Matcher> {
     }) {
         return refuse(keyword, "only a pattern takes a guard; write the condition as `when = |error| …`");
     }
-    let condition: syn::Expr =
+    let condition: Expr =
         syn::parse2(condition.iter().cloned().collect()).or_else(|_| value.wrong(WANTED))?;
     Ok(Matcher { alternatives, guard: Some(reprinted(&condition)) })
 }
@@ -79,6 +86,13 @@ fn alternative(tokens: &[TokenTree], value: &Value<'_>) -> syn::Result<Alternati
     match tokens {
         [only] if is_ident(only, "_") => return Ok(Alternative::Any),
         [only] if is_group(only, Delimiter::Bracket) => return value.wrong(WANTED),
+        [only] if is_ident(only, "transient") => return Ok(Alternative::Default),
+        [only] if is_ident(only, "status") => return refuse(only, STATUS),
+        [keyword, TokenTree::Group(inside)] if is_ident(keyword, "status") => {
+            return statuses(inside.stream())
+                .map(Alternative::Status)
+                .or_else(|message| refuse(stream, message));
+        }
         [keyword, TokenTree::Group(inside)] if is_ident(keyword, "transient") => {
             let ty = syn::parse2::<Type>(inside.stream()).or_else(|_| {
                 refuse(stream, "`transient` takes one type; write `transient(std::io::Error)`")
@@ -111,6 +125,36 @@ fn alternative(tokens: &[TokenTree], value: &Value<'_>) -> syn::Result<Alternati
         Err(_) if syn::parse2::<Type>(stream.clone()).is_ok() => Ok(Alternative::Type(stream)),
         Err(_) => value.wrong(WANTED),
     }
+}
+
+fn statuses(list: TokenStream) -> Result<Vec<Pat>, &'static str> {
+    let cases = match Pat::parse_multi.parse2(list).map_err(|_| STATUS)? {
+        Pat::Or(or) => or.cases.into_iter().collect(),
+        only => vec![only],
+    };
+    // A range may end just past the last status, as `500..1000` does.
+    let number = |literal: &Lit, last: u16| match literal {
+        Lit::Int(number) if number.base10_parse().is_ok_and(|code| (100..=last).contains(&code)) => Ok(()),
+        Lit::Int(_) => Err("an HTTP status has three digits; write one such as `status(409)`"),
+        _ => Err(STATUS),
+    };
+    for case in &cases {
+        match case {
+            Pat::Lit(code) => number(&code.lit, 999)?,
+            Pat::Range(range) => {
+                for end in range.start.iter().chain(&range.end) {
+                    if let Expr::Lit(end) = &**end {
+                        number(&end.lit, 1000)?;
+                    }
+                }
+            }
+            Pat::Ident(name)
+                if name.subpat.is_none() && name.by_ref.is_none() && name.mutability.is_none() => {}
+            Pat::Path(_) => {}
+            _ => return Err(STATUS),
+        }
+    }
+    Ok(cases)
 }
 
 fn by_name(path: Path) -> syn::Result<Alternative> {

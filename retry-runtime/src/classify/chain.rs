@@ -1,10 +1,15 @@
 //! Walks an error's causes.
 
-use std::error::Error;
+use core::error::Error;
+#[cfg(not(target_os = "none"))]
 use std::io;
+#[cfg(not(target_os = "none"))]
 use std::sync::Arc;
 
 pub(crate) type DynError = dyn Error + 'static;
+
+/// Where the chain of an `E` begins.
+pub(super) type Start<E> = fn(&E) -> Option<&DynError>;
 
 /// A faulty `source` can lead back to itself.
 const MAX_DEPTH: usize = 256;
@@ -43,6 +48,7 @@ fn walk<'a, T: Error + 'static>(mut link: &'a DynError, test: &mut dyn FnMut(&T)
 }
 
 /// `Box<T>` and `Arc<T>` pass `source` on to `T`, so a `T` inside one is never a link of its own.
+#[cfg(not(target_os = "none"))]
 #[inline(always)]
 fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
     link.downcast_ref::<T>()
@@ -51,12 +57,23 @@ fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
 }
 
 /// `io::Error::source` skips the payload and gives the payload's source.
+#[cfg(not(target_os = "none"))]
 #[inline(always)]
 fn cause(link: &DynError) -> Option<&DynError> {
     match downcast::<io::Error>(link).and_then(io::Error::get_ref) {
         Some(payload) => Some(payload),
         None => link.source(),
     }
+}
+
+#[cfg(target_os = "none")]
+fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
+    link.downcast_ref()
+}
+
+#[cfg(target_os = "none")]
+fn cause(link: &DynError) -> Option<&DynError> {
+    link.source()
 }
 
 /// A concrete error or an error trait object.
@@ -71,6 +88,9 @@ impl<T: Error + 'static> AsError for T {
     }
 }
 
+/// An error trait object.
+pub trait ErrorObject: AsError {}
+
 macro_rules! trait_objects {
     ($($object:ty),*) => {$(
         impl AsError for $object {
@@ -78,6 +98,8 @@ macro_rules! trait_objects {
                 self
             }
         }
+
+        impl ErrorObject for $object {}
     )*};
 }
 

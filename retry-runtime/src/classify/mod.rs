@@ -15,7 +15,7 @@ macro_rules! ladder {
             $(#[$attribute:meta])*
             fn $name:ident $([$($own:tt)*])? ($($inputs:tt)*) -> $output:ty $body:block
         }
-        $($rung:ident [$($parameter:ident),*] for $lower:ty where [$($needs:tt)*] {
+        $($(#[$only:meta])* $rung:ident [$($parameter:ident),*] for $lower:ty where [$($needs:tt)*] {
             fn $same:ident $([$($its_own:tt)*])? ($($its_inputs:tt)*) -> $its_output:ty $its_body:block
         })*
     ) => {
@@ -25,11 +25,13 @@ macro_rules! ladder {
             pub fn $name $(<$($own)*>)? ($($inputs)*) -> $output $body
         }
         $(
+            $(#[$only])*
             #[allow(missing_docs, reason = "the ladder's comment covers its rungs")]
             pub trait $rung<$($parameter),*>: Sized {
                 fn $same $(<$($its_own)*>)? ($($its_inputs)*) -> $its_output;
             }
 
+            $(#[$only])*
             impl<$($parameter),*> $rung<$($parameter),*> for $lower where $($needs)* {
                 #[inline(always)]
                 fn $same $(<$($its_own)*>)? ($($its_inputs)*) -> $its_output $its_body
@@ -39,10 +41,12 @@ macro_rules! ladder {
 }
 
 pub(crate) mod chain;
+mod known;
 mod probe;
 mod rule;
 mod search;
 mod text;
+#[cfg(not(target_os = "none"))]
 mod transparent;
 mod verdict;
 
@@ -57,18 +61,20 @@ pub use verdict::Verdict;
 
 /// What generated code names.
 pub(crate) mod generated {
+    pub use super::known::{HttpError, ReqwestError, has_status};
     pub use super::{ErrorText, Every, Verdict, probe, rungs, type_of};
 }
 
 /// The lower rungs, which lookup sees only where they are imported.
 pub mod rungs {
     pub use super::probe::{
-        BareSearch as _, DebugText as _, ErrorSearch as _, ErrorSources as _, IoSources as _, Knows as _,
+        BareSearch as _, DebugText as _, ErrorSearch as _, ErrorSources as _, EveryBare as _,
+        EveryBareBorrowing as _, EveryError as _, EveryErrorBorrowing as _, EveryObject as _, Knows as _,
         KnowsNot as _, NoSources as _, NoText as _, PlainRule as _, TransientRule as _,
     };
-    pub use super::search::{
-        InChain as _, Itself as _, NoFacts as _, NoWarning as _, Nowhere as _, OfKind as _,
-    };
+    pub use super::search::{InChain as _, Itself as _, NoFacts as _, NoWarning as _, Nowhere as _};
+    #[cfg(not(target_os = "none"))]
+    pub use super::{probe::IoSources as _, search::OfKind as _};
 }
 
 /// Stands in for the error type where a requirement on it is met in some other way.

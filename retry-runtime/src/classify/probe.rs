@@ -1,13 +1,14 @@
 //! What an error type can tell, by the traits that it has.
 
-use std::error::Error;
-use std::fmt::{Debug, Display};
+use core::error::Error;
+use core::fmt::{Debug, Display};
+use core::marker::PhantomData;
+use core::ops::Deref;
+#[cfg(not(target_os = "none"))]
 use std::io;
-use std::marker::PhantomData;
-use std::ops::Deref;
 
-use super::chain::AsError;
-use super::rule::{Rule, Test};
+use super::chain::{AsError, ErrorObject};
+use super::rule::{Every, EveryWithHint, Rule, Test};
 use super::search::{NoChain, Search, Sources, Whole};
 use super::verdict::Wanted;
 use super::{ErrorText, Met, Same, Verdict};
@@ -79,6 +80,36 @@ ladder! {
     }
 }
 
+// Matches every error. Unless `E` speaks for itself, the hint is that of a known error inside it. Only a trait
+// object is downcast itself, since any other `E` may borrow without the macro seeing it.
+ladder! {
+    impl[E] Probe<E> where [E: Transient] {
+        fn every(self) -> Every { Every }
+    }
+    EveryObject[E] for Probe<E> where [E: Deref<Target: ErrorObject>] {
+        fn every(self) -> EveryWithHint<E> { EveryWithHint(|error| Some(E::deref(error).as_error())) }
+    }
+    EveryError[E] for Probe<E> where [E: Error] {
+        fn every(&self) -> EveryWithHint<E> { EveryWithHint(E::source) }
+    }
+    EveryBare[E] for Probe<E> where [] {
+        fn every(&mut self) -> Every { Every }
+    }
+}
+
+// The same where even a trait object may borrow.
+ladder! {
+    impl[E] Probe<E> where [E: Transient] {
+        fn every_borrowing(self) -> Every { Every }
+    }
+    EveryErrorBorrowing[E] for Probe<E> where [E: Error] {
+        fn every_borrowing(self) -> EveryWithHint<E> { EveryWithHint(E::source) }
+    }
+    EveryBareBorrowing[E] for Probe<E> where [] {
+        fn every_borrowing(&self) -> Every { Every }
+    }
+}
+
 // `Met` if `E` can say that it had no effect, which a `WorkResult` never does. Otherwise what came before.
 ladder! {
     impl[E] Probe<E> where [E: Same<WorkResult>] {
@@ -116,6 +147,7 @@ ladder! {
     impl[E] Probe<E> where [E: Deref<Target: AsError>] {
         fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> { self.search(wanted) }
     }
+    #[cfg(not(target_os = "none"))]
     IoSources[E] for Probe<E> where [E: Same<io::Error>] {
         fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> {
             Search::new(wanted, |error: &E| Some(error.same()))

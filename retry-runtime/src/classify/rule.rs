@@ -1,6 +1,7 @@
 //! A function's `on`, as a value.
 
-use super::Verdict;
+use super::chain::Start;
+use super::{Verdict, known};
 
 /// Which `E`s a function retries.
 pub struct Rule<E, On> {
@@ -44,6 +45,26 @@ impl<E> Matches<E> for Every {
     #[inline(always)]
     fn matches(self, _: &E) -> Result<Verdict, Self> {
         Ok(Verdict::default())
+    }
+}
+
+/// `on = _`, for an error that may hold one with a hint.
+///
+/// It takes only the hint. That one cause had no effect is not enough to repeat a write that `on` did not name.
+pub struct EveryWithHint<E>(pub(super) Start<E>);
+
+impl<E> Matches<E> for EveryWithHint<E> {
+    #[inline(always)]
+    fn matches(self, error: &E) -> Result<Verdict, Self> {
+        Ok(Verdict::default().hint(known::hint((self.0)(error))))
+    }
+}
+
+/// A bare `transient`: the default rule, as one alternative.
+impl<E, On: Matches<E>> Matches<E> for Rule<E, On> {
+    #[inline(always)]
+    fn matches(self, error: &E) -> Result<Verdict, Self> {
+        self.on.matches(error).map_err(|on| Self { on, facts: self.facts })
     }
 }
 

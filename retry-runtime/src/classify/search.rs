@@ -1,17 +1,17 @@
 //! Looks for the type `T` that `on` names, in an error of type `E`.
 
-use std::error::Error;
-use std::fmt::Debug;
+use core::error::Error;
+use core::fmt::Debug;
+use core::marker::PhantomData;
+use core::panic::Location;
+#[cfg(not(target_os = "none"))]
 use std::io;
-use std::marker::PhantomData;
-use std::panic::Location;
 
-use super::chain::{self, DynError};
+use super::chain::{self, Start};
 use super::rule::Matches;
-use super::{Met, Probe, Same, Verdict, transparent};
+use super::{Met, Probe, Same, Verdict};
 use crate::Transient;
 
-type Start<E> = fn(&E) -> Option<&DynError>;
 type Find<E, T, Found> = for<'a> fn(&'a E, Start<E>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
 type Describe<E> = fn(&E) -> &dyn Debug;
 
@@ -52,6 +52,7 @@ pub struct Finder<E, T, Found, F, Holder = Met> {
     start: Start<E>,
     test: F,
     facts: fn(&Found) -> Verdict,
+    #[cfg_attr(target_os = "none", allow(dead_code, reason = "there is nowhere to print a warning"))]
     hidden: Option<(Describe<E>, &'static Location<'static>)>,
     holder: PhantomData<Holder>,
 }
@@ -88,6 +89,7 @@ ladder! {
         }
     }
     // A pattern on `io::ErrorKind` stands for an `io::Error` of that kind.
+    #[cfg(not(target_os = "none"))]
     OfKind[E, C] for Search<E, io::ErrorKind, C> where [C: HasLinks] {
         fn find[F: FnMut(&io::ErrorKind) -> bool](&self, test: F) -> Finder<E, io::ErrorKind, io::Error, F> {
             Finder::new(self.start, test, |error, start, test| {
@@ -133,14 +135,15 @@ impl<E, T, Found, F: FnMut(&T) -> bool, Holder> Matches<E> for Finder<E, T, Foun
         }
     }
 
+    #[cfg(not(target_os = "none"))]
     fn warn_if_hidden(&self, error: &E, name: &'static str) {
         if let Some((describe, place)) =
             self.hidden.filter(|_| (self.find)(error, self.start, &mut |_| true).is_none())
         {
-            transparent::check(
+            super::transparent::check(
                 name,
                 place,
-                std::any::type_name::<Found>(),
+                core::any::type_name::<Found>(),
                 describe(error),
                 (self.start)(error),
             );

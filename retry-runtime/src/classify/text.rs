@@ -1,6 +1,6 @@
 //! An error's text, made fit for a log line or a store.
 
-use std::fmt::{Debug, Display};
+use core::fmt::{Debug, Display};
 
 /// The best way to print an error, if it has one and may be printed.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ impl ErrorText<'_> {
     pub const NOT_READY: Self = Self::Display(&"the value is not ready");
 }
 
-#[cfg(any(feature = "tracing", feature = "_durable"))]
+#[cfg(all(any(feature = "tracing", feature = "_durable"), not(target_os = "none")))]
 impl ErrorText<'_> {
     /// The text on one line, cut at 4 KiB, with no secrets in its URLs.
     pub(crate) fn render(self) -> Option<String> {
@@ -45,7 +45,7 @@ impl ErrorText<'_> {
 }
 
 /// Drops each URL's credentials and query. `reqwest::Error` prints the whole URL, signature and all.
-#[cfg(any(feature = "tracing", feature = "_durable"))]
+#[cfg(all(any(feature = "tracing", feature = "_durable"), not(target_os = "none")))]
 fn without_url_secrets(mut text: &str) -> String {
     let mut clean = String::new();
     while let Some((before, after)) = text.split_once("://") {

@@ -1,39 +1,50 @@
 //! reqwest's errors. Its own `is_*` tests are too coarse: a bad certificate is a connect error, and a
 //! connection lost in mid-body is a decode error. The causes tell them apart.
 
-use std::io;
-
+use ::http::HeaderMap;
 use reqwest::Error;
 
+use super::transport::{self, Outlook};
 use crate::Transient;
-use crate::classify::chain::find;
-use crate::http::{status_had_no_effect, status_is_transient};
+use crate::http::head::Head;
 
-/// An error from `error_for_status` has lost its `Retry-After`;
-/// [`check_status`](crate::http::ResponseExt::check_status) keeps it.
+/// An error from `error_for_status` has lost its headers;
+/// [`check_status`](crate::http::ResponseExt::check_status) keeps them.
 impl Transient for Error {
     fn is_transient(&self) -> bool {
-        match self.status() {
-            Some(status) => status_is_transient(status),
-            None if self.is_connect() => could_not_reach(self),
-            None => self.is_timeout() || lost_connection(self),
-        }
+        outlook(self) != Outlook::Permanent
     }
 
     fn had_no_effect(&self) -> bool {
-        self.status().map_or_else(|| self.is_connect() && could_not_reach(self), status_had_no_effect)
+        outlook(self) == Outlook::NoEffect
     }
 }
 
-/// The network failed. A TLS refusal has no I/O error among its causes, or one of kind `InvalidData`.
-fn could_not_reach(error: &Error) -> bool {
-    let mut is_network = |cause: &io::Error| cause.is_transient() || cause.raw_os_error().is_some();
-    error.is_timeout() || error.is_dns() || find(Some(error), &mut is_network).is_some()
+fn outlook(error: &Error) -> Outlook {
+    if let Some(status) = error.status() {
+        let head = Head { status, headers: &HeaderMap::new() };
+        return if head.had_no_effect() {
+            Outlook::NoEffect
+        } else {
+            Outlook::transient_if(head.is_transient())
+        };
+    }
+    transport::of_exchange(error, !error.is_request())
+        .or_else(|| of_connecting(error))
+        .unwrap_or_else(|| Outlook::transient_if(error.is_timeout()))
 }
 
-/// The transport broke, as opposed to a reply that is malformed or a request body that failed.
-fn lost_connection(error: &Error) -> bool {
-    let Some(transport) = find::<hyper::Error>(Some(error), &mut |_| true) else { return false };
-    let io = find::<io::Error>(Some(transport), &mut |_| true);
-    !transport.is_parse() && !transport.is_user() && io.is_none_or(Transient::is_transient)
+#[cfg(not(all(target_arch = "wasm32", target_os = "unknown")))]
+fn of_connecting(error: &Error) -> Option<Outlook> {
+    match error.is_connect() {
+        true if error.is_timeout() || error.is_dns() => Some(Outlook::NoEffect),
+        true => transport::of_connecting(error),
+        false => None,
+    }
+}
+
+/// A browser does not say how far a request that failed had got.
+#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+fn of_connecting(error: &Error) -> Option<Outlook> {
+    error.is_request().then_some(Outlook::Transient)
 }

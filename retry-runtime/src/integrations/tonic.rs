@@ -1,19 +1,24 @@
 //! gRPC statuses.
 
+use std::error::Error;
+use std::io;
 use std::time::Duration;
 
-use tonic::{Code, Status};
+use tonic::{Code, ConnectError, Status};
 
+use super::transport::{self, Outlook};
 use crate::Transient;
+use crate::classify::chain::find;
 
-/// Only `Unavailable` is transient. tonic reports its own timeout as `Cancelled`, which a server also
-/// sends for other reasons, so limit attempts with `attempt_timeout` instead.
+/// Of the statuses that a server sends, only `Unavailable` is transient. One that tonic makes of a transport
+/// error goes by that error, whatever its code. tonic reports its own timeout as `Cancelled`, which is not
+/// retried, so limit attempts with `attempt_timeout` instead.
 ///
 /// `grpc-retry-pushback-ms` is the hint. A negative or unreadable one means "do not retry": the status is
 /// then not transient, and its hint is endless, so that it stops a function with `on = _` too.
 impl Transient for Status {
     fn is_transient(&self) -> bool {
-        self.code() == Code::Unavailable && self.retry_after() != Some(Duration::MAX)
+        outlook(self) != Outlook::Permanent && self.retry_after() != Some(Duration::MAX)
     }
 
     fn retry_after(&self) -> Option<Duration> {
@@ -21,4 +26,20 @@ impl Transient for Status {
         let millis = pushback.to_str().ok().and_then(|text| text.parse().ok());
         Some(millis.map_or(Duration::MAX, Duration::from_millis))
     }
+
+    fn had_no_effect(&self) -> bool {
+        outlook(self) == Outlook::NoEffect
+    }
+}
+
+fn outlook(status: &Status) -> Outlook {
+    let source = status.source();
+    // A channel wraps the error of a call in its own. The error of a reply's body comes bare.
+    let exchange = source.and_then(|source| transport::of_exchange(source, source.is::<hyper::Error>()));
+    exchange.unwrap_or_else(|| match find::<ConnectError>(source, &mut |_| true) {
+        Some(error) => transport::of_connecting(error).unwrap_or(Outlook::NoEffect),
+        None => Outlook::transient_if(
+            status.code() == Code::Unavailable || find(source, &mut io::Error::is_transient).is_some(),
+        ),
+    })
 }

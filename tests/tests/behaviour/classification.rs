@@ -91,10 +91,8 @@ async fn io_kinds_and_transient_types() {
 fn what_io_errors_say() {
     use ErrorKind::*;
     let says = |kind| (io::Error::from(kind).is_transient(), io::Error::from(kind).had_no_effect());
-    assert_eq!(
-        [ConnectionRefused, HostUnreachable, NetworkUnreachable, NetworkDown].map(says),
-        [(true, true); 4]
-    );
+    assert_eq!(says(ConnectionRefused), (true, true));
+    assert_eq!([HostUnreachable, NetworkUnreachable, NetworkDown].map(says), [(true, false); 3]);
     let unknown_effect =
         [TimedOut, ConnectionReset, ConnectionAborted, BrokenPipe, Interrupted, WouldBlock, UnexpectedEof];
     assert_eq!(unknown_effect.map(says), [(true, false); 7]);

@@ -143,3 +143,28 @@ async fn a_postgres_server_that_is_full_or_starting_had_no_effect() {
         assert_eq!(says(&connection.execute(raise).await.unwrap_err()), (code.into(), true, true));
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Postgres; see CONTRIBUTING.md"]
+async fn a_postgres_session_that_is_shut_down_is_retried_and_may_have_had_an_effect() {
+    /// `pg_terminate_backend` sends what an ordinary restart sends to every session.
+    #[retry(local_io, context = cx, on_retry = |error, _| seen.push(says(error)))]
+    async fn query(url: &str, seen: &mut Vec<(String, bool, bool)>) -> sqlx::Result<()> {
+        let end = "SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(60)";
+        let mut connection = PgConnection::connect(url).await?;
+        connection.execute(if cx.attempt() == 1 { end } else { "SELECT 1" }).await.map(drop)
+    }
+
+    let (database, mut seen) = (Database::postgres().await, Vec::new());
+    skip_waits(query(&database.url, &mut seen)).await.0.unwrap();
+    assert_eq!(seen, [("57P01".into(), true, false)]);
+
+    let mut connection = PgConnection::connect(&database.url).await.unwrap();
+    let lost = ["57P02", "08000", "08001", "08003", "08004", "08006", "08007"];
+    // A breach of the protocol, a cancelled query and a dropped database.
+    for code in lost.into_iter().chain(["08P01", "57014", "57P04"]) {
+        let raise = sqlx::AssertSqlSafe(format!("DO $$ BEGIN RAISE SQLSTATE '{code}'; END $$"));
+        let error = connection.execute(raise).await.unwrap_err();
+        assert_eq!(says(&error), (code.into(), lost.contains(&code), false));
+    }
+}

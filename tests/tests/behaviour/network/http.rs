@@ -47,8 +47,8 @@ async fn retry_after_is_followed() {
 #[tokio::test]
 async fn statuses() {
     let classes: [(&[u16], _); 3] = [
-        (&[408, 429], (true, true)),
-        (&[500, 502, 503, 504], (true, false)),
+        (&[429], (true, true)),
+        (&[408, 500, 502, 503, 504], (true, false)),
         (&[400, 401, 403, 404, 501], (false, false)),
     ];
     for (codes, expected) in classes {

@@ -1,6 +1,10 @@
 //! Real servers on loopback. Waits are skipped, since a paused clock would fire the clients' timeouts.
 
+mod faulty;
 mod grpc;
+mod headers;
 mod http;
+mod matching;
 mod payments;
 mod server;
+mod transports;

@@ -1,0 +1,72 @@
+//! A client for an LLM API with no error type of its own, against a server that fails as those services do.
+//!
+//! `cargo run --example llm_client`
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use retry_examples::{client, serve, show_retries};
+use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::retry;
+
+/// A 429 mostly means "slow down". One that says the quota is gone will say so again.
+fn is_out_of_quota(error: &HttpError) -> bool {
+    let body = serde_json::from_slice::<serde_json::Value>(error.body().unwrap_or_default());
+    body.is_ok_and(|body| body["error"]["code"] == "insufficient_quota")
+}
+
+#[retry(
+    exponential(100ms), foreground, jitter, max_attempts = 5, max_delay = 1s, max_retry_after = 1m,
+    on = transient | status(409), when = |error| !is_out_of_quota(error)
+)]
+async fn complete(client: &reqwest::Client, url: &str, prompt: &str) -> Result<String, HttpError> {
+    let reply = client.post(url).body(prompt.to_owned()).send().await?;
+    Ok(reply.check_status_with_body().await?.text().await?)
+}
+
+fn failure(status: u16, headers: &[(&'static str, &'static str)], code: &str) -> Response {
+    let body = serde_json::json!({ "error": { "code": code } }).to_string();
+    let mut reply = (StatusCode::from_u16(status).unwrap(), body).into_response();
+    for (name, value) in headers {
+        reply.headers_mut().insert(*name, value.parse().unwrap());
+    }
+    reply
+}
+
+async fn busy() -> Response {
+    static REQUESTS: AtomicU32 = AtomicU32::new(0);
+    match REQUESTS.fetch_add(1, Ordering::Relaxed) {
+        0 => failure(529, &[], "overloaded_error"),
+        1 => failure(429, &[("retry-after-ms", "1500"), ("retry-after", "2")], "rate_limit_exceeded"),
+        2 => failure(409, &[], "lock_timeout"),
+        _ => "Once upon a time".into_response(),
+    }
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    show_retries();
+    let routes = axum::Router::new()
+        .route("/busy", post(busy))
+        .route("/quota", post(async || failure(429, &[("x-request-id", "req_1")], "insufficient_quota")))
+        .route("/broken", post(async || failure(500, &[("x-should-retry", "false")], "server_error")));
+    let (client, base) = (client()?, serve(routes).await?);
+
+    for (path, story) in [
+        ("busy", "Overloaded, then limited for longer than `max_delay`, then in conflict"),
+        ("quota", "A 429 whose body says that the quota is gone"),
+        ("broken", "A 500 that the server says not to retry"),
+    ] {
+        println!("{story}:");
+        match complete(&client, &format!("{base}/{path}"), "Tell me a story").await {
+            Ok(text) => println!("=> {text}\n"),
+            Err(error) => match error.headers().and_then(|headers| headers.get("x-request-id")) {
+                Some(id) => println!("=> {error}, request {id:?}\n"),
+                None => println!("=> {error}\n"),
+            },
+        }
+    }
+    Ok(())
+}

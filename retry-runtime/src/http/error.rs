@@ -1,0 +1,187 @@
+//! The error of a request.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use ::http::{HeaderMap, StatusCode};
+
+use super::head::Head;
+use crate::{TimedOut, Transient};
+
+/// The most bytes of a reply's body that an error keeps.
+pub(super) const MAX_BODY: usize = 64 * 1024;
+
+/// A request that failed: a reply with an error status, a transport error, or a timeout.
+///
+/// Neither `Display` nor `Debug` prints a header, the body, or a URL's query string or credentials.
+#[derive(Debug)]
+pub struct HttpError {
+    kind: Kind,
+    /// The scheme, host, port and path.
+    address: Option<String>,
+}
+
+#[derive(Debug)]
+enum Kind {
+    Status(Box<Reply>),
+    TimedOut(TimedOut),
+    #[cfg(feature = "reqwest")]
+    Transport(reqwest::Error),
+}
+
+struct Reply {
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Option<Vec<u8>>,
+    /// Read once, since a date may be measured from the present.
+    retry_after: Option<Duration>,
+}
+
+impl Reply {
+    fn head(&self) -> Head<'_> {
+        Head { status: self.status, headers: &self.headers }
+    }
+}
+
+impl Transient for Reply {
+    fn is_transient(&self) -> bool {
+        self.head().is_transient()
+    }
+
+    fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    fn had_no_effect(&self) -> bool {
+        self.head().had_no_effect()
+    }
+}
+
+/// Any header can hold a secret, and so can the body.
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { status, retry_after, .. } = self;
+        f.debug_struct("Reply")
+            .field("status", status)
+            .field("retry_after", retry_after)
+            .finish_non_exhaustive()
+    }
+}
+
+impl HttpError {
+    /// The error for a reply from any HTTP client.
+    pub fn new(status: StatusCode, headers: &HeaderMap) -> Self {
+        let retry_after = Head { status, headers }.retry_after();
+        let reply = Reply { status, headers: headers.clone(), body: None, retry_after };
+        Self { kind: Kind::Status(Box::new(reply)), address: None }
+    }
+
+    /// Keeps the first 64 KiB of the reply's body, for [`body`](Self::body). An error with no reply keeps none.
+    #[must_use]
+    pub fn with_body(mut self, body: impl AsRef<[u8]>) -> Self {
+        if let Kind::Status(reply) = &mut self.kind {
+            let body = body.as_ref();
+            reply.body = Some(body[..body.len().min(MAX_BODY)].to_vec());
+        }
+        self
+    }
+
+    #[cfg(feature = "reqwest")]
+    pub(super) fn at(self, url: &reqwest::Url) -> Self {
+        Self { address: Some(address_of(url)), ..self }
+    }
+
+    /// The reply's status, if it was the status that failed.
+    pub fn status(&self) -> Option<StatusCode> {
+        match &self.kind {
+            #[cfg(feature = "reqwest")]
+            Kind::Transport(error) => error.status(),
+            _ => self.reply().map(|reply| reply.status),
+        }
+    }
+
+    /// The reply's headers, if it was the status that failed. reqwest's `error_for_status` drops them.
+    pub fn headers(&self) -> Option<&HeaderMap> {
+        self.reply().map(|reply| &reply.headers)
+    }
+
+    /// The first 64 KiB of the reply's body, if
+    /// [`check_status_with_body`](super::ResponseExt::check_status_with_body) or [`with_body`](Self::with_body)
+    /// kept it.
+    pub fn body(&self) -> Option<&[u8]> {
+        self.reply()?.body.as_deref()
+    }
+
+    fn reply(&self) -> Option<&Reply> {
+        if let Kind::Status(reply) = &self.kind { Some(reply) } else { None }
+    }
+
+    fn inner(&self) -> &dyn Transient {
+        match &self.kind {
+            Kind::Status(reply) => reply,
+            Kind::TimedOut(error) => error,
+            #[cfg(feature = "reqwest")]
+            Kind::Transport(error) => error,
+        }
+    }
+}
+
+impl Transient for HttpError {
+    fn is_transient(&self) -> bool {
+        self.inner().is_transient()
+    }
+
+    fn retry_after(&self) -> Option<Duration> {
+        self.inner().retry_after()
+    }
+
+    fn had_no_effect(&self) -> bool {
+        self.inner().had_no_effect()
+    }
+}
+
+impl fmt::Display for HttpError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            // `StatusCode` would add "<unknown status code>" to one such as 529.
+            Kind::Status(reply) if reply.status.canonical_reason().is_none() => {
+                write!(f, "HTTP {}", reply.status.as_str())?
+            }
+            Kind::Status(reply) => write!(f, "HTTP {}", reply.status)?,
+            Kind::TimedOut(_) => f.write_str("HTTP request timed out")?,
+            #[cfg(feature = "reqwest")]
+            Kind::Transport(error) => write!(f, "HTTP request failed: {error}")?,
+        }
+        self.address.as_ref().map_or(Ok(()), |address| write!(f, " ({address})"))
+    }
+}
+
+impl Error for HttpError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.kind {
+            Kind::Status(_) => None,
+            Kind::TimedOut(error) => Some(error),
+            #[cfg(feature = "reqwest")]
+            Kind::Transport(error) => Some(error),
+        }
+    }
+}
+
+impl From<TimedOut> for HttpError {
+    fn from(error: TimedOut) -> Self {
+        Self { kind: Kind::TimedOut(error), address: None }
+    }
+}
+
+#[cfg(feature = "reqwest")]
+impl From<reqwest::Error> for HttpError {
+    fn from(error: reqwest::Error) -> Self {
+        Self { address: error.url().map(address_of), kind: Kind::Transport(error.without_url()) }
+    }
+}
+
+#[cfg(feature = "reqwest")]
+fn address_of(url: &reqwest::Url) -> String {
+    url.origin().ascii_serialization() + url.path()
+}

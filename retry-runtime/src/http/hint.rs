@@ -1,0 +1,86 @@
+//! How long a reply's headers ask us to wait.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use ::http::HeaderMap;
+
+/// An `x-ratelimit-reset` above this is a time since 1970: no limit lasts 31 years.
+const EPOCH_THRESHOLD: Duration = Duration::from_secs(1_000_000_000);
+
+/// Reads a `Retry-After` value: whole or fractional seconds, or a date in any of HTTP's three forms.
+///
+/// A date before `now` is zero, a number too large to hold is [`Duration::MAX`], and anything else,
+/// a negative number included, is `None`.
+pub fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
+    retry_after(value.trim(), || Some(now))
+}
+
+/// The first hint that can be read, the most exact header first.
+pub(super) fn of(headers: &HeaderMap) -> Option<Duration> {
+    let longest =
+        |name, read: &dyn Fn(&str) -> Option<Duration>| values(headers, name).filter_map(read).max();
+    let reset = |value: &str| match seconds(value)? {
+        time if time > EPOCH_THRESHOLD => {
+            Some(time.saturating_sub(sent_at(headers)?.duration_since(UNIX_EPOCH).ok()?))
+        }
+        left => Some(left),
+    };
+    ["retry-after-ms", "x-ms-retry-after-ms", "x-amz-retry-after"]
+        .into_iter()
+        .find_map(|name| longest(name, &|value| number(value, 1000.0)))
+        .or_else(|| longest("retry-after", &|value| retry_after(value, || sent_at(headers))))
+        .or_else(|| longest("ratelimit", &|value| split(value, ',').filter_map(spent_quota).max()))
+        .or_else(|| longest("x-ratelimit-reset", &reset).filter(|_| none_remain(headers)))
+}
+
+pub(super) fn none_remain(headers: &HeaderMap) -> bool {
+    values(headers, "x-ratelimit-remaining").any(is_zero)
+}
+
+pub(super) fn values<'a>(headers: &'a HeaderMap, name: &'static str) -> impl Iterator<Item = &'a str> {
+    headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok()).map(str::trim)
+}
+
+/// The server's own clock, if it shows it: ours may differ by more than the wait.
+fn sent_at(headers: &HeaderMap) -> Option<SystemTime> {
+    // In a browser, `SystemTime::now` panics.
+    let has_clock = cfg!(not(all(target_arch = "wasm32", target_os = "unknown")));
+    let date = values(headers, "date").find_map(|date| httpdate::parse_http_date(date).ok());
+    date.or_else(|| has_clock.then(SystemTime::now))
+}
+
+fn retry_after(value: &str, now: impl FnOnce() -> Option<SystemTime>) -> Option<Duration> {
+    seconds(value)
+        .or_else(|| Some(httpdate::parse_http_date(value).ok()?.duration_since(now()?).unwrap_or_default()))
+}
+
+/// The `t` of one item of `RateLimit`, such as `"default";r=0;t=30`, if its `r` is 0.
+fn spent_quota(item: &str) -> Option<Duration> {
+    let parameter = |key| split(item, ';').skip(1).filter_map(|part| part.trim().strip_prefix(key)).last();
+    seconds(parameter("t=")?).filter(|_| parameter("r=").is_some_and(is_zero))
+}
+
+/// The parts between separators that stand outside quotes.
+fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let (mut quoted, mut escaped) = (false, false);
+    text.split(move |c| {
+        quoted ^= c == '"' && !escaped;
+        escaped = quoted && c == '\\' && !escaped;
+        c == separator && !quoted
+    })
+}
+
+fn is_zero(value: &str) -> bool {
+    seconds(value) == Some(Duration::ZERO)
+}
+
+fn seconds(value: &str) -> Option<Duration> {
+    number(value, 1.0)
+}
+
+fn number(value: &str, per_second: f64) -> Option<Duration> {
+    // `f64` alone would also take signs, exponents, `inf` and `NaN`.
+    let is_plain = value.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let count: f64 = value.parse().ok().filter(|_| is_plain)?;
+    Some(Duration::try_from_secs_f64(count / per_second).unwrap_or(Duration::MAX))
+}

@@ -1,0 +1,90 @@
+//! From a reply to an error.
+
+use ::http::{HeaderMap, StatusCode};
+
+use super::error::HttpError;
+use super::head::Head;
+
+/// Turns a 4xx or 5xx reply into an error that keeps its headers.
+pub trait ResponseExt: Sized {
+    /// Passes any other reply through.
+    ///
+    /// # Errors
+    ///
+    /// If the status is 400 to 599.
+    fn check_status(self) -> Result<Self, HttpError>;
+
+    /// The same, and the error also keeps the first 64 KiB of the body, for [`HttpError::body`]. The body of
+    /// any other reply is left unread.
+    ///
+    /// It is there for a `reqwest::Response`, and for an `http::Response` whose body is bytes in memory.
+    ///
+    /// # Errors
+    ///
+    /// If the status is 400 to 599. If the body then breaks off, the error has the status and what arrived.
+    fn check_status_with_body(self) -> impl Future<Output = Result<Self, HttpError>>
+    where
+        Self: sealed::ReadableBody,
+    {
+        self.check_and_read()
+    }
+}
+
+mod sealed {
+    #[diagnostic::on_unimplemented(
+        message = "`check_status_with_body` cannot read the body of `{Self}`",
+        note = "read it yourself, and call `HttpError::new(status, headers).with_body(bytes)`"
+    )]
+    pub trait ReadableBody: Sized {
+        fn check_and_read(self) -> impl Future<Output = Result<Self, super::HttpError>>;
+    }
+}
+
+fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), HttpError> {
+    if (Head { status, headers }).is_error() { Err(HttpError::new(status, headers)) } else { Ok(()) }
+}
+
+impl<Body> ResponseExt for ::http::Response<Body> {
+    fn check_status(self) -> Result<Self, HttpError> {
+        check(self.status(), self.headers()).map(|()| self)
+    }
+}
+
+impl<Body: AsRef<[u8]>> sealed::ReadableBody for ::http::Response<Body> {
+    async fn check_and_read(self) -> Result<Self, HttpError> {
+        check(self.status(), self.headers()).map_err(|error| error.with_body(self.body())).map(|()| self)
+    }
+}
+
+#[cfg(feature = "reqwest")]
+impl ResponseExt for reqwest::Response {
+    fn check_status(self) -> Result<Self, HttpError> {
+        check(self.status(), self.headers()).map_err(|error| error.at(self.url())).map(|()| self)
+    }
+}
+
+#[cfg(feature = "reqwest")]
+impl sealed::ReadableBody for reqwest::Response {
+    async fn check_and_read(self) -> Result<Self, HttpError> {
+        match check(self.status(), self.headers()) {
+            Ok(()) => Ok(self),
+            Err(error) => Err(error.at(self.url()).with_body(start_of_body(self).await)),
+        }
+    }
+}
+
+#[cfg(all(feature = "reqwest", not(all(target_arch = "wasm32", target_os = "unknown"))))]
+async fn start_of_body(mut reply: reqwest::Response) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < super::error::MAX_BODY {
+        let Ok(Some(chunk)) = reply.chunk().await else { break };
+        body.extend_from_slice(&chunk);
+    }
+    body
+}
+
+/// In a browser, reqwest has no `chunk`.
+#[cfg(all(feature = "reqwest", target_arch = "wasm32", target_os = "unknown"))]
+async fn start_of_body(reply: reqwest::Response) -> impl AsRef<[u8]> {
+    reply.bytes().await.unwrap_or_default()
+}

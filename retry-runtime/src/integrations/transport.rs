@@ -1,0 +1,92 @@
+//! Failures below HTTP. reqwest and tonic both stand on hyper and h2, so one reading serves both.
+
+use std::io::{self, ErrorKind};
+use std::iter;
+
+use h2::Reason;
+
+use super::io::text_of;
+use crate::Transient;
+use crate::classify::chain::{DynError, find};
+
+/// What a failure means for another attempt.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Outlook {
+    Permanent,
+    Transient,
+    /// Transient, and the server did not act on the request.
+    NoEffect,
+}
+
+impl Outlook {
+    pub(super) fn transient_if(may_pass: bool) -> Self {
+        if may_pass { Self::Transient } else { Self::Permanent }
+    }
+}
+
+fn first<T: std::error::Error + 'static>(error: &DynError) -> Option<&T> {
+    find(Some(error), &mut |_| true)
+}
+
+/// A failure to connect, if its cause is a known one. It had no effect: hyper writes a request only to a
+/// connection that is open, with its tunnel and its TLS handshake done.
+pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
+    // TLS refuses a certificate with `InvalidData`.
+    if find(Some(error), &mut |cause: &io::Error| cause.kind() == ErrorKind::InvalidData).is_some() {
+        return Some(Outlook::Permanent);
+    }
+    let mut is_network = |cause: &io::Error| cause.is_transient() || cause.raw_os_error().is_some();
+    if find(Some(error), &mut is_network).is_some() {
+        return Some(Outlook::NoEffect);
+    }
+    // hyper-util keeps the type of these private, and drops the proxy's status. "Unsuccessful" is mostly a
+    // 502 or 503, which is how a proxy says that the server refused.
+    let innermost = iter::successors(Some(error), |link| link.source()).take(16).last()?;
+    Some(match text_of(&innermost).strip_prefix("tunnel error: ")? {
+        "unsuccessful" | "unexpected end of file" => Outlook::NoEffect,
+        _ => Outlook::Permanent,
+    })
+}
+
+/// A failure on an open connection, if that is what `error` holds. Once the server has `answered`, it has acted.
+pub(super) fn of_exchange(error: &DynError, answered: bool) -> Option<Outlook> {
+    let hyper = first::<hyper::Error>(error);
+    // The request's own body may fail with any error, another request's included, so this comes first.
+    if hyper.is_some_and(|error| error.is_user() || error.is_parse()) {
+        return Some(Outlook::Permanent);
+    }
+    match first::<h2::Error>(error).map(of_http2) {
+        Some(Outlook::NoEffect) if answered => Some(Outlook::Transient),
+        Some(outlook) => Some(outlook),
+        None => Some(first(hyper?).map_or(Outlook::Transient, of_io)),
+    }
+}
+
+/// hyper and TLS have these two kinds for what is malformed. A connection that is lost may have any other:
+/// in the middle of an HTTP/2 frame, it is `Other`.
+fn of_io(error: &io::Error) -> Outlook {
+    Outlook::transient_if(!matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::InvalidInput))
+}
+
+fn of_http2(error: &h2::Error) -> Outlook {
+    let Some(reason) = error.reason() else { return error.get_io().map_or(Outlook::Permanent, of_io) };
+    // This side ended it: the reply was malformed or too large, or the request's body failed.
+    let is_local = (error.is_reset() || error.is_go_away()) && !error.is_remote();
+    match reason {
+        _ if is_local && reason != Reason::NO_ERROR => Outlook::Permanent,
+        // The server objects to how we speak, and we would speak the same way again.
+        Reason::PROTOCOL_ERROR
+        | Reason::FLOW_CONTROL_ERROR
+        | Reason::STREAM_CLOSED
+        | Reason::FRAME_SIZE_ERROR
+        | Reason::COMPRESSION_ERROR
+        | Reason::INADEQUATE_SECURITY
+        | Reason::HTTP_1_1_REQUIRED => Outlook::Permanent,
+        // RFC 9113, section 8.7, promises that a refused stream was not processed, nor one above the last that
+        // a GOAWAY names. h2 gives the server's GOAWAY to no other stream.
+        _ if error.is_remote() && (reason == Reason::REFUSED_STREAM || error.is_go_away()) => {
+            Outlook::NoEffect
+        }
+        _ => Outlook::Transient,
+    }
+}
