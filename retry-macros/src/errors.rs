@@ -22,6 +22,17 @@ impl Errors {
         result.map_err(|error| self.0.push(error)).ok()
     }
 
+    /// Adds those of `others` that are not here yet.
+    pub(crate) fn merge(&mut self, others: Self) {
+        // Spans cannot be compared, but they can be printed.
+        let identity = |error: &syn::Error| format!("{error} {:?}", error.span());
+        for error in others.0 {
+            if self.0.iter().all(|known| identity(known) != identity(&error)) {
+                self.0.push(error);
+            }
+        }
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
 use crate::errors::Errors;
-use crate::parse::{Function, Options};
+use crate::parse::{self, Function, Options};
 use crate::tokens::words;
 
 pub(crate) fn item(errors: &Errors, item: TokenStream) -> TokenStream {
@@ -20,4 +20,9 @@ pub(crate) fn function(errors: &Errors, function: &Function, options: &Options) 
     });
     let body = function.body.stream();
     item(errors, function.print(&TokenStream::new(), &quote!(#context #body)))
+}
+
+/// A method whose errors its `impl` block has reported.
+pub(crate) fn quietly(options: &Options, item: TokenStream) -> TokenStream {
+    parse::function(item.clone()).map_or(item, |method| function(&Errors::default(), &method, options))
 }

@@ -7,6 +7,7 @@
 mod tokens;
 
 mod arguments;
+mod defaults;
 mod derive;
 mod document;
 mod errors;
@@ -36,8 +37,27 @@ pub fn transient(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     derive::transient(item.into()).into()
 }
 
+/// Gives the code after a literal that literal's place, so that the compiler quotes it in the code's errors.
+#[doc(hidden)]
+#[proc_macro]
+pub fn quoting(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let mut tokens = input.into_iter();
+    let Some(advice) = tokens.next() else { return proc_macro::TokenStream::new() };
+    let relocate = |mut token: proc_macro::TokenTree| {
+        token.set_span(token.span().located_at(advice.span()));
+        token
+    };
+    tokens.map(relocate).collect()
+}
+
 /// Runs every stage that the input allows, so that independent mistakes are reported together.
 fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
+    if let Some(block) = defaults::block(&options, &item) {
+        return block;
+    }
+    if let Some(options) = defaults::already_reported(&options) {
+        return fallback::quietly(&parse::options(options, &mut Errors::default()), item);
+    }
     let mut errors = Errors::default();
     let options = parse::options(options, &mut errors);
     validate::options(&options, &mut errors);

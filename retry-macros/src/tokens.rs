@@ -76,7 +76,8 @@ pub(crate) fn words(tokens: TokenStream) -> BTreeSet<String> {
     found
 }
 
-/// Rebuilds `tokens`, putting what `replace` gives in place of a variable. Nested items are left alone.
+/// Rebuilds `tokens`, putting what `replace` gives in place of a variable. Nested items are left alone,
+/// and so is what `stringify!` prints.
 ///
 /// The compiler ignores invisible groups that a macro has rebuilt, which would turn `$sum * 2` into
 /// `a + b * 2`. They become parentheses.
@@ -91,7 +92,9 @@ pub(crate) fn substitute(
         let rest = &tokens[index + 1..];
         match token {
             TokenTree::Group(inner) => {
-                let stream = substitute(inner.stream(), if item.is_some() { &|_| None } else { replace });
+                let is_text = matches!(&tokens[..index], [.., name, bang] if is_ident(name, "stringify") && is_punct(bang, '!'));
+                let stream =
+                    substitute(inner.stream(), if item.is_some() || is_text { &|_| None } else { replace });
                 output.extend([TokenTree::from(
                     if inner.delimiter() == Delimiter::None && is_operation(&stream) {
                         group(Delimiter::Parenthesis, stream, Span::mixed_site().located_at(inner.span()))

@@ -1,23 +1,37 @@
 //! How generated code hands the arguments to each attempt.
 
+mod advice;
+mod parts;
+
+use core::marker::PhantomData;
+
+pub use advice::*;
+pub use parts::*;
 pub use requirements::*;
 
 /// The traits that compile errors name.
 pub(crate) mod requirements {
+    use crate::seal::Seal;
+
     /// An argument that each attempt needs a copy of.
     #[diagnostic::on_unimplemented(
         message = "each attempt needs its own copy of this argument, but `{Self}` is not `Clone`",
         label = "declared `mut`, given away by the body, or named in `clone(…)`",
-        note = "make the type `Clone`, or take it by reference",
-        note = "or, if the body does not consume it, name it in `keep(…)` so that attempts share it and changes carry over"
+        note = "make the type `Clone`, or make the value in the body, as by opening a file from its path",
+        note = "or share it with `keep(…)` or a reference. Changes then carry over, so rewind a file or a reader at the start of the body",
+        note = "for a field that is a `&mut`, write `&mut *owner.field`"
     )]
     pub trait CloneForEachAttempt: Sized {
+        #[doc(hidden)]
+        const SEAL: Seal;
         #[doc(hidden)]
         fn fresh(&self) -> Self;
     }
 
     #[diagnostic::do_not_recommend]
     impl<T: Clone> CloneForEachAttempt for T {
+        const SEAL: Seal = Seal;
+
         #[inline(always)]
         fn fresh(&self) -> Self {
             self.clone()
@@ -32,28 +46,39 @@ pub(crate) mod requirements {
     )]
     pub trait SurvivesAnAttempt {
         #[doc(hidden)]
+        const SEAL: Seal;
+        #[doc(hidden)]
         #[inline(always)]
         fn check(&self) {}
     }
 
     #[diagnostic::do_not_recommend]
-    impl<T: Copy> SurvivesAnAttempt for T {}
+    impl<T: Copy> SurvivesAnAttempt for T {
+        const SEAL: Seal = Seal;
+    }
 }
 
-/// An argument that an attempt only reads. Held by `&mut`, it makes the attempt `Send` without being `Sync`.
-pub struct NotDeclaredMut<'a, T>(&'a mut T);
+/// A clone on its way into an attempt. It is not `Copy`, so the attempt takes it by value.
+pub struct Own<T>(pub T);
 
-/// The field is private, or it would hide the argument's own `.0`.
-#[inline(always)]
-pub fn read_only<T>(argument: &mut T) -> NotDeclaredMut<'_, T> {
-    NotDeclaredMut(argument)
-}
-
-impl<T> std::ops::Deref for NotDeclaredMut<'_, T> {
-    type Target = T;
-
+impl<T> Own<T> {
+    /// The clone.
     #[inline(always)]
-    fn deref(&self) -> &T {
+    pub fn unpack(self) -> T {
         self.0
     }
+}
+
+/// A shared borrow that lasts until it is dropped. It holds no reference, so it is `Send` for any argument.
+pub struct ReadOnly<'a>(PhantomData<&'a ()>);
+
+impl Drop for ReadOnly<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}
+
+/// Keeps the body from changing an argument that is `mut` only so that the attempt can capture it uniquely.
+#[inline(always)]
+pub fn read_only<T>(_: &T) -> ReadOnly<'_> {
+    ReadOnly(PhantomData)
 }

@@ -1,15 +1,18 @@
 //! Lets each attempt see what the caller passed.
 
 mod parameter;
+mod parts;
+mod patterns;
 mod uses;
 
-use proc_macro2::{Delimiter, Ident, Span, TokenStream};
-use quote::ToTokens;
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::VisitMut;
-use syn::{Block, Local, PatIdent, Receiver, Signature, Token};
+use syn::{Attribute, Block, Local, Meta, PatIdent, Receiver, Signature, Token};
 
 use parameter::Kind;
 pub(crate) use parameter::{Parameter, parameters};
+use uses::Use;
 
 use crate::locate::Work;
 use crate::parse::Options;
@@ -27,6 +30,12 @@ pub(crate) struct Lending {
     pub(crate) consumed: TokenStream,
     /// What `self` is called here, if async-trait has renamed it.
     pub(crate) receiver: Option<Ident>,
+    /// Never run. They make the attempt own its clones, so that it is `Send` if they are.
+    pub(crate) owning: TokenStream,
+    /// The attempts share a value that the body might move unseen, which the borrow checker would refuse.
+    pub(crate) may_move: bool,
+    /// The result may hold a mutable borrow of a parameter, which it would refuse too.
+    pub(crate) may_return_unique: bool,
 }
 
 /// What is done for one parameter.
@@ -38,7 +47,7 @@ enum Treatment {
     Reborrow,
     /// Captured by `&mut`. Captured by `&`, it would need `Sync` where the plain function needs only `Send`.
     CaptureUniquely,
-    /// The same, behind a wrapper that keeps the body from changing it.
+    /// The same, under a shared borrow that keeps the body from changing it.
     CaptureReadOnly,
     /// A `self` that is given away, and so must be `Copy`.
     MustSurvive,
@@ -48,32 +57,31 @@ fn is_listed(list: &[Ident], parameter: &Parameter) -> bool {
     list.iter().any(|name| *name == parameter.written_name())
 }
 
-fn treatment(parameter: &Parameter, options: &Options, work: &Work) -> Treatment {
+fn treatment(parameter: &Parameter, used: Use, options: &Options, work: &Work) -> Treatment {
     let (is_kept, is_mut) = (is_listed(&options.keep, parameter), parameter.mutability.is_some());
     let is_receiver = parameter.is_receiver();
     // A borrow that outlives the attempt rules out a unique one that the body did not ask for.
     let is_held = options.holds(&parameter.written_name());
     match parameter.kind {
         _ if is_listed(&options.clone, parameter) => Treatment::Clone,
+        Kind::Interior if !is_kept => Treatment::Clone,
+        Kind::Interior if is_held => Treatment::Nothing,
+        Kind::Interior => Treatment::Reborrow,
         Kind::Copied if is_kept || is_receiver => Treatment::Nothing,
         Kind::Unique | Kind::Pinned | Kind::Optional if is_kept && is_mut => Treatment::CaptureUniquely,
         Kind::Unique
-            if parameter.name == "self" && !parameter.captured && !may_borrow(&work.output) && !is_held =>
+            if parameter.name == "self" && !used.captured && !may_borrow(&work.output) && !is_held =>
         {
             Treatment::CaptureUniquely
         }
-        Kind::Unique if parameter.given_away || is_mut && !is_receiver => Treatment::Reborrow,
+        Kind::Unique if used.given_away || is_mut && !is_receiver => Treatment::Reborrow,
         Kind::Unique if is_held || may_borrow(&work.output) => Treatment::Nothing,
         Kind::Unique | Kind::Pinned | Kind::Optional => Treatment::Reborrow,
-        _ if is_receiver && parameter.given_away && !is_kept => Treatment::MustSurvive,
-        _ if !is_receiver && !is_kept && (parameter.given_away || is_mut) => Treatment::Clone,
+        _ if is_receiver && used.given_away && !is_kept => Treatment::MustSurvive,
+        _ if !is_receiver && !is_kept && (used.given_away || is_mut) => Treatment::Clone,
         Kind::Owned if is_held || options.blocking => Treatment::Nothing,
         Kind::Owned if is_kept || is_receiver || parameter.looks_not_sync() => Treatment::CaptureUniquely,
-        Kind::Owned
-            if parameter.is_opaque && uses::only_through_dots(work.body.stream(), &parameter.name) =>
-        {
-            Treatment::CaptureReadOnly
-        }
+        Kind::Owned if parameter.is_opaque => Treatment::CaptureReadOnly,
         _ => Treatment::Nothing,
     }
 }
@@ -93,38 +101,44 @@ pub(crate) fn lend(
     }
     let mentioned = words(work.body.stream());
     parameters.retain(|it| mentioned.contains(&it.name.to_string()) || is_listed(&options.clone, it));
-    let mut block = syn::parse2::<Block>(work.body.to_token_stream()).ok();
-    block.iter_mut().for_each(|block| uses::mark(block, &mut parameters));
+    let block = syn::parse2::<Block>(work.body.to_token_stream()).ok();
+    let uses = match &block {
+        Some(block) => uses::mend(&mut block.clone(), &parameters),
+        None => vec![Use { named: true, ..Use::default() }; parameters.len()],
+    };
 
+    let returns_borrow = may_borrow(&work.output) || words(work.output.to_token_stream()).contains("Self");
     let (mut mended, mut renames_self) = (Vec::new(), false);
-    for parameter in &parameters {
-        let (treatment, name) = (treatment(parameter, options, work), &parameter.name);
-        let takes_fields = parameter.field_given_away
-            && !is_listed(&options.keep, parameter)
-            && treatment != Treatment::Clone;
+    for (parameter, used) in parameters.iter().zip(uses) {
+        let (treatment, name) = (treatment(parameter, used, options, work), &parameter.name);
+        // Naming a parameter that the body does not would hide the warning that it is unused.
+        if !used.named && treatment != Treatment::Clone {
+            continue;
+        }
+        let takes_parts =
+            used.part_given_away && !is_listed(&options.keep, parameter) && treatment != Treatment::Clone;
         let passes_self = name == "self"
-            && parameter.given_away
+            && used.given_away
             && parameter.kind == Kind::Unique
             && treatment == Treatment::CaptureUniquely;
-        if takes_fields || passes_self {
+        if takes_parts || passes_self {
             mended.push(parameter.clone());
         }
-        if (takes_fields || treatment == Treatment::Clone) && parameter.cfgs.is_empty() {
+        if (takes_parts || treatment == Treatment::Clone) && !parameter.is_conditional() {
             lending.consumed.extend(code!(#name,));
         }
-        let is_borrowed_mutably = matches!(
-            treatment,
-            Treatment::Reborrow | Treatment::CaptureUniquely | Treatment::CaptureReadOnly
-        );
-        if is_borrowed_mutably && parameter.kind != Kind::Unique && parameter.mutability.is_none() {
-            make_mutable(parameter, signature, work);
+        if treatment != Treatment::Nothing {
+            let is_borrowed_mutably = !matches!(treatment, Treatment::Clone | Treatment::MustSurvive);
+            let adds_mut = is_borrowed_mutably && !matches!(parameter.kind, Kind::Unique | Kind::Interior);
+            redeclare(parameter, adds_mut, signature, work);
         }
         renames_self |= treatment == Treatment::Reborrow && name == "self";
-        lending.add(parameter, treatment, options);
+        lending.may_return_unique |= returns_borrow && parameter.is_never_cloned();
+        lending.add(parameter, used, treatment, options);
     }
 
-    if let Some(block) = block.as_mut().filter(|_| !mended.is_empty()) {
-        uses::mend(block, &mut mended);
+    if let Some(mut block) = block.filter(|_| !mended.is_empty()) {
+        uses::mend(&mut block, &mended);
         let statements = &block.stmts;
         work.body = group(Delimiter::Brace, reprinted(&quote::quote!(#(#statements)*)), work.body.span());
     }
@@ -138,39 +152,65 @@ pub(crate) fn lend(
 }
 
 impl Lending {
-    fn add(&mut self, parameter: &Parameter, treatment: Treatment, options: &Options) {
-        let Parameter { name, mutability, cfgs, allows, kind, .. } = parameter;
+    fn add(&mut self, parameter: &Parameter, used: Use, treatment: Treatment, options: &Options) {
+        let Parameter { name, mutability, kind, .. } = parameter;
         let span = name.span();
-        // `&mut` counts as a use of the parameter's `mut`. The lint then judges the attempt's own.
-        let borrow = code!(@span => &#mutability #name);
+        let allow_name =
+            name.to_string().starts_with('_').then(|| code!(#[allow(clippy::used_underscore_binding)]));
+        let attributes = repeated(&parameter.attributes);
+        let attributes = code!(#attributes #allow_name);
         let may_not_need_mut =
             mutability.is_some() && (parameter.is_receiver() || options.mention(&parameter.written_name()));
         let allow_mut = may_not_need_mut.then(|| code!(#[allow(unused_mut)]));
-        let allow_name =
-            name.to_string().starts_with('_').then(|| code!(#[allow(clippy::used_underscore_binding)]));
-        let attributes = code!(#(#cfgs)* #(#allows)* #allow_mut #allow_name);
+        let rebind =
+            code!(#attributes #allow_mut #[allow(clippy::shadow_reuse, clippy::shadow_same)] let #mutability);
+
+        self.may_move |= treatment != Treatment::Clone && matches!(kind, Kind::Owned | Kind::Counted);
+        if mutability.is_some() && matches!(treatment, Treatment::Clone | Treatment::Reborrow) {
+            // This counts as a use of the parameter's `mut`. The lint then judges the attempt's own.
+            self.before_loop.extend(code!(#attributes let _ = &mut #name;));
+        }
         match treatment {
             Treatment::Nothing => {}
+            // The attempt takes the clone with it, even one that is `Copy`, so that two may be alive at once.
+            Treatment::Clone if *kind == Kind::Interior || options.holds(&parameter.written_name()) => {
+                let (through, borrow) =
+                    if *kind == Kind::Interior { (code!(*), code!(&mut)) } else { Default::default() };
+                let fresh = code!(@span => __retry::CloneForEachAttempt::fresh(& #through #name));
+                let carrier = quote::format_ident!("__retry_own_{}", name, span = Span::mixed_site());
+                self.before_attempt.extend(code!(#attributes let #carrier = __retry::Own(#fresh);));
+                self.in_attempt.extend(
+                    code!(#[allow(clippy::shadow_unrelated)] #rebind #name = #borrow #carrier.unpack();),
+                );
+            }
             Treatment::Clone => {
-                let fresh = code!(@span => __retry::CloneForEachAttempt::fresh(#borrow));
-                self.before_attempt.extend(code!(#attributes let #mutability #name = #fresh;));
+                let (fresh, later) =
+                    (code!(@span => __retry::CloneForEachAttempt::fresh(&#name)), &self.owning);
+                self.before_attempt.extend(code!(#rebind #name = #fresh;));
+                if used.named {
+                    // A future drops what it holds in the order of first mention, and a function in reverse.
+                    self.owning = code!(#attributes let _ = (#name,); #later);
+                }
             }
             Treatment::Reborrow => {
                 let fresh = match kind {
                     Kind::Pinned => code!(__retry::Pin::as_mut(&mut #name)),
                     Kind::Optional => code!(__retry::Option::as_deref_mut(&mut #name)),
-                    _ if mutability.is_some() => code!(&mut **#borrow),
                     _ => code!(&mut *#name),
                 };
                 let binding = if name == "self" { code!(__retry_self) } else { name.to_token_stream() };
-                self.in_attempt.extend(code!(#attributes let #mutability #binding = #fresh;));
+                self.in_attempt.extend(code!(#rebind #binding = #fresh;));
             }
             Treatment::CaptureUniquely => {
                 let through = (*kind == Kind::Unique && mutability.is_none()).then(|| code!(*));
-                self.in_attempt.extend(code!(#(#cfgs)* #allow_name let _ = &mut #through #name;));
+                self.in_attempt.extend(code!(#attributes let _ = &mut #through #name;));
             }
             Treatment::CaptureReadOnly => {
-                self.in_attempt.extend(code!(#attributes let #name = __retry::read_only(&mut #name);))
+                let borrow = quote_spanned!(span => &#name);
+                self.in_attempt.extend(code! {
+                    #attributes let _ = &mut #name;
+                    #attributes let _read_only = __retry::read_only(__retry::advise!(read_only #borrow));
+                });
             }
             Treatment::MustSurvive => {
                 self.before_loop.extend(code!(@span => __retry::SurvivesAnAttempt::check(&#name);))
@@ -179,30 +219,66 @@ impl Lending {
     }
 }
 
-/// Adds `mut` where the parameter is bound, which callers cannot see. A new `let` would reorder the drops.
-fn make_mutable(parameter: &Parameter, signature: &mut Signature, work: &mut Work) {
-    struct Adder<'a>(&'a Parameter, bool);
+/// A declaration's attributes, for a generated statement about the same variables.
+fn repeated(attributes: &[Attribute]) -> TokenStream {
+    attributes.iter().map(|attribute| expect_to_allow(attribute.to_token_stream())).collect()
+}
 
-    impl Adder<'_> {
+/// Stops `attributes` from expecting that a variable is unused, since generated code now uses it.
+fn relax(attributes: &mut [Attribute]) {
+    for attribute in attributes {
+        let meta = attribute.meta.to_token_stream();
+        if words(meta.clone()).iter().any(|word| word.starts_with("unused")) {
+            attribute.meta = syn::parse2::<Meta>(expect_to_allow(meta)).unwrap_or(attribute.meta.clone());
+        }
+    }
+}
+
+fn expect_to_allow(tokens: TokenStream) -> TokenStream {
+    let allow = |ident: &Ident| TokenTree::from(Ident::new("allow", ident.span())).into();
+    substitute(tokens, &|ident| (ident == "expect").then(|| allow(ident)))
+}
+
+/// Fits the place where a parameter is bound to what generated code does with it. Callers cannot see the `mut`
+/// that this may add. A new `let` would reorder the drops.
+fn redeclare(parameter: &Parameter, adds_mut: bool, signature: &mut Signature, work: &mut Work) {
+    struct Editor<'a> {
+        parameter: &'a Parameter,
+        adds_mut: bool,
+        /// This is the declaration that binds the parameter.
+        is_there: bool,
+    }
+
+    impl Editor<'_> {
         fn add(&self, name: &Ident, mutability: &mut Option<Token![mut]>) {
-            if self.1 && *name == self.0.name {
-                *mutability = Some(Token![mut](Span::mixed_site().located_at(name.span())));
+            if self.is_there && self.adds_mut && *name == self.parameter.name {
+                mutability.get_or_insert(Token![mut](name.span()));
             }
         }
     }
 
-    impl VisitMut for Adder<'_> {
+    impl VisitMut for Editor<'_> {
+        fn visit_attribute_mut(&mut self, attribute: &mut Attribute) {
+            let text = |attribute: &Attribute| attribute.to_token_stream().to_string();
+            if self.parameter.attributes.iter().any(|own| text(own) == text(attribute)) {
+                relax(std::slice::from_mut(attribute));
+            }
+        }
+
         fn visit_pat_ident_mut(&mut self, binding: &mut PatIdent) {
             self.add(&binding.ident, &mut binding.mutability);
+            syn::visit_mut::visit_pat_ident_mut(self, binding);
         }
 
         fn visit_receiver_mut(&mut self, receiver: &mut Receiver) {
             self.add(&Ident::new("self", receiver.self_token.span), &mut receiver.mutability);
+            syn::visit_mut::visit_receiver_mut(self, receiver);
         }
 
         fn visit_local_mut(&mut self, local: &mut Local) {
-            if self.0.local == Some(local.to_token_stream().to_string()) {
-                Adder(self.0, true).visit_pat_mut(&mut local.pat);
+            if self.parameter.local == Some(parameter::identity(local)) {
+                local.attrs.iter_mut().for_each(|attribute| self.visit_attribute_mut(attribute));
+                Editor { is_there: true, ..*self }.visit_pat_mut(&mut local.pat);
             } else {
                 syn::visit_mut::visit_local_mut(self, local);
             }
@@ -210,7 +286,7 @@ fn make_mutable(parameter: &Parameter, signature: &mut Signature, work: &mut Wor
     }
 
     match (&parameter.local, &mut work.frame) {
-        (Some(_), Some(frame)) => Adder(parameter, false).visit_block_mut(frame),
-        _ => Adder(parameter, true).visit_signature_mut(signature),
+        (Some(_), Some(frame)) => Editor { parameter, adds_mut, is_there: false }.visit_block_mut(frame),
+        _ => Editor { parameter, adds_mut, is_there: true }.visit_signature_mut(signature),
     }
 }

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use proc_macro2::Ident;
 use quote::ToTokens;
-use syn::visit::Visit;
 use syn::{
-    Attribute, Expr, FnArg, Generics, Local, Pat, PatIdent, Receiver, ReceiverKind, Token, Type,
-    WherePredicate,
+    Attribute, Expr, FnArg, Generics, Local, Pat, Receiver, ReceiverKind, Token, Type, WherePredicate,
 };
 
+use super::patterns::{bindings, is_variable};
 use crate::locate::Work;
 use crate::parse::Function;
 use crate::tokens::words;
@@ -28,31 +27,30 @@ pub(super) enum Kind {
     Optional,
     /// `Arc` or `Rc`, whose fields cannot be moved out.
     Counted,
+    /// What `ref mut` binds in an argument that the function owns.
+    Interior,
     /// Anything else.
     Owned,
 }
+
+/// Stands for the name of a tuple or an array.
+const SEQUENCE: &str = "(…)";
 
 #[derive(Clone)]
 pub(crate) struct Parameter {
     pub(crate) name: Ident,
     pub(super) mutability: Option<Token![mut]>,
-    pub(super) cfgs: Vec<Attribute>,
-    pub(super) allows: Vec<Attribute>,
+    /// Its own, and those of the patterns around it.
+    pub(super) attributes: Vec<Attribute>,
     pub(super) kind: Kind,
-    /// The name of its type, such as `Option`.
+    /// The name of its type, such as `Option`, or [`SEQUENCE`]. It is empty if the type is not written.
     pub(super) head: String,
     /// The names in its type and in that type's bounds.
     pub(super) words: BTreeSet<String>,
     /// Its type may not be `Sync`, for all that can be seen, and holds no `&mut` to write through.
     pub(super) is_opaque: bool,
-    /// The text of the `let` that binds it, if the signature does not.
+    /// The [`identity`] of the `let` that binds it, if the signature does not.
     pub(super) local: Option<String>,
-    /// A `move` closure or block takes it.
-    pub(super) captured: bool,
-    /// The body takes it by value.
-    pub(super) given_away: bool,
-    /// The body takes a field of it by value.
-    pub(super) field_given_away: bool,
 }
 
 impl Parameter {
@@ -68,6 +66,28 @@ impl Parameter {
 
     pub(crate) fn is_never_cloned(&self) -> bool {
         self.is_receiver() || matches!(self.kind, Kind::Unique | Kind::Pinned | Kind::Optional)
+    }
+
+    /// Whether two attempts at once would both have to borrow it mutably.
+    #[allow(dead_code)]
+    pub(crate) fn is_unique(&self) -> bool {
+        matches!(self.kind, Kind::Unique | Kind::Pinned | Kind::Optional)
+            || self.is_receiver() && self.mutability.is_some()
+    }
+
+    pub(super) fn is_conditional(&self) -> bool {
+        !self.conditions().is_empty()
+    }
+
+    fn conditions(&self) -> String {
+        let cfgs = self.attributes.iter().map(ToTokens::to_token_stream);
+        cfgs.filter(|it| words(it.clone()).contains("cfg")).map(|it| it.to_string()).collect()
+    }
+
+    /// Whether `pattern`, matched against it, shows that its type is no alias of a reference.
+    pub(super) fn is_no_reference(&self, pattern: &Pat) -> bool {
+        matches!(&*self.head, SEQUENCE | "Option" | "Result")
+            || words(pattern.to_token_stream()).contains(&self.head)
     }
 
     pub(super) fn mentions(&self, names: &[&str]) -> bool {
@@ -87,21 +107,17 @@ impl Parameter {
         ty: Option<&Type>,
         generics: &Generics,
     ) -> Self {
-        let named = |name| attributes.iter().filter(|it| it.path().is_ident(name)).cloned().collect();
         let kind = ty.map_or(Kind::Owned, kind_of);
+        let is_sequence = matches!(ty.map(bare), Some(Type::Tuple(_) | Type::Array(_)));
         Self {
             name: name.clone(),
             mutability,
-            cfgs: named("cfg"),
-            allows: named("allow"),
+            attributes: attributes.to_vec(),
             kind,
-            head: ty.map(head).unwrap_or_default(),
+            head: if is_sequence { SEQUENCE.into() } else { ty.map(head).unwrap_or_default() },
             words: ty.filter(|_| kind == Kind::Owned).map(|ty| with_bounds(ty, generics)).unwrap_or_default(),
             is_opaque: kind == Kind::Owned && ty.is_some_and(is_opaque),
             local: None,
-            captured: false,
-            given_away: false,
-            field_given_away: false,
         }
     }
 }
@@ -142,58 +158,67 @@ fn with_bounds(ty: &Type, generics: &Generics) -> BTreeSet<String> {
     found
 }
 
-/// The variables that a pattern binds. A name with a capital is taken for a variant or a constant.
-pub(super) fn bindings(pattern: &Pat) -> Vec<&PatIdent> {
-    struct Bindings<'a>(Vec<&'a PatIdent>);
-
-    impl<'a> Visit<'a> for Bindings<'a> {
-        fn visit_pat_ident(&mut self, binding: &'a PatIdent) {
-            if !binding.ident.to_string().starts_with(char::is_uppercase) {
-                self.0.push(binding);
-            }
-            syn::visit::visit_pat_ident(self, binding);
-        }
-
-        fn visit_expr(&mut self, _: &'a Expr) {}
-    }
-
-    let mut found = Bindings(Vec::new());
-    found.visit_pat(pattern);
-    found.0
+/// What a pattern is matched against.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    /// A value of this type.
+    Typed(&'a Type),
+    /// A part of a value of this type.
+    PartOf(&'a Type),
+    /// What a `&` pattern has opened.
+    Borrowed,
+    Unknown,
 }
 
 fn from_pattern(
     pattern: &Pat,
-    ty: Option<&Type>,
+    subject: Subject<'_>,
     attributes: &[Attribute],
     generics: &Generics,
 ) -> Vec<Parameter> {
-    match (pattern, ty.map(bare)) {
-        (Pat::Type(typed), _) => from_pattern(&typed.pat, Some(&typed.ty), attributes, generics),
-        (Pat::Ident(it), _) if it.by_ref.is_none() => {
-            vec![Parameter::new(&it.ident, it.mutability, attributes, ty, generics)]
+    let ty = if let Subject::Typed(ty) = subject { Some(bare(ty)) } else { None };
+    let is_reference = matches!(ty, Some(Type::Reference(_)));
+    let part = match subject {
+        // Destructuring a reference binds references of the same sort.
+        Subject::Typed(ty) if !is_reference => Subject::PartOf(ty),
+        same => same,
+    };
+    let inside = |pattern, subject| from_pattern(pattern, subject, attributes, generics);
+    match (pattern, ty) {
+        (Pat::Ident(it), _) if is_variable(it) || ty.is_some() => {
+            let mut parameter = Parameter::new(&it.ident, it.mutability, attributes, ty, generics);
+            if it.by_ref.is_some() {
+                parameter.kind = match parameter.mutability.take() {
+                    None => Kind::Copied,
+                    Some(_) if is_reference || matches!(subject, Subject::Borrowed) => Kind::Unique,
+                    Some(_) => Kind::Interior,
+                };
+            } else if let Subject::PartOf(whole) = subject {
+                parameter.is_opaque = is_opaque(whole);
+            }
+            let rest = it.subpat.iter().flat_map(|(_, pattern)| inside(pattern, subject));
+            [parameter].into_iter().chain(rest).collect()
         }
-        (Pat::Tuple(patterns), Some(Type::Tuple(types))) if patterns.elems.len() == types.elems.len() => {
-            let pairs = patterns.elems.iter().zip(&types.elems);
-            pairs.flat_map(|(pattern, ty)| from_pattern(pattern, Some(ty), attributes, generics)).collect()
+        (Pat::Type(typed), _) => inside(&typed.pat, Subject::Typed(&typed.ty)),
+        (Pat::Paren(paren), _) => inside(&paren.pat, subject),
+        (Pat::Or(or), _) => or.cases.iter().take(1).flat_map(|case| inside(case, subject)).collect(),
+        (Pat::Reference(reference), _) => inside(&reference.pat, Subject::Borrowed),
+        (Pat::Tuple(tuple), Some(Type::Tuple(types))) if tuple.elems.len() == types.elems.len() => {
+            tuple.elems.iter().zip(&types.elems).flat_map(|(it, ty)| inside(it, Subject::Typed(ty))).collect()
         }
-        (_, whole) => {
-            // Destructuring a reference binds references of the same sort.
-            let ty =
-                whole.filter(|ty| matches!(ty, Type::Reference(_)) && !matches!(pattern, Pat::Reference(_)));
-            let parameter = |it: &PatIdent| match (
-                it.by_ref,
-                Parameter::new(&it.ident, it.mutability, attributes, ty, generics),
-            ) {
-                (None, parameter) => parameter,
-                (Some(_), parameter) => Parameter {
-                    kind: if it.mutability.is_some() { Kind::Unique } else { Kind::Copied },
-                    mutability: None,
-                    ..parameter
-                },
-            };
-            bindings(pattern).into_iter().map(parameter).collect()
+        (
+            Pat::Tuple(syn::PatTuple { elems, .. })
+            | Pat::TupleStruct(syn::PatTupleStruct { elems, .. })
+            | Pat::Slice(syn::PatSlice { elems, .. }),
+            _,
+        ) => elems.iter().flat_map(|it| inside(it, part)).collect(),
+        (Pat::Struct(it), _) => {
+            let fields = it.fields.iter();
+            fields
+                .flat_map(|it| from_pattern(&it.pat, part, &[attributes, &it.attrs].concat(), generics))
+                .collect()
         }
+        _ => Vec::new(),
     }
 }
 
@@ -204,18 +229,21 @@ fn from_receiver(receiver: &Receiver, generics: &Generics) -> Parameter {
         ReceiverKind::Reference(.., Some(_)) => Parameter { kind: Kind::Unique, ..typed(None) },
         ReceiverKind::Reference(..) => Parameter { kind: Kind::Copied, ..typed(None) },
         ReceiverKind::Typed(_, ty) => typed(Some(ty)),
-        _ => typed(None),
+        _ => Parameter { head: "Self".into(), ..typed(None) },
     }
 }
 
+/// Tells one `let` from the others, also once a `mut` has been added to it.
+pub(super) fn identity(local: &Local) -> String {
+    let names: Vec<_> = bindings(&local.pat).iter().map(|binding| &binding.ident).collect();
+    let value = local.init.as_ref().map(|init| &init.expr);
+    quote::quote!(#(#names)* = #value).to_string()
+}
+
 fn add_local(parameters: &mut Vec<Parameter>, local: &Local, generics: &Generics) {
-    for mut added in from_pattern(&local.pat, None, &local.attrs, generics) {
+    for mut added in from_pattern(&local.pat, Subject::Unknown, &local.attrs, generics) {
         let value =
             local.init.as_ref().map(|init| &*init.expr).filter(|_| matches!(local.pat, Pat::Ident(_)));
-        let same_cfgs = |other: &Parameter, cfgs: &[Attribute]| {
-            let (theirs, ours) = (&other.cfgs, cfgs);
-            quote::quote!(#(#theirs)*).to_string() == quote::quote!(#(#ours)*).to_string()
-        };
         match value {
             Some(Expr::Reference(borrow)) => {
                 added.kind = if borrow.mutability.is_some() { Kind::Unique } else { Kind::Copied }
@@ -223,7 +251,7 @@ fn add_local(parameters: &mut Vec<Parameter>, local: &Local, generics: &Generics
             Some(Expr::Path(path)) => {
                 let source = parameters
                     .iter()
-                    .position(|it| path.path.is_ident(&it.name) && same_cfgs(it, &added.cfgs));
+                    .position(|it| path.path.is_ident(&it.name) && it.conditions() == added.conditions());
                 if let Some(source) = source {
                     added = Parameter {
                         name: added.name,
@@ -234,8 +262,8 @@ fn add_local(parameters: &mut Vec<Parameter>, local: &Local, generics: &Generics
             }
             _ => {}
         }
-        parameters.retain(|earlier| earlier.name != added.name || !same_cfgs(earlier, &added.cfgs));
-        parameters.push(Parameter { local: Some(local.to_token_stream().to_string()), ..added });
+        parameters.retain(|earlier| earlier.name != added.name || earlier.conditions() != added.conditions());
+        parameters.push(Parameter { local: Some(identity(local)), ..added });
     }
 }
 
@@ -246,7 +274,7 @@ pub(crate) fn parameters(function: &Function, work: &Work) -> Vec<Parameter> {
         match input {
             FnArg::Receiver(receiver) => parameters.push(from_receiver(receiver, generics)),
             FnArg::Typed(typed) => {
-                parameters.extend(from_pattern(&typed.pat, Some(&typed.ty), &typed.attrs, generics))
+                parameters.extend(from_pattern(&typed.pat, Subject::Typed(&typed.ty), &typed.attrs, generics))
             }
         }
     }

@@ -18,7 +18,7 @@ pub(super) struct Attempt {
 }
 
 pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Attempt {
-    let (Lending { before_loop, before_attempt, in_attempt, consumed, .. }, output) =
+    let (Lending { before_loop, before_attempt, in_attempt, consumed, owning, .. }, output) =
         (lending, nameable(&work.output));
     let mut setup = before_loop.clone();
     if options.blocking && !consumed.is_empty() {
@@ -36,11 +36,33 @@ pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Atte
     // The return that is never taken gives the block its type, for `?` and for coercions.
     let block = code!({
         if let __retry::Some(__retry_value) = __retry::None::<#output> {
+            #owning
             return __retry_value;
         }
         #in_attempt
         #body
     });
-    let body = if options.blocking { code!(|| #block) } else { code!(async #block) };
+    // Coverage counts only the lines that lie inside the span of a closure's or a future's own block.
+    let block = group(Delimiter::Brace, block, work.body.span());
+    let mut body = if options.blocking { code!(|| #block) } else { code!(async #block) };
+    if let Some(advice) = advice(lending) {
+        // The borrow checker blames the outermost closure, so that one stands where the advice is.
+        let bars = quote::quote_spanned!(work.body.span() => ||);
+        body = if options.blocking {
+            code!(__retry::advise!(#advice #bars { __retry::once(#body) }))
+        } else {
+            code!(__retry::once(__retry::advise!(#advice #bars { #body })))
+        };
+    }
     Attempt { setup, before: before_attempt.clone(), body }
+}
+
+/// The rule of the runtime's `advise!` that explains what the borrow checker may say of the attempt.
+fn advice(lending: &Lending) -> Option<TokenStream> {
+    match (lending.may_move, lending.may_return_unique) {
+        (false, false) => None,
+        (true, false) => Some(code!(moved)),
+        (false, true) => Some(code!(returned)),
+        (true, true) => Some(code!(moved_or_returned)),
+    }
 }

@@ -2,7 +2,9 @@
 
 mod arguments;
 mod bodies;
+mod defaults;
 mod in_macros;
+mod parts;
 mod receivers;
 mod signatures;
 mod wrappers;

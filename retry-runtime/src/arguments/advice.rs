@@ -1,0 +1,51 @@
+//! Advice inside the borrow checker's errors.
+//!
+//! A macro cannot reword those, but it says where its code stands. Code that can fail for only one reason is
+//! placed on a literal below, and so the compiler quotes that. It must have the user's hygiene: the compiler
+//! quotes no line of another crate's macro.
+
+pub use retry_macros::quoting;
+
+pub use crate::__retry_advise as advise;
+
+/// The code, placed on the advice for its sort of mistake.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_advise {
+    (read_only $($code:tt)*) => {
+        $crate::__private::quoting! {
+            "#[retry]: the next attempt needs this argument as the caller passed it.
+             To give it away, name it in `clone(…)`. To change it, declare it `mut`."
+            $($code)*
+        }
+    };
+    (converted $($code:tt)*) => {
+        $crate::__private::quoting! {
+            "#[retry]: an `into_…` method is called on a clone of the field, so a change would be lost.
+             Call it on `(&mut self.field)` instead."
+            $($code)*
+        }
+    };
+    (moved $($code:tt)*) => {
+        $crate::__private::quoting! {
+            "#[retry]: the body gives away a value that the next attempt needs.
+             Write `.clone()` there, or name the argument in `clone(…)` if it is not `self`."
+            $($code)*
+        }
+    };
+    (returned $($code:tt)*) => {
+        $crate::__private::quoting! {
+            "#[retry]: the result borrows mutably from an argument, which no loop allows.
+             Return an owned value, or retry the function that uses the borrow instead."
+            $($code)*
+        }
+    };
+    (moved_or_returned $($code:tt)*) => {
+        $crate::__private::quoting! {
+            "#[retry]: the next attempt needs the arguments that this one had.
+             If the body gives a value away, write `.clone()` there.
+             If the result borrows one mutably, retry the function that uses the borrow instead."
+            $($code)*
+        }
+    };
+}
