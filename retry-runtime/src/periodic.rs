@@ -2,7 +2,10 @@
 
 use std::error::Error;
 use std::fmt;
-use std::future::pending;
+use std::future::{pending, poll_fn};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -19,7 +22,7 @@ use crate::seal::Seal;
 ///
 /// Each call is a cycle with its own attempt count. A cycle that fails is reported as a `tracing` warning,
 /// and the schedule goes on. Cycles never overlap or drift, and grid points that a long cycle covers are
-/// passed over, not made up for.
+/// passed over, not made up for. A panic ends the schedule, unless it is to [survive](Self::survive_panics) that.
 ///
 /// The warning has no error text, since an error need not be printable. To log it, wrap the call, as in
 /// `|| async { sync().await.inspect_err(|error| tracing::warn!(%error)) }`. A cycle's future cannot borrow
@@ -45,6 +48,7 @@ use crate::seal::Seal;
 pub struct Periodic {
     interval: Duration,
     name: String,
+    survives_panics: bool,
     #[cfg(feature = "_durable")]
     store: Option<Store>,
 }
@@ -55,6 +59,7 @@ impl Periodic {
         Self {
             interval,
             name: "periodic".into(),
+            survives_panics: false,
             #[cfg(feature = "_durable")]
             store: None,
         }
@@ -67,6 +72,13 @@ impl Periodic {
     /// [`durable`]: Self#method.durable
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
+    }
+
+    /// Treats a cycle that panics as one that failed. The panic hook still runs, and the schedule goes on.
+    ///
+    /// What the cycle shares with later ones may be left half-changed, which is why this is not the default.
+    pub fn survive_panics(self) -> Self {
+        Self { survives_panics: true, ..self }
     }
 
     /// Keeps the grid in `store` under `name`, so that restarts do not move it and one process runs each
@@ -106,13 +118,17 @@ impl Periodic {
         if self.interval.is_zero() {
             return Err(PeriodicError::ZeroInterval);
         }
-        let name = &self.name;
+        let (name, survives_panics) = (&self.name, self.survives_panics);
         let reported = move || {
-            let cycle = cycle();
+            let cycle = catch_unwind(AssertUnwindSafe(&mut cycle));
             async move {
-                if cycle.await.failed() {
-                    report::trouble(name, "a periodic cycle failed; the schedule goes on", ErrorText::Absent);
-                }
+                let what = match async { has_failed(cycle?).await }.await {
+                    Ok(false) => return,
+                    Ok(true) => "a periodic cycle failed; the schedule goes on",
+                    Err(_) if survives_panics => "a periodic cycle panicked; the schedule goes on",
+                    Err(panic) => resume_unwind(panic),
+                };
+                report::trouble(name, what, ErrorText::Absent);
             }
         };
         #[cfg(feature = "_durable")]
@@ -123,6 +139,16 @@ impl Periodic {
         unless(shutdown, on_grid(self.interval, reported)).await;
         Ok(())
     }
+}
+
+/// Whether `cycle` fails, or its panic.
+async fn has_failed(cycle: impl Future<Output: CycleResult>) -> std::thread::Result<bool> {
+    let mut cycle = pin!(cycle);
+    poll_fn(|cx| match catch_unwind(AssertUnwindSafe(|| cycle.as_mut().poll(cx))) {
+        Ok(poll) => poll.map(|result| Ok(result.failed())),
+        Err(panic) => Poll::Ready(Err(panic)),
+    })
+    .await
 }
 
 /// tokio's `Interval` would start a late cycle at once, off the grid.

@@ -1,24 +1,38 @@
 //! Why durable work could not go on.
 
+use std::borrow::Cow;
 use std::error::Error;
+use std::sync::Arc;
 use std::{fmt, io};
+
+use sqlx::error::{DatabaseError, ErrorKind};
 
 use crate::integrations::sqlx::sqlite_code;
 use crate::{GiveUp, Transient, WorkResult};
 
+const SQLITE_ERROR: u16 = 1;
 const SQLITE_READONLY: u16 = 8;
 const SQLITE_CORRUPT: u16 = 11;
 const SQLITE_CANTOPEN: u16 = 14;
+const SQLITE_TOOBIG: u16 = 18;
+const SQLITE_CONSTRAINT: u16 = 19;
 const SQLITE_NOTADB: u16 = 26;
 
-/// A missing table, a missing right and corrupt data. Read-only is not here, since a failover looks so.
-const POSTGRES_LASTING: [&str; 3] = ["42P01", "42501", "XX001"];
+/// A missing table or database, a missing right or login, and corrupt data. Read-only is not here, since a
+/// failover looks so.
+const POSTGRES_LASTING: [&str; 5] = ["42P01", "3D000", "42501", "28", "XX001"];
+/// A connection that is lost or refused, a conflict, and a time limit.
+const POSTGRES_HICCUPS: [&str; 6] = ["08", "57", "53300", "25P03", "40", "55P03"];
+/// Bad data, a constraint, a conflict, a limit, a lock and a trigger.
+const POSTGRES_ONE_RECORDS: [&str; 6] = ["22", "23", "40", "54", "55P03", "P0"];
+const POSTGRES_UNTRANSLATABLE: &str = "22P05";
 
 /// A durable call did not run its body, or the store failed. No variant prints a connection string.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum DurableError {
-    /// This work has given up. It stays so until [`Store::reset`](super::Store::reset).
+    /// This work has given up. It stays so until it is [replayed](super::Store::replay), [reset](super::Store::reset)
+    /// or [replaced](super::Enqueue::replace).
     #[non_exhaustive]
     Exhausted {
         /// The attempts that were made.
@@ -28,7 +42,7 @@ pub enum DurableError {
         /// The text of the last error, if one was kept.
         last_error: Option<String>,
     },
-    /// Another live caller is running this work, or has just finished or reset it.
+    /// Another live caller is running this work, or has just finished, reset or replaced it.
     Elsewhere,
     /// The lease ran out during an attempt, so the attempt was dropped or its result refused.
     LeaseLost,
@@ -52,10 +66,19 @@ impl DurableError {
     /// Whether a worker should outwait it. Most database errors pass: a restart shows up as many kinds.
     pub(super) fn may_pass(&self) -> bool {
         let Self::Database(error) = self else { return false };
-        let code = error.as_database_error().and_then(|error| error.code());
-        !matches!(error, sqlx::Error::PoolClosed)
-            && !code.is_some_and(|code| POSTGRES_LASTING.contains(&&*code))
+        !matches!(error, sqlx::Error::PoolClosed | sqlx::Error::Configuration(_))
+            && !has_code(error, &POSTGRES_LASTING)
             && !matches!(sqlite_code(error), Some(SQLITE_READONLY | SQLITE_CORRUPT | SQLITE_NOTADB))
+    }
+
+    /// Whether a caller who could be told at once should wait for another try instead.
+    pub(super) fn is_hiccup(&self) -> bool {
+        matches!(self, Self::Database(error) if matches!(error, sqlx::Error::Io(_)) || has_code(error, &POSTGRES_HICCUPS))
+    }
+
+    /// Whether the database's encoding lacks a character.
+    pub(super) fn is_untranslatable(&self) -> bool {
+        matches!(self, Self::Database(error) if has_code(error, &[POSTGRES_UNTRANSLATABLE]))
     }
 
     pub(super) fn reason(&self) -> GiveUp {
@@ -88,7 +111,7 @@ impl fmt::Display for DurableError {
                 f,
                 "the retry store has format version {version}, from a newer release; this one reads up to \
                  version {}, so upgrade retry-runtime",
-                super::migrate::FORMAT_VERSION
+                super::FORMAT_VERSION
             ),
             Self::Database(error) => {
                 let state = match sqlite_code(error) {
@@ -144,4 +167,71 @@ pub(super) fn check_text(what: &str, text: &str, limit: usize) -> Result<(), Dur
         )));
     }
     Ok(())
+}
+
+/// Whether it has an SQLSTATE that starts with one of `prefixes`.
+pub(super) fn has_code(error: &sqlx::Error, prefixes: &[&str]) -> bool {
+    let code = error.as_database_error().and_then(|error| error.code());
+    code.is_some_and(|code| code.len() == 5 && prefixes.iter().any(|prefix| code.starts_with(prefix)))
+}
+
+/// Whether one record may be the cause, so that the rest of its transaction would succeed without it.
+pub(super) fn may_be_one_records(error: &sqlx::Error) -> bool {
+    has_code(error, &POSTGRES_ONE_RECORDS)
+        || matches!(sqlite_code(error), Some(SQLITE_ERROR | SQLITE_TOOBIG | SQLITE_CONSTRAINT))
+}
+
+/// The same failure for each of `callers`. sqlx's error is not `Clone`.
+pub(super) fn share(error: sqlx::Error, callers: usize) -> Vec<sqlx::Error> {
+    if callers == 1 {
+        return vec![error];
+    }
+    let copy: Box<dyn Fn() -> sqlx::Error> = match error {
+        sqlx::Error::Database(error) => {
+            let error = Arc::from(error);
+            Box::new(move || Shared(Arc::clone(&error)).into())
+        }
+        sqlx::Error::Io(error) => Box::new(move || io::Error::new(error.kind(), error.to_string()).into()),
+        sqlx::Error::PoolClosed => Box::new(|| sqlx::Error::PoolClosed),
+        sqlx::Error::PoolTimedOut => Box::new(|| sqlx::Error::PoolTimedOut),
+        other => Box::new(move || io::Error::other(other.to_string()).into()),
+    };
+    std::iter::repeat_with(copy).take(callers).collect()
+}
+
+#[derive(Debug)]
+struct Shared(Arc<dyn DatabaseError>);
+
+impl fmt::Display for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl Error for Shared {}
+
+impl DatabaseError for Shared {
+    fn message(&self) -> &str {
+        self.0.message()
+    }
+
+    fn code(&self) -> Option<Cow<'_, str>> {
+        self.0.code()
+    }
+
+    fn kind(&self) -> ErrorKind {
+        self.0.kind()
+    }
+
+    fn as_error(&self) -> &(dyn Error + Send + Sync + 'static) {
+        self
+    }
+
+    fn as_error_mut(&mut self) -> &mut (dyn Error + Send + Sync + 'static) {
+        self
+    }
+
+    fn into_error(self: Box<Self>) -> Box<dyn Error + Send + Sync + 'static> {
+        self
+    }
 }

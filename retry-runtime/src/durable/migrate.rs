@@ -1,86 +1,160 @@
 //! Creates and upgrades the schema.
+//!
+//! `retry_migrations` has the layout and the checksums of sqlx's migrator, by which earlier releases read it.
+//! That migrator itself needs the right to create tables, and prepared statements that a pooler may mix up.
 
-use std::ops::Deref;
+use sqlx::migrate::{Migration, MigrationType};
+use sqlx::{AssertSqlSafe, Executor, Row, SqlSafeStr};
 
-use sqlx::migrate::{Migrate, MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{Acquire, SqlSafeStr};
-
-use super::DurableError;
+use super::connect::Access;
 use super::database::Database;
-
-pub(super) const FORMAT_VERSION: i64 = 1;
+use super::{DurableError, FORMAT_VERSION};
 
 /// A write that changes nothing, so that a read-only store is refused now and not in the first call.
-const PROBE: &str = "DELETE FROM retry_schedules WHERE 1 = 0";
+const PROBE: &str = "DELETE FROM retry_schedules WHERE 1 = 0;";
+const APPLIED: &str = "SELECT version, checksum, success FROM retry_migrations ORDER BY version";
+
+/// What differs between the databases.
+struct Dialect {
+    migrations: [&'static str; FORMAT_VERSION as usize],
+    /// Gives a row if `retry_migrations` exists.
+    has_table: &'static str,
+    time_type: &'static str,
+    bytes_type: &'static str,
+    /// What stands before the hex digits of a literal.
+    bytes_prefix: &'static str,
+    bytes_suffix: &'static str,
+}
+
+#[cfg(feature = "sqlite")]
+const SQLITE: Dialect = Dialect {
+    migrations: [
+        include_str!("../../migrations/sqlite/1.sql"),
+        include_str!("../../migrations/sqlite/2.sql"),
+    ],
+    has_table: "SELECT 1 FROM sqlite_master WHERE name = 'retry_migrations'",
+    time_type: "TIMESTAMP",
+    bytes_type: "BLOB",
+    bytes_prefix: "x'",
+    bytes_suffix: "'",
+};
+
+#[cfg(feature = "postgres")]
+const POSTGRES: Dialect = Dialect {
+    migrations: [
+        include_str!("../../migrations/postgres/1.sql"),
+        include_str!("../../migrations/postgres/2.sql"),
+    ],
+    has_table: "SELECT 1 WHERE to_regclass('retry_migrations') IS NOT NULL",
+    time_type: "TIMESTAMPTZ",
+    bytes_type: "BYTEA",
+    bytes_prefix: "decode('",
+    bytes_suffix: "', 'hex')",
+};
+
+/// The body of the transaction, for either database's types.
+macro_rules! upgrade {
+    ($transaction:expr, $dialect:expr, $access:expr) => {
+        async {
+            let (mut transaction, mut applied) = ($transaction, Vec::new());
+            if !transaction.fetch_all($dialect.has_table).await?.is_empty() {
+                for row in transaction.fetch_all(APPLIED).await? {
+                    applied.push((row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
+                }
+            }
+            match $dialect.script(&applied, $access) {
+                Ok(script) => {
+                    transaction.execute(AssertSqlSafe(script)).await?;
+                    transaction.commit().await.map(Ok)
+                }
+                Err(refusal) => transaction.rollback().await.map(|()| Err(refusal)),
+            }
+        }
+    };
+}
 
 /// Brings the schema up to date in one transaction, which also keeps other openers out until it is done.
 /// A store that is refused is rolled back, and so unchanged.
-pub(super) async fn migrate(database: &Database) -> Result<(), DurableError> {
-    match *database {
-        #[cfg(feature = "sqlite")]
-        Database::Sqlite(ref pool) => {
-            let mut transaction = pool.begin_with("BEGIN IMMEDIATE").await.map_err(DurableError::Database)?;
-            apply(&mut transaction, migrator(include_str!("../../migrations/sqlite/1.sql"))).await?;
-            sqlx::query(PROBE).execute(&mut *transaction).await.map_err(DurableError::Database)?;
-            transaction.commit().await.map_err(DurableError::Database)
-        }
-        #[cfg(feature = "postgres")]
-        Database::Postgres(ref pool) => {
-            // Read committed, so that an opener that waited for the lock sees what the one before it made.
-            let begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
-            let mut transaction = pool.begin_with(begin).await.map_err(DurableError::Database)?;
-            // sqlx's own lock outlives a failed migration. This one, "retry" in ASCII, ends with the transaction.
-            let lock =
-                sqlx::query("SELECT pg_advisory_xact_lock(491328401017)").execute(&mut *transaction).await;
-            lock.map_err(DurableError::Database)?;
-            let migrator = migrator(include_str!("../../migrations/postgres/1.sql"));
-            if !is_current(&mut transaction, &migrator).await.map_err(DurableError::Database)? {
-                apply(&mut transaction, migrator).await?;
+pub(super) async fn migrate(database: &Database, access: Access) -> Result<(), DurableError> {
+    let upgraded = async {
+        match database {
+            #[cfg(feature = "sqlite")]
+            Database::Sqlite(pool) => {
+                let begin = if access == Access::AsItIs { "BEGIN" } else { "BEGIN IMMEDIATE" };
+                upgrade!(pool.begin_with(begin).await?, SQLITE, access).await
             }
-            sqlx::query(PROBE).execute(&mut *transaction).await.map_err(DurableError::Database)?;
-            transaction.commit().await.map_err(DurableError::Database)
-        }
-    }
-}
+            #[cfg(feature = "postgres")]
+            Database::Postgres(server) => {
+                use std::time::Duration;
 
-fn migrator(version_1: &'static str) -> Migrator {
-    let first =
-        Migration::new(1, "retry store".into(), MigrationType::Simple, version_1.into_sql_str(), false);
-    let mut migrator = Migrator::with_migrations(vec![first]);
-    // Not `_sqlx_migrations`, which belongs to the application.
-    migrator.dangerous_set_table_name("retry_migrations");
-    migrator.set_locking(false);
-    migrator
-}
+                use sqlx::Connection;
 
-/// sqlx's migrator needs the right to create tables even when it has nothing to do.
-#[cfg(feature = "postgres")]
-async fn is_current(connection: &mut sqlx::PgConnection, migrator: &Migrator) -> sqlx::Result<bool> {
-    let exists = sqlx::query_scalar::<_, bool>("SELECT to_regclass('retry_migrations') IS NOT NULL");
-    if !exists.fetch_one(&mut *connection).await? {
-        return Ok(false);
-    }
-    let applied = sqlx::query_as("SELECT checksum, success FROM retry_migrations ORDER BY version");
-    let applied: Vec<(Vec<u8>, bool)> = applied.fetch_all(connection).await?;
-    Ok(applied.into_iter().eq(migrator.iter().map(|migration| (migration.checksum.to_vec(), true))))
-}
+                use super::database::postgres::{acquire, within};
 
-#[expect(clippy::manual_async_fn, reason = "as an `async fn`, the compiler cannot prove it `Send`")]
-fn apply<'a, A>(
-    connection: A,
-    migrator: Migrator,
-) -> impl Future<Output = Result<(), DurableError>> + Send + 'a
-where
-    A: Acquire<'a> + Send + 'a,
-    <A::Connection as Deref>::Target: Migrate + Send,
-{
-    async move {
-        migrator.run(connection).await.map_err(|error| match error {
-            MigrateError::VersionMissing(version) => DurableError::NewerFormat { version },
-            MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
-                DurableError::Database(error)
+                // Read committed, so that an opener that waited for the lock sees what the one before it made.
+                // The lock is "retry" in ASCII, and ends with the transaction.
+                let begin =
+                    "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(491328401017)";
+                let mut connection = acquire(&server.pool, Duration::from_secs(30)).await?;
+                // Long enough to index a large store.
+                let upgraded = upgrade!(connection.begin_with(begin).await?, POSTGRES, access);
+                let upgraded = within(Duration::from_secs(600), upgraded).await;
+                if upgraded.is_err() {
+                    connection.close_on_drop();
+                }
+                upgraded
             }
-            other => DurableError::Unreadable(format!("the retry store's schema is damaged: {other}")),
-        })
+        }
+    };
+    upgraded.await.map_err(DurableError::Database)?
+}
+
+impl Dialect {
+    /// What is still to be run, given each version that is `applied`, with its checksum and success.
+    fn script(&self, applied: &[(i64, Vec<u8>, bool)], access: Access) -> Result<String, DurableError> {
+        if let Some(&(version, ..)) = applied.last().filter(|last| last.0 > FORMAT_VERSION) {
+            return Err(DurableError::NewerFormat { version });
+        }
+        let Self { time_type, bytes_type, bytes_prefix, bytes_suffix, .. } = self;
+        let mut script = String::new();
+        if applied.is_empty() {
+            script += &format!(
+                "CREATE TABLE IF NOT EXISTS retry_migrations (version BIGINT PRIMARY KEY, description TEXT NOT NULL, \
+                 installed_on {time_type} NOT NULL DEFAULT CURRENT_TIMESTAMP, success BOOLEAN NOT NULL, \
+                 checksum {bytes_type} NOT NULL, execution_time BIGINT NOT NULL);"
+            );
+        }
+        let mut found = applied.iter();
+        for (version, sql) in (1..).zip(self.migrations) {
+            let checksum =
+                Migration::new(version, "".into(), MigrationType::Simple, sql.into_sql_str(), false).checksum;
+            match found.next() {
+                Some(found) if *found == (version, checksum.to_vec(), true) => {}
+                Some(_) => {
+                    return Err(DurableError::Unreadable(format!(
+                        "the retry store's schema is damaged: migration {version} is missing, changed or unfinished"
+                    )));
+                }
+                None if access == Access::AsItIs => return Err(not_current(version - 1)),
+                None => {
+                    let hex: String = checksum.iter().map(|byte| format!("{byte:02x}")).collect();
+                    script += &format!(
+                        "{sql}INSERT INTO retry_migrations (version, description, success, checksum, execution_time) \
+                         VALUES ({version}, 'retry store', true, {bytes_prefix}{hex}{bytes_suffix}, 0);"
+                    );
+                }
+            }
+        }
+        Ok(script + if access == Access::AsItIs { "SELECT 1" } else { PROBE })
     }
+}
+
+fn not_current(version: i64) -> DurableError {
+    DurableError::Invalid(match version {
+        0 => "there is no retry store in this database".into(),
+        _ => format!(
+            "the retry store has format version {version}, and this release needs version {FORMAT_VERSION}; \
+             `Store::open` in the application upgrades it"
+        ),
+    })
 }

@@ -3,11 +3,12 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
-use super::database::millis;
-use super::lease::{Lease, new_token, persist};
-use super::{DurableError, Store, sql};
+use super::clock::millis;
+use super::lease::Lease;
+use super::transition::{Id, Transition, new_token};
+use super::{DurableError, Store};
 use crate::classify::ErrorText;
 use crate::protocol::report;
 
@@ -53,34 +54,26 @@ impl Schedule<'_> {
         interval: Duration,
         cycle: &mut impl FnMut() -> F,
     ) -> Result<Duration, DurableError> {
-        let (database, name, length) = (&self.store.database, self.name.into(), self.store.lease);
-        let lease = Lease::new(length);
-        let renewal = [name, lease.token.into(), length.into()];
-        if database
-            .execute(sql::CLAIM_CYCLE, &[name, lease.token.into(), length.into(), interval.into()])
-            .await?
-            == 0
-        {
-            database.execute(sql::REBASE_CYCLE, &[name]).await?;
-        } else if lease
-            .hold(
-                || database.execute(sql::RENEW_CYCLE, &renewal),
-                pin!(async {
-                    cycle().await;
-                }),
-            )
-            .await
-            .is_some()
-        {
-            let finish = [name, lease.token.into(), interval.into(), new_token().into()];
-            persist(Instant::now() + length, || database.execute(sql::FINISH_CYCLE, &finish)).await?;
+        let (store, id, token, lease) = (self.store, Id::new(self.name, ""), new_token(), self.store.lease);
+        let claim = store.apply(&id, &Transition::ClaimCycle { token, lease, interval }).await?;
+        if claim.matched() {
+            let held = Lease::new(token, lease, &claim);
+            let renew = || store.apply(&id, &Transition::RenewCycle { token, lease });
+            let cycle = pin!(async {
+                cycle().await;
+            });
+            if held.freshen(renew).await.is_ok() && held.hold(renew, cycle).await.is_some() {
+                store.conclude(&id, Transition::FinishCycle { token, interval }, lease).await?;
+            } else {
+                let error = ErrorText::Display(&DurableError::LeaseLost);
+                report::trouble(self.name, "a periodic cycle was dropped", error);
+            }
         } else {
-            report::trouble(
-                self.name,
-                "a periodic cycle was dropped",
-                ErrorText::Display(&DurableError::LeaseLost),
-            );
+            store.apply(&id, &Transition::RebaseCycle).await?;
         }
-        Ok(millis(database.number(sql::NEXT_CYCLE, &[name, interval.into()]).await?.unwrap_or_default()))
+        let next = store.apply(&id, &Transition::NextCycle { interval }).await?;
+        let next =
+            next.rows.first().map_or(Ok(None), |row| row.number("due_in")).map_err(DurableError::Database)?;
+        Ok(millis(next.unwrap_or_default()))
     }
 }

@@ -1,129 +1,234 @@
 //! Every statement, written once for both databases.
 //!
-//! `due_at` is the end of the lease while `leased` is 1, and otherwise the end of the wait. `token` is the
-//! fence: it changes whenever a record changes hands, and every write names the one that it expects.
+//! A statement's one parameter is a JSON array of objects, which it reads as the table `b`. Users' text reaches
+//! SQL in no other way. Each object has `name`, `key`, and the fields that the statement lists.
+//!
+//! `docs/durable.md` describes the columns.
 
 /// One statement in each dialect.
 pub(super) struct Statement {
+    pub(super) name: &'static str,
+    pub(super) role: Role,
     #[cfg(feature = "sqlite")]
     pub(super) sqlite: &'static str,
     #[cfg(feature = "postgres")]
     pub(super) postgres: &'static str,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Role {
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+    pub(super) writes: bool,
+    /// It takes any number of objects, and each row that it returns has the `name` and `key` of one.
+    pub(super) is_batched: bool,
+}
+
+const READ: Role = Role { writes: false, is_batched: false };
+const READ_EACH: Role = Role { writes: false, is_batched: true };
+const WRITE: Role = Role { writes: true, is_batched: false };
+const WRITE_EACH: Role = Role { writes: true, is_batched: true };
+
 /// The words that differ between the databases, and the pieces that statements share.
 #[rustfmt::skip]
 macro_rules! word {
     (sqlite NOW) => { "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)" };
-    (postgres NOW) => { "(extract(epoch FROM statement_timestamp()) * 1000)::bigint" };
+    // As a subquery, it is worked out once and not for each row.
+    (postgres NOW) => { "(SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint)" };
     (sqlite GREATEST) => { "max" };
     (postgres GREATEST) => { "greatest" };
     // SQLite has one writer at a time. In Postgres, the array makes the subquery run exactly once.
-    (sqlite AMONG_UNLOCKED) => { "IN (" };
-    (postgres AMONG_UNLOCKED) => { "= ANY (ARRAY(" };
-    (sqlite END_UNLOCKED) => { ")" };
-    (postgres END_UNLOCKED) => { " FOR UPDATE SKIP LOCKED))" };
+    (sqlite AMONG) => { " WHERE rowid IN (SELECT rowid FROM retry_records WHERE " };
+    (postgres AMONG) => { " WHERE ctid = ANY (ARRAY(SELECT ctid FROM retry_records WHERE " };
+    (sqlite UNLOCKED) => { ")" };
+    (postgres UNLOCKED) => { " FOR UPDATE SKIP LOCKED))" };
+    (sqlite CHANGED) => { " RETURNING name, key" };
+    (postgres CHANGED) => { " RETURNING r.name, r.key" };
+    // Tells workers of work that has not begun and that nobody holds. Postgres folds equal notices into one.
+    (sqlite ANNOUNCED) => { "" };
+    (postgres ANNOUNCED) => {
+        ", CASE WHEN r.policy = '' AND r.kept = 0 AND r.leased = 0 AND r.state = 'waiting' \
+         THEN pg_notify('retry_records', r.name)::text END"
+    };
+    (sqlite WITH_FAILURE) => {
+        concat!(
+            "json_insert(CASE WHEN json_array_length(r.history) < 30 THEN r.history ELSE json_remove(r.history, '$[0]') \
+             END, '$[#]', json_array(b.failed, ", word!(sqlite NOW), ", b.error))"
+        )
+    };
+    (postgres WITH_FAILURE) => {
+        concat!(
+            "CASE WHEN jsonb_array_length(r.history) < 30 THEN r.history ELSE r.history - 0 END \
+             || jsonb_build_array(jsonb_build_array(b.failed, ", word!(postgres NOW), ", b.error))"
+        )
+    };
+    // SQLite keeps the order of a cross join, whatever its statistics say.
+    ($dialect:ident FROM_EACH) => { " FROM b CROSS JOIN retry_records AS r WHERE r.name = b.name AND r.key = b.key" };
+    ($dialect:ident FOR_EACH) => { " FROM b WHERE r.name = b.name AND r.key = b.key" };
+    ($dialect:ident NAMED) => { "name = (SELECT name FROM b)" };
     // Exactly the condition of the index `retry_records_due`.
-    ($dialect:ident UNFINISHED) => { "state <> 'exhausted' AND unreadable = 0" };
-    ($dialect:ident FENCED) => { " WHERE name = $1 AND key = $2 AND token = $3" };
-    // $4 is 1 where the lease is the caller's own.
-    ($dialect:ident FREE) => { concat!(" AND ($4 = 1 OR leased = 0 OR due_at <= ", word!($dialect NOW), ")") };
-    ($dialect:ident ROW) => {
+    ($dialect:ident UNFINISHED) => { " AND state <> 'exhausted' AND unreadable = 0" };
+    ($dialect:ident REMOVED) => { "(state = 'exhausted' AND coalesce(reason, '') = 'removed')" };
+    // How far the clock has jumped back since the last write. Each write moves the record's times with it.
+    ($dialect:ident JUMP) => { concat!(word!($dialect GREATEST), "(r.written_at - ", word!($dialect NOW), ", 0)") };
+    // When the last attempt that may be running loses its lease.
+    ($dialect:ident HELD_UNTIL) => {
+        "CASE WHEN r.ousted <> 0 THEN r.written_at + r.kept WHEN r.leased = 1 THEN r.due_at ELSE 0 END"
+    };
+    (sqlite RETURNED_ROW) => { word!(sqlite ROW_OF "") };
+    (postgres RETURNED_ROW) => { word!(postgres ROW) };
+    ($dialect:ident ROW) => { word!($dialect ROW_OF "r.") };
+    ($dialect:ident ROW_OF $table:literal) => {
         concat!(
-            "key, state, attempts, leased, unreadable, token, started_at, written_at, due_at, previous_wait, \
-             policy, idempotency_key, reason, last_error, ",
-            word!($dialect NOW), " AS now"
+            $table, "name, ", $table, "key, state, attempts, leased, unreadable, ", $table, "token, started_at, \
+             written_at, due_at, previous_wait, policy, idempotency_key, reason, last_error, kept, ousted, ran, cases, \
+             misses, ", word!($dialect NOW), " AS now"
         )
     };
-    // Moves a record that was written in what is now the future back to the present.
-    ($dialect:ident REBASE) => {
-        concat!(
-            "UPDATE retry_records SET due_at = due_at - written_at + ", word!($dialect NOW),
-            ", started_at = started_at - written_at + ", word!($dialect NOW),
-            ", written_at = ", word!($dialect NOW), " WHERE name = $1 AND written_at > ", word!($dialect NOW)
-        )
-    };
+    ($dialect:ident [$field:ident]) => { concat!("(SELECT ", stringify!($field), " FROM b)") };
     ($dialect:ident $text:literal) => { $text };
 }
 
 macro_rules! statements {
-    ($($(#[$doc:meta])* $name:ident: $($piece:tt),+;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident($($field:ident: $type:ident),*) $role:ident: $($piece:tt),+;)*) => {$(
         $(#[$doc])*
         pub(super) const $name: &Statement = &Statement {
+            name: stringify!($name),
+            role: $role,
             #[cfg(feature = "sqlite")]
-            sqlite: concat!($(word!(sqlite $piece)),+),
+            sqlite: concat!(
+                "WITH b AS MATERIALIZED (SELECT value ->> 'name' AS name, value ->> 'key' AS key",
+                $(", value ->> '", stringify!($field), "' AS ", stringify!($field),)* " FROM json_each(?)) ",
+                $(word!(sqlite $piece)),+
+            ),
+            // A pooler may bind parameters to the wrong prepared statement. `$2` makes that an error.
             #[cfg(feature = "postgres")]
-            postgres: concat!($(word!(postgres $piece)),+),
+            postgres: concat!(
+                "WITH b AS (SELECT * FROM json_to_recordset(CASE WHEN $2 = '", stringify!($name),
+                "' THEN $1::json ELSE '0' END) AS b (name text, key text",
+                $(", ", stringify!($field), " ", stringify!($type),)* ")) ",
+                $(word!(postgres $piece)),+
+            ),
         };
     )*};
 }
 
 statements! {
-    /// name, key, token, lease, policy, idempotency key, input. Counts the first attempt.
-    BEGIN: "INSERT INTO retry_records (name, key, token, state, attempts, leased, started_at, written_at, due_at, \
-        policy, idempotency_key, input) VALUES ($1, $2, $3, 'running', 1, 1, ", NOW, ", ", NOW, ", ", NOW,
-        " + $4, $5, $6, $7) ON CONFLICT (name, key) DO NOTHING";
-    /// name, key, token, own, new token, lease, newer input. Counts a later attempt.
-    CLAIM: "UPDATE retry_records SET state = 'running', attempts = attempts + 1, leased = 1, unreadable = 0, \
-        input = coalesce($7, input), token = $5, written_at = ", NOW, ", due_at = ", NOW, " + $6", FENCED, FREE;
-    /// name, key, token, lease.
-    RENEW: "UPDATE retry_records SET written_at = ", NOW, ", due_at = ", NOW, " + $4", FENCED, " AND leased = 1";
-    /// name, key, token. The attempt stays `running`, which marks it as interrupted.
-    RELEASE: "UPDATE retry_records SET leased = 0, written_at = ", NOW, ", due_at = ", NOW, FENCED, " AND leased = 1";
-    /// name, key, token, attempts, wait, previous wait, error.
-    PARK: "UPDATE retry_records SET state = 'waiting', leased = 0, attempts = $4, written_at = ", NOW,
-        ", due_at = ", NOW, " + $5, previous_wait = $6, last_error = $7", FENCED;
-    /// name, key, token, own, new token, reason, error.
-    EXHAUST: "UPDATE retry_records SET state = 'exhausted', leased = 0, unreadable = 0, token = $5, reason = $6, \
-        last_error = $7, written_at = ", NOW, ", due_at = ", NOW, FENCED, FREE;
-    /// name, key, token.
-    FINISH: "DELETE FROM retry_records", FENCED;
-    /// name, key. Leaves out the input, which a caller has already.
-    PEEK: "SELECT ", ROW, ", CAST(NULL AS TEXT) AS input FROM retry_records WHERE name = $1 AND key = $2";
-    /// name, key.
-    REBASE_ONE: REBASE, " AND key = $2";
+    INSERT(token: bigint, attempts: bigint, due_in: bigint, kept: bigint, policy: text, idempotency_key: text, input: text)
+    WRITE_EACH:
+        "INSERT INTO retry_records AS r (name, key, token, state, attempts, leased, kept, started_at, written_at, due_at, \
+        policy, idempotency_key, input) SELECT name, key, token, CASE WHEN attempts = 0 THEN 'waiting' ELSE 'running' END, \
+        attempts, attempts, kept, ", NOW, ", ", NOW, ", ", NOW, " + due_in, policy, idempotency_key, input FROM b WHERE true \
+        ON CONFLICT (name, key) DO NOTHING", CHANGED, ANNOUNCED;
 
-    /// name, token, lease, grace, limit. Leases due records without counting an attempt.
-    RESERVE: "UPDATE retry_records SET leased = 1, token = $2, written_at = ", NOW, ", due_at = ", NOW,
-        " + $3 WHERE name = $1 AND key ", AMONG_UNLOCKED, "SELECT key FROM retry_records WHERE name = $1 AND ",
-        UNFINISHED, " AND due_at <= ", NOW, " - $4 ORDER BY due_at LIMIT $5", END_UNLOCKED, " RETURNING ", ROW, ", input";
-    /// name. The time until the next record is due, if any is unfinished.
-    NEXT_DUE: "SELECT due_at - ", NOW, " FROM retry_records WHERE name = $1 AND ", UNFINISHED, " ORDER BY due_at LIMIT 1";
-    /// name, key, token, error.
-    SET_ASIDE: "UPDATE retry_records SET unreadable = 1, leased = 0, last_error = $4, written_at = ", NOW,
-        ", due_at = ", NOW, FENCED;
-    /// name.
-    BRING_BACK: "UPDATE retry_records SET unreadable = 0 WHERE name = $1 AND unreadable = 1";
-    /// name.
-    REBASE_ALL: REBASE;
-    CLOCK: "SELECT ", NOW;
+    /// Sets the columns whose fields are not null. `held`, `seen` and `next` are a `Fence`.
+    UPDATE(
+        held: bigint, seen: bigint, next: bigint, state: text, attempts: bigint, leased: bigint, unreadable: bigint,
+        due_in: bigint, kept: bigint, ran: bigint, previous_wait: bigint, cases: bigint, misses: bigint, policy: text,
+        input: text, reason: text, failed: bigint, error: text
+    ) WRITE_EACH:
+        "UPDATE retry_records AS r SET token = b.next, state = coalesce(b.state, r.state), \
+        attempts = coalesce(b.attempts, r.attempts), leased = coalesce(b.leased, r.leased), \
+        unreadable = coalesce(b.unreadable, r.unreadable), kept = coalesce(b.kept, r.kept), ran = coalesce(b.ran, r.ran), \
+        previous_wait = coalesce(b.previous_wait, r.previous_wait), cases = coalesce(b.cases, r.cases), \
+        misses = coalesce(b.misses, r.misses), policy = coalesce(b.policy, r.policy), input = coalesce(b.input, r.input), \
+        reason = CASE WHEN b.state IS NULL THEN r.reason ELSE b.reason END, \
+        ousted = CASE WHEN r.token = b.next THEN r.ousted ELSE 0 END, \
+        last_error = CASE WHEN b.failed IS NULL THEN coalesce(b.error, r.last_error) ELSE b.error END, \
+        history = CASE WHEN b.failed IS NULL OR r.token = b.next THEN r.history ELSE ", WITH_FAILURE, " END, \
+        started_at = CASE WHEN b.policy IS NULL THEN r.started_at - ", JUMP, " ELSE ", NOW, " END, \
+        due_at = coalesce(", NOW, " + b.due_in, r.due_at - ", JUMP, "), written_at = ", NOW, FOR_EACH,
+        " AND (r.token = b.held OR r.token = b.next OR r.token = b.seen AND ", HELD_UNTIL, " <= ", NOW, ")",
+        CHANGED, ANNOUNCED;
 
-    /// name, key.
-    GET: "SELECT ", ROW, ", input FROM retry_records WHERE name = $1 AND key = $2";
-    /// name, limit.
-    LIST: "SELECT ", ROW, ", input FROM retry_records WHERE name = $1 ORDER BY key LIMIT $2";
-    /// name, limit, the key to start after.
-    LIST_AFTER: "SELECT ", ROW, ", input FROM retry_records WHERE name = $1 AND key > $3 ORDER BY key LIMIT $2";
-    /// name, key.
-    RESET: "DELETE FROM retry_records WHERE name = $1 AND key = $2";
-    /// name, age.
-    PRUNE: "DELETE FROM retry_records WHERE name = $1 AND state = 'exhausted' AND written_at <= ", NOW, " - $2";
+    DELETE(token: bigint) WRITE_EACH:
+        "DELETE FROM retry_records AS r WHERE (name, key, token) IN (SELECT name, key, token FROM b)", CHANGED;
 
-    /// name, token, lease, interval. Moves `cycle_at` to the latest grid point before the cycle runs.
-    CLAIM_CYCLE: "INSERT INTO retry_schedules AS s (name, token, cycle_at, written_at, lease_until) VALUES ($1, $2, ",
-        NOW, ", ", NOW, ", ", NOW, " + $3) ON CONFLICT (name) DO UPDATE SET token = $2, cycle_at = ", NOW, " - (", NOW,
-        " - s.cycle_at) % $4, written_at = ", NOW, ", lease_until = ", NOW, " + $3 WHERE s.lease_until <= ", NOW,
-        " AND s.cycle_at + $4 <= ", NOW;
-    /// name, token, lease.
-    RENEW_CYCLE: "UPDATE retry_schedules SET written_at = ", NOW, ", lease_until = ", NOW,
-        " + $3 WHERE name = $1 AND token = $2";
-    /// name, token, interval, new token. Passes over the grid points that the cycle outlasted.
-    FINISH_CYCLE: "UPDATE retry_schedules SET token = $4, cycle_at = ", NOW, " - (", NOW, " - cycle_at) % $3, written_at = ",
-        NOW, ", lease_until = ", NOW, " WHERE name = $1 AND token = $2";
-    /// name.
-    REBASE_CYCLE: "UPDATE retry_schedules SET cycle_at = cycle_at - written_at + ", NOW,
-        ", lease_until = lease_until - written_at + ", NOW, ", written_at = ", NOW, " WHERE name = $1 AND written_at > ", NOW;
-    /// name, interval. The time to the next grid point; while a cycle overruns that, a tenth of an interval.
-    NEXT_CYCLE: "SELECT ", GREATEST, "(cycle_at + $2 - ", NOW, ", CASE WHEN lease_until > ", NOW,
-        " THEN $2 / 10 + 1 ELSE 0 END) FROM retry_schedules WHERE name = $1";
+    /// Puts other work, or none, in a record's place. An attempt that is running moves its lease to `ousted` and `kept`.
+    OVERWRITE(seen: bigint, next: bigint, state: text, reason: text, due_in: bigint, idempotency_key: text, input: text)
+    WRITE_EACH:
+        "UPDATE retry_records AS r SET token = b.next, state = b.state, reason = b.reason, input = b.input, \
+        idempotency_key = b.idempotency_key, policy = '', attempts = 0, leased = 0, unreadable = 0, ran = 0, cases = 0, \
+        misses = 0, previous_wait = 0, last_error = NULL, history = '[]', \
+        ousted = CASE WHEN r.ousted = 0 AND r.leased = 1 THEN r.token ELSE r.ousted END, \
+        kept = ", GREATEST, "(", HELD_UNTIL, " - ", JUMP, " - ", NOW, ", 0), started_at = ", NOW, ", written_at = ", NOW,
+        ", due_at = ", NOW, " + b.due_in", FOR_EACH, " AND r.token = b.seen", CHANGED, ANNOUNCED;
+
+    /// Renews an ousted lease, or with 0 ends it. One whose work was removed can only end.
+    OUTLAST(token: bigint, lease: bigint) WRITE_EACH:
+        "UPDATE retry_records AS r SET kept = b.lease, ousted = CASE WHEN b.lease = 0 THEN 0 ELSE r.ousted END, \
+        due_at = r.due_at - ", JUMP, ", written_at = ", NOW, FOR_EACH, " AND r.ousted = b.token AND (b.lease = 0 OR NOT ",
+        REMOVED, ")", CHANGED, ANNOUNCED;
+
+    SWEEP() WRITE_EACH:
+        "DELETE FROM retry_records AS r WHERE (name, key) IN (SELECT name, key FROM b) AND ", REMOVED, " AND ", HELD_UNTIL,
+        " <= ", NOW, CHANGED;
+
+    PEEK(with_input: bigint) READ_EACH:
+        "SELECT ", ROW, ", CASE WHEN b.with_input = 1 THEN input END AS input", FROM_EACH;
+
+    RESERVE(next: bigint, lease: bigint, slots: bigint) WRITE:
+        "UPDATE retry_records AS r SET leased = 1, kept = 0, ousted = 0, token = ", [next], ", written_at = ", NOW,
+        ", due_at = ", NOW, " + ", [lease], AMONG, NAMED, UNFINISHED, " AND due_at <= ", NOW,
+        " AND (kept = 0 OR written_at + kept <= ", NOW, ") ORDER BY due_at LIMIT ", [slots], UNLOCKED,
+        " RETURNING ", RETURNED_ROW, ", input";
+
+    /// The time until a worker may take a record, and until it may take one that nobody holds or keeps.
+    NEXT_DUE() READ:
+        "SELECT min(", GREATEST, "(due_at, CASE WHEN kept = 0 THEN 0 ELSE written_at + kept END)) - ", NOW, " AS any_in, \
+        min(CASE WHEN leased = 0 AND kept = 0 THEN due_at END) - ", NOW, " AS free_in FROM (SELECT due_at, written_at, kept, \
+        leased FROM retry_records WHERE ", NAMED, UNFINISHED, " ORDER BY due_at LIMIT 64) AS soonest";
+
+    BRING_BACK(page: bigint) WRITE:
+        "UPDATE retry_records AS r SET unreadable = 0", AMONG, NAMED, " AND unreadable = 1 LIMIT ", [page], UNLOCKED, CHANGED;
+
+    /// Moves records that were written in what is now the future back to the present.
+    REBASE(page: bigint) WRITE:
+        "UPDATE retry_records AS r SET due_at = due_at - ", JUMP, ", started_at = started_at - ", JUMP, ", written_at = ", NOW,
+        AMONG, "state <> 'exhausted' AND written_at > ", NOW, " LIMIT ", [page], UNLOCKED, CHANGED;
+
+    SKIP_AHEAD(skipped: bigint) WRITE:
+        "UPDATE retry_records SET due_at = due_at - ", [skipped], ", started_at = started_at - ", [skipped], " WHERE ", NAMED,
+        UNFINISHED, " AND leased = 0 AND kept = 0";
+
+    PRUNE(age: bigint, page: bigint) WRITE:
+        "DELETE FROM retry_records AS r", AMONG, NAMED, " AND state = 'exhausted' AND written_at <= ", NOW, " - ", [age],
+        " AND (ousted = 0 OR written_at + kept <= ", NOW, ") LIMIT ", [page], UNLOCKED, " RETURNING reason";
+
+    /// With `inclusive`, a page starts at `key`, and otherwise after it.
+    LIST(inclusive: bigint, page: bigint) READ:
+        "SELECT ", ROW, ", input FROM retry_records AS r WHERE ", NAMED, " AND key >= ", [key], " AND (key <> ", [key], " OR ",
+        [inclusive], " = 1) AND NOT ", REMOVED, " ORDER BY key LIMIT ", [page];
+
+    HISTORY() READ: "SELECT CAST(history AS TEXT) AS history", FROM_EACH;
+
+    SUMMARY() READ:
+        "SELECT r.name, count(*) AS records, count(*) FILTER (WHERE state = 'exhausted') AS exhausted, \
+        count(*) FILTER (WHERE state <> 'exhausted' AND unreadable = 1) AS unreadable, \
+        count(*) FILTER (WHERE leased = 1 AND due_at > ", NOW, UNFINISHED, ") AS running \
+        FROM b CROSS JOIN retry_records AS r WHERE NOT ", REMOVED, " GROUP BY r.name ORDER BY r.name";
+
+    /// Moves `cycle_at` to the latest grid point before the cycle runs.
+    CLAIM_CYCLE(token: bigint, lease: bigint, step: bigint) WRITE:
+        "INSERT INTO retry_schedules AS s (name, token, cycle_at, written_at, lease_until) SELECT name, token, ", NOW, ", ",
+        NOW, ", ", NOW, " + lease FROM b WHERE true ON CONFLICT (name) DO UPDATE SET token = excluded.token, cycle_at = ", NOW,
+        " - (", NOW, " - s.cycle_at) % ", [step], ", written_at = ", NOW, ", lease_until = excluded.lease_until \
+        WHERE s.lease_until <= ", NOW, " AND s.cycle_at + ", [step], " <= ", NOW, " RETURNING name";
+
+    RENEW_CYCLE(token: bigint, lease: bigint) WRITE:
+        "UPDATE retry_schedules SET written_at = ", NOW, ", lease_until = ", NOW, " + ", [lease], " WHERE ", NAMED,
+        " AND token = ", [token], " RETURNING name";
+
+    /// Passes over the grid points that the cycle outlasted.
+    FINISH_CYCLE(token: bigint, next: bigint, step: bigint) WRITE:
+        "UPDATE retry_schedules SET token = ", [next], ", cycle_at = ", NOW, " - (", NOW, " - cycle_at) % ", [step],
+        ", written_at = ", NOW, ", lease_until = ", NOW, " WHERE ", NAMED, " AND token = ", [token];
+
+    REBASE_CYCLE() WRITE:
+        "UPDATE retry_schedules SET cycle_at = cycle_at - written_at + ", NOW, ", lease_until = lease_until - written_at + ",
+        NOW, ", written_at = ", NOW, " WHERE ", NAMED, " AND written_at > ", NOW;
+
+    /// The time to the next grid point; while a cycle overruns that, a tenth of an interval.
+    NEXT_CYCLE(step: bigint) READ:
+        "SELECT ", GREATEST, "(cycle_at + ", [step], " - ", NOW, ", CASE WHEN lease_until > ", NOW, " THEN ", [step],
+        " / 10 + 1 ELSE 0 END) AS due_in FROM retry_schedules WHERE ", NAMED;
 }

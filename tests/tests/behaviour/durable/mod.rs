@@ -1,11 +1,13 @@
 //! One suite for both stores. The database's clock cannot be paused, so these tests move stored times.
 
 mod calls;
+mod jobs;
 mod outages;
 mod periodic;
 mod processes;
 mod resuming;
 mod stores;
+mod workers;
 
 use std::io;
 

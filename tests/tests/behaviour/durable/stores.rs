@@ -50,11 +50,11 @@ async fn a_newer_format_is_refused_untouched(database: &Database) {
     leave_pending(&store, "a", QUICK, ()).await;
     store.close().await;
     let columns = "version, description, success, checksum, execution_time";
-    database.execute(&format!("INSERT INTO retry_migrations ({columns}) SELECT 2, 'next', success, checksum, 0 FROM retry_migrations")).await;
+    database.execute(&format!("INSERT INTO retry_migrations ({columns}) SELECT 3, 'next', success, checksum, 0 FROM retry_migrations WHERE version = 1")).await;
     let before = fs::read(database.sqlite_file()).ok();
     let error = Store::open(&database.url).await.unwrap_err();
     assert!(
-        matches!(error, DurableError::NewerFormat { version: 2, .. })
+        matches!(error, DurableError::NewerFormat { version: 3, .. })
             && error.to_string().contains("upgrade")
     );
     assert_eq!(fs::read(database.sqlite_file()).ok(), before);
