@@ -30,6 +30,7 @@ fn first<T: std::error::Error + 'static>(error: &DynError) -> Option<&T> {
 
 /// A failure to connect, if its cause is a known one. It had no effect: hyper writes a request only to a
 /// connection that is open, with its tunnel and its TLS handshake done.
+#[cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "in a browser, reqwest does not connect"))]
 pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
     // TLS refuses a certificate with `InvalidData`.
     if find(Some(error), &mut |cause: &io::Error| cause.kind() == ErrorKind::InvalidData).is_some() {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use retry_policy::{DurationText, MAX_TEXT_BYTES, Reader};
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, Unexpected, Visitor};
 use serde::{Serialize, Serializer};
 
 use crate::Policy;
@@ -55,6 +55,13 @@ impl<'de> Visitor<'de> for TextOrTable {
 /// A key or value of the table, as the text that the attribute would have.
 struct Scalar(String);
 
+impl Scalar {
+    /// Text counts too, since a table made from environment variables holds nothing else.
+    fn whole<E: Error>(self) -> Result<u64, E> {
+        self.0.trim().parse().map_err(|_| E::invalid_value(Unexpected::Str(&self.0), &"a whole number"))
+    }
+}
+
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(AnyScalar)
@@ -95,8 +102,8 @@ impl<'de> Visitor<'de> for AnyScalar {
         let (mut secs, mut nanos) = (None, None);
         while let Some(key) = table.next_key::<String>()? {
             match &*key {
-                "secs" if secs.is_none() => secs = Some(table.next_value()?),
-                "nanos" if nanos.is_none() => nanos = Some(table.next_value()?),
+                "secs" if secs.is_none() => secs = Some(table.next_value::<Scalar>()?.whole()?),
+                "nanos" if nanos.is_none() => nanos = Some(table.next_value::<Scalar>()?.whole()?),
                 _ => return Err(A::Error::custom("a duration's table holds `secs` and `nanos`, once each")),
             }
         }

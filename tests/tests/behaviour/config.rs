@@ -37,7 +37,7 @@ fn iso_8601_durations_of_a_fixed_length_are_read() {
 #[test]
 fn a_duration_may_be_as_serde_writes_it() {
     let read = serde_json::from_value::<Policy>;
-    let table = serde_json::json!({ "fixed": millis(10_500), "deadline": { "secs": 60 } });
+    let table = serde_json::json!({ "fixed": millis(10_500), "deadline": { "secs": "60" } });
     assert_eq!(read(table).unwrap(), Policy::fixed(millis(10_500)).deadline(secs(60)).build());
     for (wrong, cause) in [
         (r#"{"secs": 30, "millis": 5}"#, "`secs` and `nanos`"),
