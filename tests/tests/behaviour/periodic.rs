@@ -64,3 +64,21 @@ async fn a_zero_interval_is_refused_and_an_endless_one_runs_once() {
     assert_eq!(flaky.calls(), 0);
     assert_eq!(starts(Duration::MAX, secs(86_400), |_| secs(1)).await, [secs(0)]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_ends_a_schedule_unless_it_is_to_survive() {
+    let run = |schedule: Periodic, flaky: &'static Flaky| {
+        schedule.run_until(sleep(secs(35)), move || {
+            let call = flaky.count().unwrap_err();
+            assert_ne!(call, 3, "in the closure");
+            async move { assert_ne!(call, 2, "in the future") }
+        })
+    };
+    let (every, flaky) = (Periodic::every(secs(10)), Flaky::down());
+    assert!(tokio::spawn(run(every.clone(), flaky)).await.unwrap_err().is_panic() && flaky.calls() == 2);
+
+    let flaky = Flaky::down();
+    let (result, lines) = logged(run(every.survive_panics(), flaky)).await;
+    assert!(result.is_ok() && flaky.gaps() == [secs(10); 3]);
+    assert_eq!(lines, [r#"WARN retry: a periodic cycle panicked; the schedule goes on name="periodic""#; 2]);
+}

@@ -115,7 +115,7 @@ impl Entry {
 
     /// Someone else made the record, or has touched it. `None` means to look again.
     async fn contend(&mut self, terms: Terms) -> Result<Option<Found>, Denied> {
-        let Some(row) = self.store.peek(&self.id, false).await? else {
+        let Some(row) = self.store.peek(&self.id, self.stored_input.is_some()).await? else {
             // Any other record that has gone has just succeeded, and running it again would repeat it.
             let was_removed = self.watched.take().is_some_and(|mark| mark.state == State::Removed);
             return if was_removed { Ok(Some(Found::NoRecord)) } else { Err(DurableError::Elsewhere.into()) };
@@ -125,7 +125,10 @@ impl Entry {
             return Ok(None);
         }
         let work = row.idempotency_key.parse().ok();
-        if self.work.is_some() && self.work != work {
+        // An attempt with this call's arguments would count as one of the later work, and delete it.
+        let has_later_input =
+            self.stored_input.is_some_and(|input| input != fingerprint(row.input.as_deref()));
+        if has_later_input || self.work.is_some() && self.work != work {
             return Err(DurableError::Elsewhere.into());
         }
         self.work = work;

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use retry_runtime::durable::{RecordState, Store};
 use retry_runtime::testing::skip_waits;
-use retry_runtime::{Control, DurableError, GiveUp, Status, WorkResult, retry};
+use retry_runtime::{Budget, Control, DurableError, GiveUp, Status, WorkResult, retry};
 use retry_tests::log::logged;
 use retry_tests::{Flaky, millis, secs};
 
@@ -279,4 +279,24 @@ async fn every_option_works_with_a_store(database: &Database) {
         skip_waits(work(&store, &control, Default::default(), &mut hooks)).await.0,
         WorkResult::Success
     );
+
+    #[retry(
+        fixed(10s), name = "task", durable(store, key = "b"), budget = budget, until = |value| *value > 0,
+        when = |error| error.to_string() == "busy", retry_after = |_| Some(secs(60)),
+    )]
+    async fn poll(store: &Store, budget: &Budget, replies: &mut Vec<Result<u32, &str>>) -> io::Result<u32> {
+        replies.remove(0).map_err(io::Error::other)
+    }
+
+    let (budget, mut replies) = (Budget::new(2), vec![Err("busy"), Ok(0), Err("busy"), Err("gone"), Ok(1)]);
+    let (result, report) = skip_waits(poll(&store, &budget, &mut replies)).await;
+    assert_eq!((result.unwrap_err().to_string(), report.waits()), ("busy".into(), &[60, 10].map(secs)[..]));
+    assert_eq!((record(&store, "b").await.state, budget.available()), (RecordState::Pending, 0.0));
+    let (result, report) = skip_waits(poll(&store, &budget, &mut replies)).await;
+    assert!(result.is_err() && (secs(20)..=secs(60)).contains(&report.total()), "{report:?}");
+    assert_eq!(record(&store, "b").await.state, RecordState::Exhausted(GiveUp::Permanent));
+    let errors = store.history("task", "b").await.unwrap().into_iter().filter_map(|failure| failure.error);
+    assert_eq!(errors.collect::<Vec<_>>(), ["busy", "the value is not ready", "busy", "gone"]);
+    assert!(store.replay("task", "b").await.unwrap());
+    assert_eq!(poll(&store, &budget, &mut replies).await.unwrap(), 1);
 }

@@ -1,9 +1,14 @@
 //! One suite for both stores. The database's clock cannot be paused, so these tests move stored times.
 
 mod calls;
+mod clocks;
+mod inputs;
 mod jobs;
+mod meetings;
 mod outages;
 mod periodic;
+#[cfg(unix)]
+mod postgres;
 mod processes;
 mod resuming;
 mod stores;

@@ -1,0 +1,54 @@
+//! A store on a test's clock.
+
+use std::io;
+
+use retry_runtime::durable::{Job, RecordState, Store};
+use retry_runtime::{GiveUp, retry};
+use retry_tests::{Flaky, secs};
+use tokio::time::{Instant, sleep};
+
+use super::{record, task};
+use crate::database::{Database, on_both};
+
+on_both! {
+    a_call_works_on_a_paused_clock,
+    a_worker_works_on_a_paused_clock,
+}
+
+async fn a_call_works_on_a_paused_clock(database: &Database) {
+    #[retry(network, name = "task", durable(store, key = 1))]
+    async fn slow(store: &Store, flaky: &Flaky) -> io::Result<usize> {
+        sleep(secs(100)).await;
+        flaky.step()
+    }
+
+    tokio::time::pause();
+    let (store, start) = (database.store().await, Instant::now());
+    assert_eq!(slow(&store, Flaky::failing(2)).await.unwrap(), 3);
+    assert_eq!(start.elapsed().as_secs(), 100 + 30 + 100 + 60 + 100);
+    store.close().await;
+}
+
+async fn a_worker_works_on_a_paused_clock(database: &Database) {
+    tokio::time::pause();
+    let (store, flaky, start) = (database.store().await, Flaky::down(), Instant::now());
+    Job::new("task").enqueue(&store, "a", &()).after(secs(86_400)).await.unwrap();
+    store.drain("task", 1, |key, ()| task(&store, key, "fixed(1h), deadline = 150m", flaky)).await.unwrap();
+    assert_eq!(
+        (flaky.calls(), record(&store, "a").await.state),
+        (3, RecordState::Exhausted(GiveUp::DeadlineExceeded))
+    );
+    assert!((secs(93_500)..secs(93_700)).contains(&start.elapsed()), "{:?}", start.elapsed());
+}
+
+#[test]
+fn a_store_serves_one_runtime_while_another_stands_still() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (first, flaky) = (runtime(), Flaky::failing(0));
+    let database = first.block_on(Database::sqlite());
+    let store = first.block_on(database.store());
+    first.block_on(task(&store, "a".into(), "network", flaky)).unwrap();
+    for call in 2..=9 {
+        assert_eq!(runtime().block_on(task(&store, "a".into(), "network", flaky)).unwrap(), call);
+    }
+}
