@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use retry_policy::{Band, Curve, DurationText, Field, Jitter, Plan};
 use syn::{Meta, Type};
 
-use crate::parse::{Alternative, Function, Options};
+use crate::parse::{Alternative, Case, Function, Options, Recovery};
 use crate::tokens::display;
 use crate::types::head;
 
@@ -33,19 +33,20 @@ pub(crate) fn attribute(options: &Options, function: &Function, output: &Type) -
 }
 
 pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> String {
-    let mut text = format!("\n\n# Retry policy\n\n{}\n\n", what_is_retried(options, is_work));
-    let mut notes = Vec::new();
-    match options.get("policy") {
-        Some(policy) => {
-            notes.push(format!("The waits and limits are those of the policy {}.", quote(policy)))
-        }
-        None => {
-            if !options.schedule.has_constants() {
-                text.push_str(&table(&options.schedule.plan()));
-            }
-            notes = limits(options);
-        }
+    let mut text = String::from("\n\n# Retry policy\n\n");
+    for Recovery { case, with, times } in &options.recoveries {
+        let times = if *times == 1 { "once".into() } else { format!("up to {times} times") };
+        let (which, with) = (matched(&case.options).unwrap_or("of any kind".into()), quote(with));
+        let _ = write!(
+            text,
+            "Recovers from failures {which} with {with}, {times} a call, and tries again at once.\n\n"
+        );
     }
+    if !options.cases.is_empty() {
+        text += &cases(options);
+    }
+    let _ = write!(text, "{}\n\n{}", what_is_retried(options, is_work), table(options, options));
+    let mut notes = limits(options);
     for (spec, argument, _) in options.in_effect() {
         notes.extend(spec.note.map(|note| note.replace("{}", &quote(&argument.blame()))));
     }
@@ -60,23 +61,74 @@ pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> Strin
     notes.iter().fold(text, |text, note| text + "- " + note + "\n")
 }
 
+/// The worst case in all, and each case. The main rule follows.
+fn cases(options: &Options) -> String {
+    let rules: Vec<_> = options.cases.iter().map(|case| &case.options).chain([options]).collect();
+    let mut text = String::from(
+        "The first case that matches takes a failure. Each has its own count, and the call stops when one runs out. ",
+    );
+    if rules.iter().all(|rule| is_literal(rule)) {
+        let deadline = deadline(options);
+        let mut longest: Vec<_> = rules
+            .iter()
+            .flat_map(|rule| waits(&Plan { deadline, ..rule.schedule.plan() }))
+            .map(|(wait, _)| wait.high)
+            .collect();
+        longest.sort_by(|a, b| b.cmp(a));
+        longest.truncate(Plan::MAX_ATTEMPTS as usize - 1);
+        let total = time(longest.iter().sum::<Duration>().min(deadline.unwrap_or(Duration::MAX)));
+        let _ = write!(
+            text,
+            "In all there are at most **{} attempts** and **{total}** of waits (not counting hints and resets).\n\n",
+            longest.len() + 1
+        );
+    } else {
+        text += "In all there are at most 30 attempts.\n\n";
+    }
+    for (index, Case { options: case, .. }) in options.cases.iter().enumerate() {
+        let (number, which) = (index + 1, matched(case).unwrap_or("of any kind".into()));
+        let _ = write!(text, "## Case {number}\n\nRetries failures {which}.\n\n{}", table(case, options));
+        // The rest of its limits are the call's.
+        limits(case)
+            .iter()
+            .take(2)
+            .filter(|note| *note != "No deadline.")
+            .for_each(|note| text += &format!("- {note}\n"));
+        text.push('\n');
+    }
+    text + "## Otherwise\n\n"
+}
+
+fn deadline(call: &Options) -> Option<Duration> {
+    call.schedule.plan().deadline.filter(|_| call.schedule.knows(Field::Deadline))
+}
+
+fn is_literal(options: &Options) -> bool {
+    !options.has("policy") && !options.schedule.has_constants()
+}
+
 fn what_is_retried(options: &Options, is_work: bool) -> String {
+    match matched(options) {
+        Some(which) => format!("Retries failures {which}. Any other is returned at once."),
+        None if is_work => "Retries `WorkResult::Retry`. A `Failure` is returned at once.".into(),
+        None if options.on.is_some() => "Retries every error.".into(),
+        None => "Retries failures that call themselves transient. Any other is returned at once.".into(),
+    }
+}
+
+/// The failures that `on` and `when` pick, unless they pick all.
+fn matched(options: &Options) -> Option<String> {
     let value = |name| options.written(name).map(|argument| quote(&argument.blame()));
     let is_any = options
         .on
         .as_ref()
         .is_some_and(|on| on.alternatives.iter().any(|(it, _)| matches!(it, Alternative::Any)));
-    let which = match (value("on").filter(|_| !is_any), value("when")) {
-        (None, None) if is_work => {
-            return "Retries `WorkResult::Retry`. A `Failure` is returned at once.".into();
-        }
-        (None, None) if is_any => return "Retries every error.".into(),
-        (None, None) => "that call themselves transient".into(),
-        (Some(on), None) => format!("that match {on}"),
-        (None, Some(when)) => format!("that pass {when}"),
-        (Some(on), Some(when)) => format!("that match {on} and pass {when}"),
-    };
-    format!("Retries failures {which}. Any other is returned at once.")
+    match (value("on").filter(|_| !is_any), value("when")) {
+        (None, None) => None,
+        (Some(on), None) => Some(format!("that match {on}")),
+        (None, Some(when)) => Some(format!("that pass {when}")),
+        (Some(on), Some(when)) => Some(format!("that match {on} and pass {when}")),
+    }
 }
 
 /// Each wait that can happen, and the total up to its end.
@@ -97,8 +149,13 @@ fn waits(plan: &Plan) -> Vec<(Band, Band)> {
     rows
 }
 
-fn table(plan: &Plan) -> String {
-    let rows = waits(plan);
+/// The waits of one rule of `call`, where they are written out.
+fn table(rule: &Options, call: &Options) -> String {
+    if !is_literal(rule) {
+        return String::new();
+    }
+    let plan = Plan { deadline: deadline(call), ..rule.schedule.plan() };
+    let rows = waits(&plan);
     let mut text =
         String::from("| Attempt | Wait before it | Time waited so far |\n|--:|--:|--:|\n| 1 | none | 0s |\n");
     let mut attempt = 2;
@@ -117,6 +174,9 @@ fn table(plan: &Plan) -> String {
 }
 
 fn limits(options: &Options) -> Vec<String> {
+    if let Some(policy) = options.get("policy") {
+        return vec![named_policy(policy)];
+    }
     let (schedule, plan) = (&options.schedule, options.schedule.plan());
     let shown = |field, literal: String| schedule.constant(field).map_or(literal, quote);
     let first = shown(Field::First, time(plan.first));
@@ -174,6 +234,18 @@ fn limits(options: &Options) -> Vec<String> {
         format!("An attempt that runs for {} resets the count to 1.", shown(Field::ResetAfter, time(after)))
     }));
     notes
+}
+
+/// A macro cannot see a policy's values, but rustdoc can link to a constant, and `retryctl` prints a table.
+fn named_policy(policy: &TokenStream) -> String {
+    let path = display(policy.clone());
+    let path = path.trim_start_matches('&');
+    let is_constant = syn::parse_str::<syn::Path>(path).is_ok()
+        && path.rsplit("::").next().is_some_and(|name| !name.contains(char::is_lowercase));
+    let name = if is_constant { format!("[`{path}`]") } else { quote(policy) };
+    format!(
+        "The waits and limits are those of the policy {name}. To see them as a table, print it, and give that text to `retryctl explain`."
+    )
 }
 
 fn range(band: Band) -> String {

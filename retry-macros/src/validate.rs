@@ -1,24 +1,29 @@
 //! Limits, and options that do not fit each other or the function.
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
 use retry_policy::{Field, Plan, Reader};
 use syn::Type;
 
 use crate::arguments::Parameter;
 use crate::errors::Errors;
 use crate::locate::Work;
-use crate::parse::{Amount, Function, Options};
-use crate::tokens::words;
+use crate::parse::{Amount, Case, Durable, Function, Options};
+use crate::tokens::{display, flatten, is_punct, words};
 use crate::types::bare;
 
 /// The longest name that a store holds.
 const MAX_DURABLE_NAME_BYTES: usize = 256;
 
+/// The cases that the engine keeps a count for.
+const MAX_CASES: usize = 8;
+
 pub(crate) const ZERO_TIMEOUT: &str =
     "an `attempt_timeout` of zero would end every attempt at once; write how long one may take";
 
 pub(crate) fn options(options: &Options, errors: &mut Errors) {
-    policy(options, errors);
+    policy(options, Span::call_site(), errors);
+    cases(options, errors);
+    hedge(options, errors);
     conflicts(options, errors);
     if let (Some(Amount::Literal(limit)), Some(written)) =
         (&options.attempt_timeout, options.written("attempt_timeout"))
@@ -31,7 +36,15 @@ pub(crate) fn options(options: &Options, errors: &mut Errors) {
             errors.on(written.blame(), "no attempt would run long enough for `reset_after`; make `attempt_timeout` the longer of the two");
         }
     }
+    if options.has("poll_after") && options.written("until").is_none() && !options.incomplete {
+        errors.at(
+            options.span("poll_after"),
+            "`poll_after` reads a value that is not ready; add `until = |value| …` to say which those are",
+        );
+    }
     match (&options.durable, &options.name) {
+        (Some(Durable { job: Some(_), .. }), None) => {}
+        (Some(Durable { job: Some(_), .. }), Some(name)) => errors.on(name, "the `job` has the name; remove this one"),
         (Some(_), None) if options.written("name").is_none() && !options.incomplete => errors.at(
             options.span("durable"),
             "`durable` needs a `name`, which records are stored under so that renaming the function loses nothing; add `name = \"…\"`",
@@ -43,7 +56,7 @@ pub(crate) fn options(options: &Options, errors: &mut Errors) {
     }
 }
 
-fn policy(options: &Options, errors: &mut Errors) {
+fn policy(options: &Options, place: Span, errors: &mut Errors) {
     let schedule = &options.schedule;
     if options.written("policy").is_some() {
         for key in schedule.settings.iter().map(|setting| &setting.key) {
@@ -53,7 +66,7 @@ fn policy(options: &Options, errors: &mut Errors) {
     }
     let has_curve = schedule.setting(Field::First).is_some();
     if !has_curve && !options.incomplete {
-        errors.at(Span::call_site(), Reader::NO_CURVE);
+        errors.at(place, Reader::NO_CURVE);
     }
     let knows = |field: &Field| schedule.knows(*field) && (has_curve || *field != Field::First);
     for violation in
@@ -63,6 +76,85 @@ fn policy(options: &Options, errors: &mut Errors) {
         {
             errors.on(&setting.blame, violation.message);
         }
+    }
+}
+
+fn cases(options: &Options, errors: &mut Errors) {
+    let deadline = options.schedule.plan().deadline.filter(|_| options.schedule.knows(Field::Deadline));
+    for (index, case) in options.cases.iter().enumerate() {
+        let schedule = &case.options.schedule;
+        policy(&case.options, case.key.span(), errors);
+        if let Some(first) = schedule.setting(Field::First).filter(|_| schedule.knows(Field::First)) {
+            if let Some(violation) = (Plan { deadline, ..schedule.plan() }).violation(Field::Deadline) {
+                errors.on(&first.blame, violation.message);
+            }
+        }
+        if index == MAX_CASES {
+            errors.on(&case.key, "a function has at most 8 cases; join those that wait alike with `|`");
+        }
+        if let Some(hidden) = hidden(case, &options.cases[..index]) {
+            errors.on(hidden, "an earlier `case` takes all of these errors, so this is never reached; put the narrower case first, or remove one");
+        }
+    }
+}
+
+/// The part of a case that earlier ones plainly hide.
+fn hidden(case: &Case, earlier: &[Case]) -> Option<TokenStream> {
+    let text = |case: &Case, name| case.options.written(name).map(|argument| display(argument.blame()));
+    let alternatives = |case: &Case| -> Vec<TokenStream> {
+        let tokens = case.options.written("on").map(|on| flatten(on.blame())).unwrap_or_default();
+        tokens.split(|token| is_punct(token, '|')).map(|tokens| tokens.iter().cloned().collect()).collect()
+    };
+    let whole = case.options.written("on").or(case.options.written("when"))?.blame();
+    if earlier.iter().any(|other| ["on", "when"].iter().all(|name| text(other, name) == text(case, name))) {
+        return Some(whole);
+    }
+    let is_unconditional = |case: &&Case| {
+        case.options.when.is_none() && case.options.on.as_ref().is_some_and(|on| on.guard.is_none())
+    };
+    let taken: Vec<_> = earlier.iter().filter(is_unconditional).flat_map(alternatives).map(display).collect();
+    let covers = |wide: &str, narrow: &str| {
+        let is_within = |rest: &str| {
+            rest.is_empty() || ["(", " {", "::", " if "].iter().any(|next| rest.starts_with(next))
+        };
+        // What is in the parentheses of `transient(T)` is no field.
+        wide != "transient" && narrow.strip_prefix(wide).is_some_and(is_within)
+            || narrow == wide
+            || narrow == format!("transient({wide})")
+    };
+    if taken.iter().any(|wide| wide == "_") {
+        return Some(whole);
+    }
+    alternatives(case)
+        .into_iter()
+        .find(|narrow| taken.iter().any(|wide| covers(wide, &display(narrow.clone()))))
+}
+
+fn hedge(options: &Options, errors: &mut Errors) {
+    let Some(written) = options.written("hedge").filter(|_| options.hedge.is_some()) else { return };
+    let (schedule, plan) = (&options.schedule, options.schedule.plan());
+    if plan.max_attempts == 1 && schedule.knows(Field::MaxAttempts) {
+        errors.on(
+            &written.key,
+            "a hedge counts as an attempt, so this one would never start; write `max_attempts = 2` or more",
+        );
+    }
+    let Some(Amount::Literal(delay)) = options.hedge else { return };
+    let timeout = if let Some(Amount::Literal(limit)) = options.attempt_timeout { Some(limit) } else { None };
+    if delay.is_zero() {
+        errors.on(
+            written.blame(),
+            "a `hedge` of zero would double every call; write how long a slow attempt takes",
+        );
+    } else if [timeout, plan.deadline.filter(|_| schedule.knows(Field::Deadline))]
+        .into_iter()
+        .flatten()
+        .any(|limit| limit <= delay)
+    {
+        errors.on(
+            written.blame(),
+            "this `hedge` would never start; make it shorter than `attempt_timeout` and `deadline`",
+        );
     }
 }
 
@@ -99,7 +191,13 @@ pub(crate) fn function(
     {
         errors.on(second.path(), "a second `#[retry]` would multiply the attempts; keep one, and join the errors in its `on` with `|`");
     }
-    for setting in &options.schedule.settings {
+    for parameter in parameters.iter().filter(|parameter| {
+        options.hedge.is_some() && parameter.is_never_cloned() && !parameter.is_receiver()
+    }) {
+        errors.on(&parameter.name, "`hedge` runs two attempts side by side, which cannot both change this; take a shared reference, or remove `hedge`");
+    }
+    let schedules = options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]);
+    for setting in schedules.flat_map(|schedule| &schedule.settings) {
         let Some(constant) = &setting.constant else { continue };
         let words = words(constant.clone());
         if parameters.iter().any(|parameter| words.contains(&parameter.written_name())) {

@@ -2,9 +2,10 @@
 
 #[cfg(feature = "uuid")]
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::protocol::{Attempt, Deadline, Part};
+use crate::protocol::{Attempt, Deadline, Failure, Part, Site};
 
 /// The current attempt and its limits. `context = cx` binds a reference to one in the body.
 ///
@@ -13,7 +14,7 @@ use crate::protocol::{Attempt, Deadline, Part};
 ///
 /// #[retry(network, context = cx)]
 /// async fn fetch() -> std::io::Result<&'static str> {
-///     Ok(if cx.is_last() { "mirror" } else { "primary" })
+///     Ok(if cx.attempt() % 2 == 0 { "mirror" } else { "primary" })
 /// }
 /// ```
 #[derive(Debug)]
@@ -21,6 +22,7 @@ pub struct Context {
     attempt: u32,
     max_attempts: u32,
     deadline: Deadline,
+    progressed: AtomicBool,
     #[cfg(feature = "uuid")]
     key: OnceLock<uuid::Uuid>,
 }
@@ -31,19 +33,27 @@ impl Context {
         self.attempt
     }
 
-    /// The policy's limit.
+    /// The policy's limit. With cases, it is the most attempts in all.
     pub const fn max_attempts(&self) -> u32 {
         self.max_attempts
     }
 
-    /// Whether `max_attempts` allows no attempt after this one. Other limits may stop the call sooner.
+    /// Whether `max_attempts` allows no attempt after this one. Other limits may stop the call sooner,
+    /// so a last resort belongs in `fallback`.
     pub const fn is_last(&self) -> bool {
         self.attempt >= self.max_attempts
     }
 
-    /// The time from now to the deadline, if the policy has one.
+    /// The time from now to the deadline, if there is one: the policy's or an inherited one, whichever is first.
     pub fn remaining(&self) -> Option<Duration> {
         self.deadline.remaining()
+    }
+
+    /// Says that this attempt got further than those before it. If it fails, the failure counts as the first.
+    ///
+    /// The deadline stays. Call it only for progress that cannot go on for ever, such as bytes of a file.
+    pub fn progress(&self) {
+        self.progressed.store(true, Relaxed);
     }
 
     /// A random key that every attempt of this call shares and no other call has.
@@ -66,11 +76,20 @@ impl Context {
     }
 
     /// A copy for an attempt that cannot borrow this one.
-    pub(crate) fn fork(&self) -> Self {
+    pub(crate) fn fork(&self, attempt: &Attempt<'_>) -> Self {
         Self {
+            attempt: attempt.number,
+            progressed: AtomicBool::new(false),
             #[cfg(feature = "uuid")]
             key: self.idempotency_key().into(),
             ..*self
+        }
+    }
+
+    /// Takes over the progress of such a copy.
+    pub(crate) fn join(&self, fork: &Self) {
+        if fork.progressed.load(Relaxed) {
+            self.progress();
         }
     }
 }
@@ -84,7 +103,11 @@ impl Part for Context {
     #[inline]
     fn begin(&mut self, attempt: &Attempt<'_>) {
         (self.attempt, self.max_attempts, self.deadline) =
-            (attempt.number, attempt.site.plan.max_attempts, attempt.deadline);
+            (attempt.number, attempt.site.max_attempts(), attempt.deadline);
+    }
+
+    fn review(&mut self, _: &Site, failure: &mut Failure) {
+        failure.progressed |= core::mem::take(self.progressed.get_mut());
     }
 }
 
@@ -103,6 +126,7 @@ pub fn new_context() -> Context {
         attempt: 1,
         max_attempts: 1,
         deadline: Deadline::default(),
+        progressed: AtomicBool::new(false),
         #[cfg(feature = "uuid")]
         key: OnceLock::new(),
     }

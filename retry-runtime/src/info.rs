@@ -37,9 +37,10 @@ reasons! {
     Permanent => "permanent", "the error is permanent";
     /// `max_attempts` calls were made.
     AttemptsExhausted => "attempts_exhausted", "no attempts are left";
-    /// The next wait would end past the `deadline`.
+    /// The next wait would end past the `deadline`, or one from `within`.
     DeadlineExceeded => "deadline_exceeded", "the next wait would end past the deadline";
-    /// The other side asked for a wait past `max_retry_after` (by default `max_delay`) or the `deadline`.
+    /// The other side asked for a wait past `max_retry_after` (by default `max_delay`) or a deadline, of this
+    /// call or of one that shares its [`Cooldown`](crate::Cooldown).
     HintTooLong => "hint_too_long", "the other side asked for a longer wait than the policy allows";
     /// With `idempotent = false`, the attempt may have had an effect.
     NotIdempotent => "not_idempotent", "the attempt may have had an effect, so it is not safe to repeat";
@@ -49,6 +50,10 @@ reasons! {
     InnerRetriesOff => "inner_retries_off", "a caller further out does the retrying";
     /// The `cancel` future finished.
     Cancelled => "cancelled", "the call was cancelled";
+    /// What `recover` awaited has failed, and its error is the call's.
+    RecoveryFailed => "recovery_failed", "the recovery failed";
+    /// The [`Breaker`](crate::Breaker) is open, and someone is waiting for the call.
+    BreakerOpen => "breaker_open", "the circuit breaker is open";
     /// A durable call found that its work had given up before, and made no attempt.
     AlreadyExhausted => "already_exhausted", "the work had given up before this call";
     /// Another caller has a durable call's work, which has not failed.
@@ -71,7 +76,7 @@ impl RetryInfo {
         self.attempt
     }
 
-    /// The policy's limit.
+    /// The policy's limit. With cases, it is the most attempts in all.
     pub const fn max_attempts(&self) -> u32 {
         self.max_attempts
     }
@@ -90,7 +95,7 @@ pub struct GiveUpInfo {
 }
 
 impl GiveUpInfo {
-    /// The last attempt, from 1. It is 0 where a durable call could not make its first.
+    /// The last attempt, from 1. It is 0 where the call could not make its first.
     pub const fn attempt(&self) -> u32 {
         self.attempt
     }
@@ -98,5 +103,50 @@ impl GiveUpInfo {
     /// Why no other follows.
     pub const fn reason(&self) -> GiveUp {
         self.reason
+    }
+}
+
+/// What holds a call back before an attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hold {
+    /// Its [`Breaker`](crate::Breaker) is not closed.
+    Breaker,
+    /// Its [`Cooldown`](crate::Cooldown) has not passed.
+    Cooldown,
+    /// Its `wait_for` has not finished.
+    Condition,
+}
+
+impl Hold {
+    /// The stable label that events and metrics use.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Breaker => "breaker",
+            Self::Cooldown => "cooldown",
+            Self::Condition => "condition",
+        }
+    }
+}
+
+/// Whether a [`Breaker`](crate::Breaker) lets attempts through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BreakerState {
+    /// All of them.
+    Closed,
+    /// None.
+    Open,
+    /// One, as a probe.
+    HalfOpen,
+}
+
+impl BreakerState {
+    /// The stable label that events and metrics use.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Closed => "closed",
+            Self::Open => "open",
+            Self::HalfOpen => "half_open",
+        }
     }
 }

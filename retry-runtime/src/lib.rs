@@ -2,6 +2,9 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[cfg(test)]
+extern crate self as retry_runtime;
+
 mod arguments;
 mod classify;
 mod context;
@@ -19,12 +22,17 @@ mod periodic;
 mod platform;
 mod policy;
 mod protocol;
+mod refused;
 pub mod requirements;
+#[cfg(feature = "reqwest-middleware")]
+pub mod reqwest_middleware;
 mod runner;
 mod seal;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod timed_out;
+#[cfg(feature = "tower")]
+pub mod tower;
 mod transient;
 mod work_result;
 
@@ -37,14 +45,18 @@ pub use context::Context;
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 #[doc(no_inline)]
 pub use durable::DurableError;
-pub use info::{GiveUp, GiveUpInfo, RetryInfo};
+pub use info::{BreakerState, GiveUp, GiveUpInfo, Hold, RetryInfo};
+pub use parts::breaker::Breaker;
 pub use parts::budget::Budget;
 #[cfg(feature = "control")]
 pub use parts::control::{Control, Status};
+pub use parts::cooldown::Cooldown;
+pub use parts::nesting::within;
 #[cfg(feature = "tokio")]
 pub use periodic::{Periodic, PeriodicError};
 pub use policy::{Policy, PolicyBuilder, PolicyError};
 pub use protocol::Level;
+pub use refused::Refused;
 #[doc = include_str!("../docs/derive.md")]
 pub use retry_macros::Transient;
 #[doc = include_str!("../docs/attribute.md")]

@@ -1,6 +1,7 @@
 //! Everything that generated code names. None of it is public API: it changes with the macros.
 
 pub use retry_policy::{Curve, Field, Jitter, Plan};
+pub use std::default::Default;
 pub use std::future::IntoFuture;
 pub use std::marker::PhantomData;
 pub use std::ops::ControlFlow::{Break, Continue};
@@ -12,17 +13,22 @@ pub use std::time::Duration;
 
 use crate::Policy;
 pub use crate::arguments::*;
+use crate::classify::Probe;
 pub use crate::classify::generated::*;
 pub use crate::context::{new_context, placeholder_context};
 #[cfg(feature = "_durable")]
 pub use crate::durable::{entry::encode, steps::Stored};
+pub use crate::parts::breaker::Ticket;
 pub use crate::parts::budget::{FirstValue, Points, budget};
 pub use crate::parts::cancel::Cancel;
+pub use crate::parts::condition::{Met, Returns, otherwise::*, wait_for};
 #[cfg(feature = "control")]
 pub use crate::parts::control::Reporter;
-pub use crate::platform::scope::{without_inner_retries, without_inner_retries_blocking};
-pub use crate::platform::{sleep, sleep_blocking, sleep_by, timeout, timeout_by};
-pub use crate::protocol::{Call, Failure, Level, Site};
+pub use crate::parts::cooldown::cooldown;
+pub use crate::parts::hedge::{Fork, Hedge, hedged};
+pub use crate::parts::nesting::*;
+pub use crate::platform::{sleep, sleep_blocking, sleep_by, timeout, timeout_by, timer};
+pub use crate::protocol::{Call, Failure, Level, Pause, Site};
 pub use crate::requirements::*;
 pub use crate::transient::Transient;
 pub use crate::{__retry_needs_control as needs_control, __retry_needs_store as needs_store};
@@ -74,6 +80,12 @@ pub const fn reset_can_retry(plan: &Plan) -> bool {
 #[inline(always)]
 pub fn any<T>(_: &T) -> bool {
     true
+}
+
+/// The probe for the error type of a failure that may be a value.
+#[inline(always)]
+pub fn probe_error<T, E>(_: &Result<T, E>) -> Probe<E> {
+    Probe::NEW
 }
 
 /// Requires a `bool` of a user's test.

@@ -15,7 +15,7 @@ pub use crate::outcome::ResultOrWorkResult;
 #[cfg(feature = "tokio")]
 pub use crate::periodic::CycleResult;
 use crate::seal::Seal;
-use crate::{Policy, TimedOut, Transient};
+use crate::{Policy, Refused, TimedOut, Transient};
 
 /// The error type of a function with no `on` or `when`.
 #[diagnostic::on_unimplemented(
@@ -82,6 +82,66 @@ impl<E: From<TimedOut>> FromTimedOut for E {
     fn timed_out(after: Duration) -> Self {
         TimedOut { after }.into()
     }
+}
+
+/// The error type of a function that can be stopped before an attempt.
+#[diagnostic::on_unimplemented(
+    message = "this option can stop the call before an attempt, and needs a way to say so as a `{Self}`",
+    label = "`{Self}` does not implement `From<retry_runtime::Refused>`",
+    note = "add that impl; with thiserror, add a variant `Refused(#[from] retry_runtime::Refused)`"
+)]
+pub trait FromRefused {
+    #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
+    fn refused(refused: Refused) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<Refused>> FromRefused for E {
+    const SEAL: Seal = Seal;
+
+    fn refused(refused: Refused) -> Self {
+        refused.into()
+    }
+}
+
+/// What `recover` gets from its `with`, in a function whose error is `E`.
+#[diagnostic::on_unimplemented(
+    message = "`with` must give a `Result` whose error converts into `{E}`, not `{Self}`",
+    note = "a recovery that cannot fail is `with = async {{ mend().await; Ok::<_, {E}>(()) }}`"
+)]
+pub trait RecoveryResult<E> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
+    fn error(self, _: Probe<E>) -> Option<E>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, Error: Into<E>, E> RecoveryResult<E> for Result<T, Error> {
+    const SEAL: Seal = Seal;
+
+    fn error(self, _: Probe<E>) -> Option<E> {
+        self.err().map(Into::into)
+    }
+}
+
+/// What `wait_for` may give: anything but a `bool`.
+#[diagnostic::on_unimplemented(
+    message = "`wait_for` holds the call until its future finishes, so this `{Self}` would be ignored",
+    note = "write a future that finishes once the condition holds, such as `online.wait_for(|is_up| *is_up)`"
+)]
+pub trait FinishesWhenMet: Sized {
+    #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
+    fn check(self) {}
+}
+
+#[diagnostic::do_not_recommend]
+impl FinishesWhenMet for () {
+    const SEAL: Seal = Seal;
 }
 
 /// The error type of a function with `idempotent = false`. It, or a type that `on` names, must be [`Transient`].

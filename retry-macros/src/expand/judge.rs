@@ -1,10 +1,11 @@
 //! The Judge slot: from an attempt's outcome to the facts that the engine asks for.
 
 use proc_macro2::TokenStream;
+use syn::spanned::Spanned;
 
 use super::Loop;
 use super::rule::Rule;
-use crate::parse::Callback;
+use crate::parse::{Callback, Options, Recovery};
 
 /// Calls a user's closure or function on a reference.
 fn ask(callback: &Callback, subject: &TokenStream) -> TokenStream {
@@ -19,10 +20,27 @@ fn ask(callback: &Callback, subject: &TokenStream) -> TokenStream {
 impl Loop<'_> {
     /// The function's `on`, for the type that `probe` stands for.
     pub(super) fn rule(&self, probe: &TokenStream) -> TokenStream {
-        let Self { options, signature, work, .. } = self;
-        let not_idempotent = options.not_idempotent.then(|| options.span("idempotent"));
-        let (on, has_when) = (options.on.as_ref(), options.when.is_some());
-        Rule { on, has_when, not_idempotent, signature, output: &work.output }.code(probe)
+        self.rule_of(self.options, self.options.not_idempotent, probe)
+    }
+
+    fn rule_of(&self, owner: &Options, needs_no_effect: bool, probe: &TokenStream) -> TokenStream {
+        let not_idempotent = needs_no_effect.then(|| self.options.span("idempotent"));
+        let (on, has_when, signature) = (owner.on.as_ref(), owner.when.is_some(), self.signature);
+        Rule { on, has_when, not_idempotent, signature, output: &self.work.output }.code(probe)
+    }
+
+    /// The `Verdict` of an `on` and `when`, on the `&E` in `__retry_error`.
+    fn verdict(&self, owner: &Options, needs_no_effect: bool) -> TokenStream {
+        let (site, error) = (&self.site, code!(__retry_error));
+        let rule = self.rule_of(owner, needs_no_effect, &code!(__retry::probe(__retry_error)));
+        let when = owner.when.as_ref().map(|when| ask(when, &error)).map(
+            |holds| code!(let __retry_verdict = __retry_verdict.retry_if(__retry_verdict.is_retryable() && #holds);),
+        );
+        code!({
+            let __retry_verdict = (#rule).verdict(#error, (#site).name);
+            #when
+            __retry_verdict
+        })
     }
 
     /// The match arm that turns a value that `until` refuses into a failure.
@@ -31,23 +49,93 @@ impl Loop<'_> {
         Some(code!(__retry::Ok(__retry_value) if !__retry::holds(#is_ready) => __retry::Ok(__retry_value),))
     }
 
-    /// The runtime's `Failure` for `__retry_failure`.
-    pub(super) fn judge(&self) -> TokenStream {
-        let Self { options, site, .. } = self;
-        let (error, rule) = (code!(__retry_error), self.rule(&code!(__retry::probe(__retry_error))));
-        let when = options.when.as_ref().map(|when| ask(when, &error)).map(
-            |holds| code!(let __retry_verdict = __retry_verdict.retry_if(__retry_verdict.is_retryable() && #holds);),
-        );
-        let hint = options.retry_after.as_ref().map(|hint| ask(hint, &error)).map(|hint| code!(.hint(#hint)));
-        let mut failure = code!({
-            let __retry_verdict = (#rule).verdict(#error, (#site).name);
-            #when
-            __retry::Failure::new(__retry_verdict #hint)
-        });
-        if options.attempt_timeout.is_some() {
-            failure = code!(if __retry_timed_out { __retry::Failure::TIMED_OUT } else #failure);
+    /// Runs `attempt` until no `recover` takes its failure, and leaves that and `__retry_verdict`.
+    pub(super) fn judged(&self, attempt: TokenStream) -> TokenStream {
+        let judge = self.with_error(&self.judge_error(), &self.judge_value());
+        if self.options.recoveries.is_empty() {
+            return code!(#attempt let __retry_verdict = #judge;);
         }
-        self.with_error(&failure, &code!(__retry::Failure::NOT_READY))
+        let (site, text, recoveries) = (&self.site, self.text(), self.options.recoveries.iter().enumerate());
+        let tests = recoveries.clone().map(|(index, Recovery { case, .. })| {
+            let verdict = self.verdict(&case.options, false);
+            let matches = self.with_error(&code!((#verdict).is_retryable()), &code!(false));
+            code!(if (#matches) && __retry_call.recovers(#site, &mut __retry_recoveries[#index], #text) { #index })
+        });
+        let cures = recoveries.map(|(index, Recovery { with, .. })| {
+            let result = match self.options.blocking {
+                true => code!(#with),
+                false => self.store_guard(code!(@with.span() => async { (#with).await })),
+            };
+            let error = code!(@with.span() => __retry::RecoveryResult::error(#result, __retry_probe));
+            let failure = self.failure(code!(__retry_error));
+            code!(if __retry_cure == #index {
+                if let __retry::Some(__retry_error) = #error {
+                    break 'call (#failure, __retry_call.recovery_failed());
+                }
+            })
+        });
+        let probe = if self.options.until.is_some() { code!(probe_error) } else { code!(probe) };
+        // The failure is dropped before the recovery, as it is before a wait.
+        code!(let (__retry_failure, __retry_verdict) = loop {
+            let (__retry_probe, __retry_cure) = {
+                #attempt
+                (__retry::#probe(&__retry_failure), #(#tests else)* {
+                    let __retry_verdict = #judge;
+                    break (__retry_failure, __retry_verdict);
+                })
+            };
+            #(#cures)*
+        };)
+    }
+
+    /// A closure that gives the `Failure` in a hedged attempt's outcome, if there is one.
+    pub(super) fn judge_outcome(&self) -> TokenStream {
+        let (error, value) = (self.judge_error(), self.judge_value());
+        let not_ready = self.options.until.as_ref().map(|until| ask(until, &code!(__retry_value)));
+        let not_ready = not_ready.map(|is_ready| code!(__retry::Ok(__retry_value) if !__retry::holds(#is_ready) => __retry::Some(#value),));
+        code!(|&(ref __retry_outcome, __retry_timed_out)| match __retry_outcome {
+            #not_ready
+            __retry::Ok(_) => __retry::None,
+            __retry::Err(__retry_error) => __retry::Some(#error),
+        })
+    }
+
+    /// The runtime's `Failure` for the `&E` in `__retry_error`: the first case's that matches, or the main rule's.
+    fn judge_error(&self) -> TokenStream {
+        let Self { options, site, .. } = self;
+        let timed_out =
+            if options.attempt_timeout.is_some() { code!(__retry_timed_out) } else { code!(false) };
+        let verdict = self.verdict(options, options.not_idempotent);
+        let mut failure = code!(__retry::Failure::new(#verdict));
+        if options.attempt_timeout.is_some() {
+            failure = code!(if __retry_timed_out { __retry::Failure::TIMED_OUT } else { #failure });
+        }
+        for (index, (case, plan)) in options.cases.iter().zip(&self.cases).enumerate().rev() {
+            let verdict = self.verdict(&case.options, options.not_idempotent);
+            failure = code!({
+                let __retry_verdict = #verdict;
+                if __retry_verdict.is_retryable() {
+                    __retry::Failure::in_case(#site, #index, #plan, __retry_verdict, #timed_out)
+                } else {
+                    #failure
+                }
+            });
+        }
+        let Some(hint) = options.retry_after.as_ref().map(|hint| ask(hint, &code!(__retry_error))) else {
+            return failure;
+        };
+        code!(__retry::Failure::hint(#failure, if #timed_out { __retry::None } else { #hint }))
+    }
+
+    /// The same for the `&T` in `__retry_value`, which is not ready.
+    fn judge_value(&self) -> TokenStream {
+        let hint = self
+            .options
+            .poll_after
+            .as_ref()
+            .map(|hint| ask(hint, &code!(__retry_value)))
+            .map(|hint| code!(.hint(#hint)));
+        code!(__retry::Failure::NOT_READY #hint)
     }
 
     /// The `ErrorText` of `__retry_failure`.
@@ -71,7 +159,7 @@ impl Loop<'_> {
         match self.options.until {
             None => code!({ let __retry_error = &__retry_failure; #code }),
             Some(_) => code!(match &__retry_failure {
-                __retry::Ok(_) => #not_ready,
+                __retry::Ok(__retry_value) => #not_ready,
                 __retry::Err(__retry_error) => #code,
             }),
         }

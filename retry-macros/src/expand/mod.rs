@@ -1,6 +1,7 @@
 //! Writes the loop that drives the runtime's protocol. It holds no policy logic, and an absent option adds
 //! nothing to it.
 
+mod admit;
 mod attempt;
 mod judge;
 mod rule;
@@ -21,7 +22,7 @@ use crate::tokens::{located, substitute};
 
 /// The statements that replace the user's.
 pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending: &Lending) -> TokenStream {
-    let site::Site { definition, reference } = site::site(options, &function.signature);
+    let site::Site { definition, reference, cases } = site::site(options, &function.signature);
     let parts = options.in_effect().filter_map(|(spec, _, value)| match spec.role {
         Role::Part(steps, lend) => Some((steps, lend(value, options))),
         _ => None,
@@ -31,10 +32,11 @@ pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending:
         signature: &function.signature,
         work,
         site: reference,
+        cases,
         attempt: attempt::attempt(options, work, lending),
         parts: parts.collect(),
     };
-    let (import, template) = (options.import(), template.code());
+    let (import, template) = (options.import(), template.within(template.code()));
     let mut body = code!(#definition #template);
     if let Some(receiver) = &lending.receiver {
         body = substitute(body, &|ident| (ident == "self").then(|| receiver.to_token_stream()));
@@ -55,6 +57,8 @@ struct Loop<'a> {
     work: &'a Work,
     /// An expression of type `&Site`.
     site: TokenStream,
+    /// For each case, an expression of type `&Plan`.
+    cases: Vec<TokenStream>,
     attempt: attempt::Attempt,
     parts: Vec<(&'static [Step], Lent)>,
 }
@@ -86,7 +90,8 @@ impl Loop<'_> {
 
     /// Whether every slot is empty, so that the steps collapse to one call.
     fn is_plain(&self) -> bool {
-        !self.has_parts(Step::Wait)
+        ![Step::Admit, Step::Wait].into_iter().any(|step| self.has_parts(step))
+            && self.options.hedge.is_none()
             && !self.options.in_effect().any(|(spec, ..)| matches!(spec.role, Role::Slot))
     }
 
@@ -106,13 +111,13 @@ impl Loop<'_> {
     }
 
     fn steps(&self, kept: &TokenStream) -> TokenStream {
-        let (site, text, attempt, judge) = (&self.site, self.text(), self.attempt(), self.judge());
+        let (site, text, attempt) = (&self.site, self.text(), self.attempt());
         let (deciding, ending) = (self.parts(&[Step::Decide]), self.parts(&[Step::End]));
         let (not_ready, failure) = (self.not_ready(), self.failure(code!(__retry_error)));
         let (delete, note, park) = (self.store_succeed(), self.store_note(), self.store_park());
         let decide = or_stop(code!(__retry_call.decide(#site, #deciding, __retry_verdict, #text)));
         let (value, on_retry) = (self.outcome("from_value", code!(__retry_value)), self.on_retry());
-        code! {
+        let judged = self.judged(code! {
             #attempt
             let __retry_failure = match __retry_outcome {
                 #not_ready
@@ -123,7 +128,9 @@ impl Loop<'_> {
                 }
                 __retry::Err(__retry_error) => #failure,
             };
-            let __retry_verdict = #judge;
+        });
+        code! {
+            #judged
             #note
             let __retry_wait = #decide;
             #park
@@ -148,47 +155,68 @@ impl Loop<'_> {
         let (site, lending, store) = (&self.site, &self.attempt.setup, self.store_setup());
         let call = if self.is_timed() { code!(timed(#site)) } else { code!(counted()) };
         let parts = self.parts.iter().map(|(_, lent)| &lent.setup);
-        code!(#lending let mut __retry_call = __retry::Call::#call; #(#parts)* #store)
+        let times = self.options.recoveries.iter().map(|recovery| recovery.times);
+        let recoveries =
+            self.options.has("recover").then(|| code!(let mut __retry_recoveries = [#(#times),*];));
+        code!(#lending let mut __retry_call = __retry::Call::#call; #(#parts)* #recoveries #store)
     }
 
     /// Whether the call needs a history.
     fn is_timed(&self) -> bool {
         let plan = self.options.schedule.plan();
-        ["policy", "durable"].iter().any(|name| self.options.has(name))
+        ["policy", "durable", "case"].iter().any(|name| self.options.has(name))
             || plan.deadline.or(plan.reset_after).is_some()
             || plan.jitter == Some(Jitter::Decorrelated)
     }
 
-    fn admit(&self) -> Option<TokenStream> {
-        self.store_claim()
-    }
-
     fn begin(&self) -> Option<TokenStream> {
         let (site, parts) = (&self.site, self.parts(&[Step::Begin]));
-        let context = self.options.context.as_ref().map(|name| code!(let #name = &__retry_context;));
+        let context = self
+            .options
+            .context
+            .as_ref()
+            .filter(|_| self.options.hedge.is_none())
+            .map(|name| code!(let #name = &__retry_context;));
         (self.is_timed() || self.has_parts(Step::Begin))
             .then(|| code!(__retry_call.begin(#site, #parts); #context))
     }
 
+    /// The wait after a failure.
     fn wait(&self) -> TokenStream {
-        if self.options.blocking {
-            return code!(__retry::sleep_blocking(__retry_wait););
-        }
-        let sleep = match self.options.get("sleep") {
-            Some(sleep) => {
-                code!(@sleep.span() => __retry::sleep_by(__retry_wait, |__retry_wait| (#sleep)(__retry_wait)))
-            }
-            None => code!(__retry::sleep(__retry_wait)),
-        };
-        if !self.has_parts(Step::Wait) {
-            let sleep = self.store_wait(sleep);
-            return code!(#sleep.await;);
-        }
-        let parts = self.parts(&[Step::Wait]);
-        let wait = self.store_wait(code!(__retry_call.wait(#parts, __retry_wait, #sleep)));
-        let waited =
-            if self.has_parts(Step::Interrupt) { or_stop(code!(#wait.await)) } else { code!(#wait.await) };
+        let waited = self.pause(&code!(__retry::Pause::retry(__retry_wait)));
+        let waited = if self.has_parts(Step::Interrupt) { or_stop(waited) } else { waited };
         code!(let _ = #waited;)
+    }
+
+    /// Sits out `__retry_wait`. With a part that can interrupt it, this gives a `Result`.
+    fn pause(&self, pause: &TokenStream) -> TokenStream {
+        if self.options.blocking {
+            return code!(__retry::sleep_blocking(__retry_wait));
+        }
+        let (timer, parts) = (self.timer(), self.parts(&[Step::Wait]));
+        let mut wait = if self.options.has("sleep") {
+            code!(__retry::sleep_by(__retry_wait, #timer))
+        } else {
+            code!(__retry::sleep(__retry_wait))
+        };
+        if self.has_parts(Step::Wait) {
+            wait = code!(__retry_call.wait(#parts, #pause, #wait));
+        }
+        let wait = self.store_wait(wait);
+        code!(#wait.await)
+    }
+
+    /// A function from a duration to a future.
+    fn timer(&self) -> TokenStream {
+        let own = |sleep: &TokenStream| code!(@sleep.span() => |__retry_wait| (#sleep)(__retry_wait));
+        self.options.get("sleep").map_or(code!(|__retry_wait| __retry::timer(__retry_wait)), own)
+    }
+
+    /// Calls that function.
+    fn timer_for(&self, time: &TokenStream) -> TokenStream {
+        self.options
+            .get("sleep")
+            .map_or(code!(__retry::timer(#time)), |sleep| code!(@sleep.span() => (#sleep)(#time)))
     }
 
     fn has_parts(&self, step: Step) -> bool {

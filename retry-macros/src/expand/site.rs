@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use retry_policy::{Field, Jitter, Plan};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -16,11 +17,50 @@ pub(super) struct Site {
     pub(super) definition: TokenStream,
     /// An expression of type `&Site`.
     pub(super) reference: TokenStream,
+    /// For each case, an expression of type `&Plan`.
+    pub(super) cases: Vec<TokenStream>,
 }
 
 pub(super) fn site(options: &Options, signature: &Signature) -> Site {
-    let schedule = &options.schedule;
-    let plan = plan(schedule);
+    let main = policy(options, signature, &code!(__RETRY_PLAN));
+    let (mut definition, mut value) = (main.checks, with_plan(options, signature, &main.plan));
+    let mut is_constant = main.is_constant;
+    definition.extend(timeout_check(options, signature));
+    definition.extend(reset_warning(&options.schedule, &main.plan).filter(|_| main.is_constant));
+    let mut cases = Vec::new();
+    for (index, case) in options.cases.iter().enumerate() {
+        let name = |prefix| Ident::new(&format!("{prefix}_{index}"), Span::mixed_site()).into_token_stream();
+        let Policy { checks, plan, is_constant: is_item } =
+            policy(&case.options, signature, &name("__RETRY_PLAN"));
+        let name = name(if is_item { "__RETRY_CASE" } else { "__retry_case" });
+        let keyword = if is_item { code!(const) } else { code!(let) };
+        definition.extend(code!(#checks #keyword #name: __retry::Plan = #plan;));
+        value = code!(#value.with_case(&#name));
+        is_constant &= is_item;
+        cases.push(code!(&#name));
+    }
+    let (site, reference) = if options.durable.is_some() {
+        // A stored record brings the policy that it began with.
+        (code!(let mut __retry_site = #value;), code!(&__retry_site))
+    } else if is_constant {
+        (code!(const __RETRY_SITE: &__retry::Site = &#value;), code!(__RETRY_SITE))
+    } else {
+        (code!(let __retry_site = #value;), code!(&__retry_site))
+    };
+    Site { definition: code!(#definition #site), reference, cases }
+}
+
+struct Policy {
+    checks: TokenStream,
+    /// An expression of type `Plan`.
+    plan: TokenStream,
+    /// Whether an item can hold it.
+    is_constant: bool,
+}
+
+/// The policy of a function or of a case. If it has constants to check, it is the item `name`.
+fn policy(options: &Options, signature: &Signature, name: &TokenStream) -> Policy {
+    let (schedule, plan) = (&options.schedule, plan(&options.schedule));
     let is_generic = |constant: &TokenStream| needs_generics(constant, signature);
     let in_item = !schedule.settings.iter().filter_map(|setting| setting.constant.as_ref()).any(is_generic);
     // `cargo check` evaluates an item, but that cannot name `Self` or a generic. An inline constant can.
@@ -31,28 +71,15 @@ pub(super) fn site(options: &Options, signature: &Signature) -> Site {
         ),
         None if !schedule.has_constants() => (plan, code!()),
         None if in_item => {
-            let checks = checks(schedule, &code!(__RETRY_PLAN));
-            (
-                code!(__RETRY_PLAN),
-                code!(const __RETRY_PLAN: __retry::Plan = #plan; #(const _: () = #checks;)*),
-            )
+            let checks = checks(schedule, name);
+            (name.clone(), code!(const #name: __retry::Plan = #plan; #(const _: () = #checks;)*))
         }
         None => {
             let checks = checks(schedule, &code!(plan));
             (code!(const { let plan = #plan; #(#checks)* plan }), code!())
         }
     };
-    let (value, timeout_check) = (with_plan(options, signature, &plan), timeout_check(options, signature));
-    let (definition, reference) = if options.durable.is_some() {
-        // A stored record brings the policy that it began with.
-        (code!(let mut __retry_site = #value;), code!(&__retry_site))
-    } else if options.has("policy") || !in_item {
-        (code!(let __retry_site = #value;), code!(&__retry_site))
-    } else {
-        (code!(const __RETRY_SITE: &__retry::Site = &#value;), code!(__RETRY_SITE))
-    };
-    let warning = in_item.then(|| reset_warning(schedule, &plan));
-    Site { definition: code!(#checks #timeout_check #warning #definition), reference }
+    Policy { checks, plan, is_constant: in_item && !options.has("policy") }
 }
 
 /// Policies with a `reset_after` that the deadline makes useless have compiled before, so it is no error.
@@ -64,6 +91,8 @@ fn reset_warning(schedule: &Schedule, plan: &TokenStream) -> Option<TokenStream>
 
 fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream) -> TokenStream {
     let name = options.name.as_ref().map_or_else(|| signature.ident.unraw().to_string(), syn::LitStr::value);
+    let job = options.durable.as_ref().and_then(|durable| durable.job.as_ref());
+    let name = job.map_or(code!(#name), |job| code!(@job.span() => (#job).name()));
     let level = options.level.map(|level| Ident::new(level, Span::mixed_site()));
     let changes = [
         level.map(|level| code!(level: __retry::Level::#level)),
@@ -82,7 +111,14 @@ fn update(
     if changes.is_empty() { base } else { code!(#ty { #(#changes,)* ..#base }) }
 }
 
-pub(super) fn duration(duration: Duration) -> TokenStream {
+pub(super) fn amount(amount: &Amount) -> TokenStream {
+    match amount {
+        Amount::Literal(literal) => duration(*literal),
+        Amount::Expression(expression) => expression.clone(),
+    }
+}
+
+fn duration(duration: Duration) -> TokenStream {
     let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
     code!(__retry::duration(#seconds, #nanos))
 }
@@ -98,7 +134,7 @@ fn plan(schedule: &Schedule) -> TokenStream {
     };
     let jitter = plan.jitter.map(|jitter| match jitter {
         Jitter::Percent(percent) => code!(Percent(#percent)),
-        named => quote::ToTokens::into_token_stream(Ident::new(&format!("{named:?}"), Span::mixed_site())),
+        named => ToTokens::into_token_stream(Ident::new(&format!("{named:?}"), Span::mixed_site())),
     });
     let some = |name: TokenStream, value: Option<TokenStream>| {
         value.map(|value| code!(#name: __retry::Some(#value)))

@@ -1,11 +1,11 @@
 //! The Wrap, Retry and End slots.
 
 use proc_macro2::TokenStream;
-use syn::spanned::Spanned;
 
 use super::attempt::Attempt;
 use super::{Loop, or_stop, site};
-use crate::parse::{Amount, Hook};
+use crate::parse::{Callback, Hook, Step};
+use crate::types::nameable;
 
 impl Loop<'_> {
     /// One run of the user's body, inside whatever options wrap it.
@@ -21,10 +21,8 @@ impl Loop<'_> {
                 future = code!(__retry::without_inner_retries(#future));
             }
             if options.attempt_timeout.is_some() {
-                future = match options.get("sleep") {
-                    Some(sleep) => {
-                        code!(@sleep.span() => __retry::timeout_by((#sleep)(__retry_limit), #future))
-                    }
+                future = match options.has("sleep").then(|| self.timer_for(&code!(__retry_limit))) {
+                    Some(timer) => code!(__retry::timeout_by(#timer, #future)),
                     None => code!(__retry::timeout(__retry_limit, #future)),
                 };
             }
@@ -35,16 +33,37 @@ impl Loop<'_> {
 
     /// Runs the body, and leaves a `Result` in `__retry_outcome`.
     pub(super) fn attempt(&self) -> TokenStream {
-        let (site, run, split) = (&self.site, self.run(), self.outcome("split", code!(__retry_outcome)));
-        let limit = match &self.options.attempt_timeout {
-            None => return code!(let __retry_outcome = #run; let __retry_outcome = #split;),
-            Some(Amount::Literal(limit)) => site::duration(*limit),
-            Some(Amount::Expression(limit)) => limit.clone(),
+        let site = &self.site;
+        let Some(delay) = &self.options.hedge else {
+            return self.limited(&code!(__retry_call.attempt(#site)));
+        };
+        let (parts, timer, judge) =
+            (self.parts(&[Step::Hedge]), self.timer_for(&site::amount(delay)), self.judge_outcome());
+        let context = self.options.context.as_ref().map(|name| {
+            code!(let __retry_fork = __retry::Fork::new(&__retry_context, &__retry_turn); let #name = &*__retry_fork;)
+        });
+        let run = self.limited(&code!(__retry_turn));
+        let timed_out =
+            if self.options.attempt_timeout.is_some() { code!(__retry_timed_out) } else { code!(false) };
+        let start = code!(|__retry_turn| async {
+            let __retry_turn = __retry_turn;
+            #context
+            #run
+            (__retry_outcome, #timed_out)
+        });
+        code!(let (__retry_outcome, __retry_timed_out) = __retry::hedged(&mut __retry_call, #site, #parts, #timer, #start, #judge).await;)
+    }
+
+    /// The same for one run, which the runtime's `attempt` describes.
+    fn limited(&self, attempt: &TokenStream) -> TokenStream {
+        let (run, split) = (self.run(), self.outcome("split", code!(__retry_outcome)));
+        let Some(limit) = self.options.attempt_timeout.as_ref().map(site::amount) else {
+            return code!(let __retry_outcome = #run; let __retry_outcome = #split;);
         };
         let timed_out =
             code!(@self.options.span("attempt_timeout") => __retry::FromTimedOut::timed_out(__retry_limit));
         code! {
-            let __retry_limit = __retry_call.attempt(#site).time_limit(#limit);
+            let __retry_limit = #attempt.time_limit(#limit);
             let (__retry_outcome, __retry_timed_out) = match #run {
                 __retry::Ok(__retry_outcome) => (#split, false),
                 __retry::Err(_) => (__retry::Err(#timed_out), true),
@@ -69,7 +88,11 @@ impl Loop<'_> {
 
     /// What a call that gave up returns.
     pub(super) fn result(&self) -> TokenStream {
-        let error = self.outcome("from_error", code!(__retry_failure, __retry_info));
+        let (site, mut error) =
+            (&self.site, self.outcome("from_error", code!(__retry_failure, __retry_info)));
+        if let Some(fallback) = self.fallback() {
+            error = code!(if __retry_call.falls_back(#site, __retry_info) { #fallback } else { #error });
+        }
         if self.options.until.is_none() {
             return error;
         }
@@ -77,6 +100,47 @@ impl Loop<'_> {
         code!(match __retry_failure {
             __retry::Ok(__retry_value) => #value,
             __retry::Err(__retry_failure) => #error,
+        })
+    }
+
+    fn fallback(&self) -> Option<TokenStream> {
+        let output = nameable(&self.work.output);
+        Some(match self.options.fallback.as_ref()? {
+            Hook::Plain(Callback { code, span, .. }) => {
+                code!(@*span => __retry::tell::<_, _, #output>(__retry_failure, __retry_info, #code))
+            }
+            Hook::Async { error, info, body, span } => {
+                let statements = syn::parse2::<proc_macro2::Group>(body.clone())
+                    .map_or(body.clone(), |body| body.stream());
+                let block = self.typed(&statements);
+                code!(@*span => {
+                    let #error = __retry_failure;
+                    let #info = __retry_info;
+                    async #block.await
+                })
+            }
+        })
+    }
+
+    /// The whole call, with its hooks, under its `within`.
+    pub(super) fn within(&self, call: TokenStream) -> TokenStream {
+        let Some(time) = self.options.within.as_ref().map(site::amount) else { return call };
+        let call = self.typed(&call);
+        if self.options.blocking {
+            code!(__retry::within_blocking(#time, || #call))
+        } else {
+            code!(__retry::within(#time, async #call).await)
+        }
+    }
+
+    /// A block with a return that is never taken, which gives it the function's type, for `?`.
+    fn typed(&self, statements: &TokenStream) -> TokenStream {
+        let output = nameable(&self.work.output);
+        code!({
+            if let __retry::Some(__retry_value) = __retry::None::<#output> {
+                return __retry_value;
+            }
+            #statements
         })
     }
 

@@ -8,11 +8,13 @@ use crate::parse::{Durable, Step};
 
 impl Loop<'_> {
     pub(super) fn store_setup(&self) -> Option<TokenStream> {
-        let (site, Durable { store, key, input }) = (&self.site, self.options.durable.as_ref()?);
-        let input = input.as_ref().map_or(
-            code!(__retry::Ok(__retry::None)),
-            |input| code!(@input.span() => __retry::encode(&(#input))),
-        );
+        let (site, Durable { store, key, input, job }) = (&self.site, self.options.durable.as_ref()?);
+        let input = match (job, input) {
+            (None, None) => code!(__retry::Ok(__retry::None)),
+            (None, Some(input)) => code!(@input.span() => __retry::encode(&(#input))),
+            (Some(job), None) => code!(@job.span() => (#job).encode(&())),
+            (Some(job), Some(input)) => code!(@input.span() => (#job).encode(&(#input))),
+        };
         Some(
             code!(@self.options.span("durable") => let mut __retry_store = __retry::Stored::new(&(#store), #site, &(#key), #input);),
         )
@@ -24,7 +26,18 @@ impl Loop<'_> {
         Some(code!(if !#is_claimed { continue; }))
     }
 
-    /// Awaits an attempt.
+    pub(super) fn store_postpone(&self) -> Option<TokenStream> {
+        self.or_halt(code!(postpone(&__retry_site, &mut __retry_call, __retry_wait)))
+            .map(|step| code!(#step;))
+    }
+
+    /// Awaits a condition.
+    pub(super) fn store_hold_for(&self, condition: TokenStream) -> TokenStream {
+        self.or_halt(code!(hold_for(&__retry_site, &mut __retry_call, #condition)))
+            .unwrap_or(code!(#condition.await))
+    }
+
+    /// Awaits an attempt, or a recovery.
     pub(super) fn store_guard(&self, attempt: TokenStream) -> TokenStream {
         match self.or_halt(code!(guard(&mut __retry_call, __retry_attempt))) {
             Some(output) => code!({ let __retry_attempt = __retry::pin!(#attempt); #output }),

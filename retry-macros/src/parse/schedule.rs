@@ -49,6 +49,15 @@ impl Schedule {
         self.constant(field).is_none() && !self.doubtful.contains(&field)
     }
 
+    /// A case has the floor of its call.
+    pub(super) fn inherit_foreground(&mut self, call: &Self) {
+        if call.plan().foreground {
+            // It fails only if the case says so too, which is reported by itself.
+            let _ = self.reader.set("foreground", None);
+        }
+        self.doubtful.extend((!call.knows(Field::Foreground)).then_some(Field::Foreground));
+    }
+
     pub(super) fn read(&mut self, field: Field, mut argument: Argument, errors: &mut Errors) {
         let mut inside = Vec::new();
         if let (Field::First, Some(value)) = (field, &argument.value) {

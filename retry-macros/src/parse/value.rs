@@ -29,7 +29,7 @@ pub(crate) struct Callback {
     pub(crate) span: Span,
 }
 
-/// `on_retry` or `on_give_up`.
+/// `on_retry`, `on_give_up` or `fallback`.
 pub(crate) enum Hook {
     Plain(Callback),
     /// An async closure's parameters and block. It is run in place: a call to one cannot be proved `Send`.
@@ -46,6 +46,8 @@ pub(crate) struct Durable {
     pub(crate) store: TokenStream,
     pub(crate) key: TokenStream,
     pub(crate) input: Option<TokenStream>,
+    /// It stands in for `name`.
+    pub(crate) job: Option<TokenStream>,
 }
 
 /// An argument, and how a correct one is written.
@@ -80,6 +82,20 @@ impl Value<'_> {
 
     pub(super) fn expression(&self) -> syn::Result<TokenStream> {
         self.parse::<Expr>("an expression").map(|expression| reprinted(&expression))
+    }
+
+    /// An expression that is evaluated each time that it is needed, and so is no closure.
+    pub(super) fn future(&self) -> syn::Result<TokenStream> {
+        match ungroup(self.parse("an expression")?) {
+            Expr::Closure(_) => self.wrong("the call itself, not a closure"),
+            _ => self.expression(),
+        }
+    }
+
+    pub(super) fn count(&self) -> syn::Result<u8> {
+        let wanted = "a number from 1 to 30";
+        let count = self.parse::<syn::LitInt>(wanted)?.base10_parse().ok();
+        count.filter(|count| (1..=30).contains(count)).map_or_else(|| self.wrong(wanted), Ok)
     }
 
     pub(super) fn ident(&self) -> syn::Result<Ident> {
@@ -159,11 +175,11 @@ impl Value<'_> {
     }
 
     pub(super) fn durable(&self) -> syn::Result<Durable> {
-        const PARTS: [&str; 3] = ["store", "key", "input"];
+        const PARTS: [&str; 4] = ["store", "key", "input", "job"];
         const WANTED: &str = "a `store`, a `key` and, if the work has one, an `input`";
         let mut errors = Errors::default();
         let (arguments, _) = arguments(self.tokens(WANTED)?, &mut errors);
-        let mut parts = [None, None, None];
+        let mut parts = [None, None, None, None];
         for argument in &arguments {
             let Some(index) = PARTS.iter().position(|part| argument.key == part) else {
                 return refuse(&argument.key, unknown_option(&argument.key.to_string(), &PARTS).message);
@@ -176,7 +192,9 @@ impl Value<'_> {
             }
         }
         match parts {
-            [Some(store), Some(key), input] if errors.is_empty() => Ok(Durable { store, key, input }),
+            [Some(store), Some(key), input, job] if errors.is_empty() => {
+                Ok(Durable { store, key, input, job })
+            }
             _ => self.wrong(WANTED),
         }
     }

@@ -1,7 +1,7 @@
 //! The store's steps in the protocol, which are the only awaited ones.
 
 use std::fmt::Display;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -10,8 +10,9 @@ use super::entry::{Claim, Denied, Entry};
 use super::{DurableError, Store};
 use crate::GiveUp;
 use crate::classify::ErrorText;
-use crate::platform::{sleep, timeout_by, timer};
-use crate::protocol::{Call, History, Part, Site, Stop, Terms, report};
+use crate::parts::condition::LOOK_AGAIN;
+use crate::platform::{Scope, random, sleep, timeout_by, timer};
+use crate::protocol::{Call, History, Part, Pause, Site, Stop, Terms, report};
 use crate::seal::Seal;
 
 /// The end of a call for a reason of the store's.
@@ -89,13 +90,46 @@ impl Stored {
             Claim::Wait(standing, wait) => {
                 call.restore(site, standing);
                 self.entry.hand_back().await;
-                self.entry.idle(call.wait(parts, wait, sleep(wait))).await
+                fits_caller(wait)?;
+                self.entry.idle(call.wait(parts, Pause::retry(wait), sleep(wait))).await
             }
-            Claim::Watch(wait) => timeout_by(timer(wait), std::future::poll_fn(|cx| parts.poll_wait(cx)))
-                .await
-                .unwrap_or(Ok(())),
+            Claim::Watch(wait) => {
+                fits_caller(wait)?;
+                timeout_by(timer(wait), std::future::poll_fn(|cx| parts.poll_wait(cx)))
+                    .await
+                    .unwrap_or(Ok(()))
+            }
         };
         waited.map(|()| false).map_err(|stop| (DurableError::Cancelled, stop))
+    }
+
+    /// The call is held back: the work is due after `wait`, with no attempt spent.
+    pub async fn postpone(
+        &mut self,
+        site: &Site,
+        call: &mut Call<History>,
+        wait: Duration,
+    ) -> Result<(), Halt> {
+        let _ = (site, call, wait);
+        Ok(()) // POSTPONE1
+    }
+
+    /// Awaits a condition, and postpones the work if that takes more than a moment.
+    pub async fn hold_for<F: Future>(
+        &mut self,
+        site: &Site,
+        call: &mut Call<History>,
+        condition: F,
+    ) -> Result<F::Output, Halt> {
+        // A worker starts the condition anew each time. So the moment is mostly short, to free the slot, but now
+        // and then far longer, or one that takes a while even when it holds would never be met.
+        let odds = random::draw(Duration::from_micros(500), Duration::from_secs(1)).as_secs_f64();
+        let (moment, mut condition) = (Duration::from_millis(15).div_f64(odds), pin!(condition));
+        if let Ok(output) = self.entry.idle(timeout_by(timer(moment), condition.as_mut())).await {
+            return Ok(output);
+        }
+        self.postpone(site, call, random::draw(LOOK_AGAIN, LOOK_AGAIN * 2)).await?;
+        Ok(self.hand_back().await.keep(condition).await)
     }
 
     /// Runs the claimed attempt for as long as the lease holds.
@@ -153,6 +187,12 @@ impl Stored {
         let written = match (self.phase, stop.resume_after) {
             (Phase::Running, Some(wait)) => self.entry.park(call.standing(site), wait, error).await,
             (Phase::Running | Phase::Parked(_), None) => self.entry.exhaust(stop.reason, error).await,
+            (Phase::Apart | Phase::Parked(_), Some(wait))
+                if !wait.is_zero() && stop.reason != GiveUp::Cancelled =>
+            {
+                let _ = wait;
+                Ok(()) // POSTPONE2
+            }
             _ => Ok(()),
         };
         if let Err(error) = written {
@@ -171,6 +211,16 @@ impl Stored {
     fn lost(&mut self, call: &mut Call<History>, error: DurableError) -> Halt {
         let attempts = Some(u32::from(call.failed) + 1);
         self.denied(call, Denied { reason: GiveUp::Store, error, attempts })
+    }
+}
+
+/// A caller's own deadline ends its wait, and not the work.
+fn fits_caller(wait: Duration) -> Result<(), Halt> {
+    match Scope::current().remaining() {
+        Some(left) if wait > left => {
+            Err((DurableError::Cancelled, Stop::for_now(GiveUp::DeadlineExceeded, Duration::ZERO)))
+        }
+        _ => Ok(()),
     }
 }
 

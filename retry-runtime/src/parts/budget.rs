@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 
 use crate::GiveUp;
-use crate::protocol::{Part, Stop};
+use crate::protocol::{Attempt, Part, Site, Stop};
 
 /// The balance is kept in hundredths of a token, so that ten tenths make exactly one.
 const TOKEN: u64 = 100;
@@ -65,7 +65,7 @@ impl Budget {
 }
 
 impl Part for &Budget {
-    fn reserve(&mut self, wait: Duration) -> Result<(), Stop> {
+    fn reserve(&mut self, _: &Attempt<'_>, wait: Duration) -> Result<(), Stop> {
         let is_paid = self.update(|balance| balance.checked_sub(TOKEN));
         if is_paid { Ok(()) } else { Err(Stop::for_now(GiveUp::BudgetExhausted, wait)) }
     }
@@ -75,7 +75,7 @@ impl Part for &Budget {
     }
 
     #[inline]
-    fn end(&mut self, end: Result<(), GiveUp>) {
+    fn end(&mut self, _: &Site, end: Result<(), GiveUp>) {
         if end.is_ok() {
             self.credit(self.reward);
         }

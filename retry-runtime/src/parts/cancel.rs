@@ -5,7 +5,7 @@ use core::task::{Context, Poll, Waker, ready};
 use core::time::Duration;
 
 use crate::GiveUp;
-use crate::protocol::{Failure, Part, Stop};
+use crate::protocol::{Failure, Part, Site, Stop};
 
 pin_project_lite::pin_project! {
     /// Ends the call, between attempts, once a future has finished.
@@ -24,7 +24,7 @@ impl<F: Future> Cancel<F> {
 }
 
 impl<F: Future> Part for Pin<&mut Cancel<F>> {
-    fn review(&mut self, failure: &mut Failure) {
+    fn review(&mut self, _: &Site, failure: &mut Failure) {
         if self.poll_wait(&mut Context::from_waker(Waker::noop())).is_ready() {
             failure.veto = Some(GiveUp::Cancelled);
         }

@@ -8,8 +8,8 @@ use tokio::sync::futures::OwnedNotified;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
-use crate::GiveUp;
-use crate::protocol::{Attempt, Part, Pause, Stop};
+use crate::protocol::{Attempt, Part, Pause, Site, Stop};
+use crate::{GiveUp, Hold};
 
 /// What a call is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,13 +24,15 @@ pub enum Status {
         /// Its number, from 1.
         attempt: u32,
     },
-    /// An attempt failed, and the call is waiting to make the next.
+    /// The call is waiting to make an attempt.
     #[non_exhaustive]
     Waiting {
-        /// The attempt that failed.
+        /// The attempt that failed, or 0 if the first is held back.
         attempt: u32,
-        /// When the wait ends.
+        /// When the wait ends. For a condition nobody knows, and this is when it began.
         until: Instant,
+        /// What holds the call back, if this is not the policy's own wait.
+        held: Option<Hold>,
     },
     /// The call succeeded.
     Succeeded,
@@ -90,6 +92,8 @@ impl Control {
     }
 
     /// Ends the current wait, even one that a hint asked for. With no wait under way it does nothing.
+    ///
+    /// A call that is [held back](Hold) only looks again at what holds it.
     pub fn retry_now(&self) {
         self.shared().retry_now.notify_waiters();
     }
@@ -133,18 +137,18 @@ impl Part for Pin<&mut Reporter> {
         self.shared.status.send_replace(Status::Running { attempt: attempt.number });
     }
 
-    fn pause(&mut self, Pause { after, wait }: Pause) {
+    fn pause(&mut self, attempt: u32, Pause { wait, held }: Pause) {
         // Listen first: a button pressed in answer to this status must not be missed.
         let pressed = Arc::clone(&self.shared.retry_now).notified_owned();
         self.as_mut().project().pressed.set(Some(pressed));
-        self.shared.status.send_replace(Status::Waiting { attempt: after, until: Instant::now() + wait });
+        self.shared.status.send_replace(Status::Waiting { attempt, until: Instant::now() + wait, held });
     }
 
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Stop>> {
         self.as_mut().project().pressed.as_pin_mut().map_or(Poll::Pending, |pressed| pressed.poll(cx).map(Ok))
     }
 
-    fn end(&mut self, end: Result<(), GiveUp>) {
+    fn end(&mut self, _: &Site, end: Result<(), GiveUp>) {
         *self.as_mut().project().last_word = match end {
             Ok(()) => Status::Succeeded,
             Err(GiveUp::Cancelled) => Status::Cancelled,

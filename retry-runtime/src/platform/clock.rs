@@ -28,6 +28,25 @@ impl Stopwatch {
     }
 }
 
+/// A time to come, on the clock that it was read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Moment {
+    at: Instant,
+    blocking: bool,
+}
+
+impl Moment {
+    pub(crate) fn after(wait: Duration, blocking: bool) -> Self {
+        // Some platforms' clocks cannot count much further.
+        const DECADES: Duration = Duration::from_secs(30 * 365 * 86_400);
+        Self { at: now(blocking) + wait.min(DECADES), blocking }
+    }
+
+    pub(crate) fn left(&self) -> Duration {
+        self.at.saturating_duration_since(now(self.blocking))
+    }
+}
+
 fn now(blocking: bool) -> Instant {
     let now = if blocking { Instant::now() } else { task_now() };
     #[cfg(feature = "testing")]

@@ -1,61 +1,81 @@
-//! What a call inherits from its callers. Each value is set only while the caller is being polled.
+//! What a call inherits from its callers. It is set only while the caller is being polled.
 
 use std::cell::Cell;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
+
+use super::clock::Moment;
+
+/// Limits on the calls inside.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scope {
+    /// They make one attempt each.
+    pub(crate) is_inner: bool,
+    pub(crate) deadline: Option<Moment>,
+}
 
 thread_local! {
-    static INNER: Cell<bool> = const { Cell::new(false) };
+    static CURRENT: Cell<Scope> = const { Cell::new(Scope::NONE) };
 }
 
-/// Whether a caller further out has `inner_retries = false`.
-#[inline]
-pub(crate) fn is_inner() -> bool {
-    INNER.get()
-}
+impl Scope {
+    pub(crate) const NONE: Self = Self { is_inner: false, deadline: None };
 
-/// Runs `attempt` so that annotated functions inside it make one attempt each.
-pub fn without_inner_retries_blocking<T>(attempt: impl FnOnce() -> T) -> T {
-    /// A guard, so that a panic lowers the flag too.
-    struct Restore(bool);
-
-    impl Drop for Restore {
-        #[inline]
-        fn drop(&mut self) {
-            INNER.set(self.0);
-        }
+    #[inline(always)]
+    pub(crate) fn current() -> Self {
+        CURRENT.get()
     }
 
-    let _restore = Restore(INNER.replace(true));
-    attempt()
-}
+    pub(crate) fn within(time: Duration, blocking: bool) -> Self {
+        Self { deadline: Some(Moment::after(time, blocking)), ..Self::NONE }
+    }
 
-/// The same for a future.
-pub fn without_inner_retries<F: Future>(attempt: F) -> WithoutInnerRetries<F> {
-    without_inner_retries_if(true, attempt)
-}
+    /// The time to the deadline.
+    #[inline(always)]
+    pub(crate) fn remaining(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.left())
+    }
 
-pub(crate) fn without_inner_retries_if<F: Future>(is_on: bool, attempt: F) -> WithoutInnerRetries<F> {
-    WithoutInnerRetries { is_on, attempt }
+    /// Runs `work` under these limits, and those that hold already.
+    #[inline]
+    pub(crate) fn enter<T>(self, work: impl FnOnce() -> T) -> T {
+        /// A guard, so that a panic lifts the limits too.
+        struct Restore(Scope);
+
+        impl Drop for Restore {
+            #[inline]
+            fn drop(&mut self) {
+                CURRENT.set(self.0);
+            }
+        }
+
+        let outer = Restore(Self::current());
+        let deadline = self.deadline.into_iter().chain(outer.0.deadline).min();
+        CURRENT.set(Self { is_inner: self.is_inner || outer.0.is_inner, deadline });
+        work()
+    }
+
+    /// The same for each poll of `future`.
+    pub(crate) fn around<F: Future>(self, future: F) -> Scoped<F> {
+        Scoped { scope: self, future }
+    }
 }
 
 pin_project_lite::pin_project! {
-    pub struct WithoutInnerRetries<F> {
-        is_on: bool,
+    /// An `async fn` would store the future twice.
+    pub struct Scoped<F> {
+        scope: Scope,
         #[pin]
-        attempt: F,
+        future: F,
     }
 }
 
-impl<F: Future> Future for WithoutInnerRetries<F> {
+impl<F: Future> Future for Scoped<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        if *this.is_on {
-            without_inner_retries_blocking(|| this.attempt.poll(cx))
-        } else {
-            this.attempt.poll(cx)
-        }
+        this.scope.enter(|| this.future.poll(cx))
     }
 }

@@ -5,9 +5,7 @@ use std::time::Duration;
 
 /// The default timer, which no test skips. Waits return its own future, and so cost what a hand loop's do.
 #[cfg(feature = "tokio")]
-pub(crate) use tokio::time::sleep as timer;
-#[cfg(feature = "tokio")]
-pub use tokio::time::timeout;
+pub use tokio::time::{sleep as timer, timeout};
 
 /// Waits between attempts on the user's `timer`, or not at all inside `testing::skip_waits`.
 #[inline(always)]
@@ -30,7 +28,7 @@ pub fn sleep_blocking(wait: Duration) {
 }
 
 #[cfg(not(feature = "tokio"))]
-pub use absent::{sleep, timeout};
+pub use absent::{sleep, sleep as timer, timeout};
 
 /// Stand-ins for the default timer, to explain its absence.
 #[cfg(not(feature = "tokio"))]

@@ -6,18 +6,18 @@ use core::pin::pin;
 use core::task::Poll;
 use core::time::Duration;
 
-use super::attempt::{Attempt, Deadline};
+use super::attempt::{Admit, Attempt, Deadline, Pause};
 use super::engine::{self, Past};
 use super::failure::{Failure, Stop};
-use super::part::{Part, Pause};
+use super::part::Part;
 use super::report;
 use super::site::Site;
-use crate::classify::{ErrorText, Matches, Rule, Text};
+use crate::classify::{ErrorText, Matches, Rule, Text, Verdict};
 use crate::outcome::Outcome;
-use crate::platform::{Stopwatch, scope};
-use crate::{GiveUp, GiveUpInfo, RetryInfo};
+use crate::platform::{Scope, Stopwatch};
+use crate::{GiveUp, GiveUpInfo, Refused, RetryInfo};
 
-/// One call. `Call<()>` is two bytes; a policy that looks at time or at its last wait needs a [`History`].
+/// One call. `Call<()>` is two bytes; one with cases, or that looks at time or at its last wait, needs a [`History`].
 #[derive(Debug)]
 pub struct Call<M = ()> {
     /// The attempts that have failed.
@@ -27,7 +27,7 @@ pub struct Call<M = ()> {
     memory: M,
 }
 
-/// What a policy with a deadline, `reset_after` or decorrelated jitter has to remember.
+/// What a call with cases, a deadline, `reset_after` or decorrelated jitter has to remember.
 #[derive(Debug, Default)]
 pub struct History {
     /// Absent where the policy does not look at time, so that it costs no clock read.
@@ -44,20 +44,16 @@ pub trait Memory: Sized {
     fn decide(
         call: &mut Call<Self>,
         site: &Site,
-        parts: Parts<'_>,
         failure: &mut Failure,
         error: &ErrorText<'_>,
+        parts: &mut dyn Part,
     ) -> Decision;
+    /// The same with no parts, and so no virtual call.
+    fn decide_alone(call: &mut Call<Self>, site: &Site, verdict: &Verdict, error: &ErrorText<'_>)
+    -> Decision;
 }
 
-type Parts<'a> = Option<&'a mut dyn Part>;
 type Decision = Result<Duration, Stop>;
-
-/// With no parts, the failure path makes no virtual call.
-#[inline(always)]
-fn lend<P: Part>(parts: &mut P) -> Parts<'_> {
-    if size_of::<P>() == 0 { None } else { Some(parts) }
-}
 
 macro_rules! memory {
     ($memory:ty, $this:ident => $history:expr, $stopwatch:expr) => {
@@ -74,8 +70,15 @@ macro_rules! memory {
 
             #[cold]
             #[inline(never)]
-            fn decide(call: &mut Call<Self>, site: &Site, parts: Parts<'_>, failure: &mut Failure, error: &ErrorText<'_>) -> Decision {
-                call.ask_all(site, parts, failure, error)
+            fn decide(call: &mut Call<Self>, site: &Site, failure: &mut Failure, error: &ErrorText<'_>, parts: &mut dyn Part) -> Decision {
+                call.promised = false;
+                call.ask_all(site, parts, failure, error).inspect(|_| call.promised = true)
+            }
+
+            #[cold]
+            #[inline(never)]
+            fn decide_alone(call: &mut Call<Self>, site: &Site, verdict: &Verdict, error: &ErrorText<'_>) -> Decision {
+                call.ask_all(site, (), &mut Failure::new(*verdict), error)
             }
         }
     };
@@ -127,7 +130,7 @@ impl Call<History> {
 
 #[inline]
 fn stopwatch(site: &Site, age: Duration) -> Option<Stopwatch> {
-    (site.plan.deadline.is_some() || site.plan.reset_after.is_some())
+    (site.plan.deadline.is_some() || site.plan.reset_after.is_some() || site.cases.is_some())
         .then(|| Stopwatch::start(site.blocking, age))
 }
 
@@ -142,28 +145,79 @@ impl<M: Memory> Call<M> {
     #[inline(always)]
     pub fn attempt<'a>(&self, site: &'a Site) -> Attempt<'a> {
         let deadline = Deadline(site.plan.deadline.zip(self.memory.stopwatch()));
-        Attempt { site, number: u32::from(self.failed) + 1, deadline }
+        Attempt { site, number: u32::from(self.failed) + 1, deadline, is_hedge: false }
+    }
+
+    /// An attempt is due. After a pause, ask again.
+    #[inline(always)]
+    pub fn admit(&self, site: &Site, mut parts: impl Part) -> Admit {
+        parts
+            .admit(&self.attempt(site))
+            .inspect(|pause| pause.iter().for_each(|pause| report::held(site, self.failed.into(), *pause)))
+    }
+
+    /// The error of a call that was not admitted.
+    pub fn refused(&self, stop: Stop) -> Refused {
+        Refused {
+            reason: stop.reason,
+            retry_after: stop.resume_after.filter(|wait| !wait.is_zero()),
+            is_untried: self.failed == 0,
+        }
     }
 
     /// An attempt is about to run.
     #[inline(always)]
     pub fn begin(&mut self, site: &Site, mut parts: impl Part) {
         self.promised = false;
-        if let Some(history) =
-            self.memory.history().filter(|_| site.plan.reset_after.is_some() && self.failed > 0)
-        {
+        let may_reset = (site.plan.reset_after.is_some() || site.cases.is_some()) && self.failed > 0;
+        if let Some(history) = self.memory.history().filter(|_| may_reset) {
             history.attempt_began = history.elapsed();
         }
         parts.begin(&self.attempt(site));
+    }
+
+    /// It is slow: answers with a second one to run beside it, if all that would allow a retry allows that.
+    pub(crate) fn hedge<'a>(&mut self, site: &'a Site, parts: &mut dyn Part) -> Option<Attempt<'a>> {
+        let first = self.attempt(site);
+        let cases = self.memory.history().map(|history| history.past.cases).unwrap_or_default();
+        let second = Attempt { number: first.number + 1, is_hedge: true, ..first };
+        let is_allowed = site.idempotent
+            && !Scope::current().is_inner
+            && engine::has_room(&site.plan, first.number, &cases)
+            && second.deadline.remaining() != Some(Duration::ZERO)
+            && matches!(parts.admit(&second), Ok(None))
+            && parts.reserve(&second, Duration::ZERO).is_ok();
+        is_allowed.then(|| {
+            self.failed += 1;
+            report::hedged(site, second.number);
+            second
+        })
     }
 
     /// It succeeded. On a first attempt with no parts, this is one comparison.
     #[inline(always)]
     pub fn succeed(&self, site: &Site, mut parts: impl Part) {
         if self.failed != 0 {
-            report::recovered(site, u32::from(self.failed) + 1);
+            report::recovered(site, &self.failed);
         }
-        parts.end(Ok(()));
+        parts.end(site, Ok(()));
+    }
+
+    /// It failed in a way that `recover` mends: whether to do that, out of the times that are `left`.
+    pub fn recovers(&self, site: &Site, left: &mut u8, error: ErrorText<'_>) -> bool {
+        let attempt = self.attempt(site);
+        let recovers = *left > 0 && attempt.deadline.remaining() != Some(Duration::ZERO);
+        if recovers {
+            *left -= 1;
+            report::recovering(site, attempt.number, &error);
+        }
+        recovers
+    }
+
+    /// The mending failed.
+    pub fn recovery_failed(&mut self) -> Stop {
+        self.failed += 1;
+        GiveUp::RecoveryFailed.into()
     }
 
     /// It failed: answers with the wait before the next, or with a reason to stop.
@@ -175,19 +229,18 @@ impl<M: Memory> Call<M> {
         mut failure: Failure,
         error: ErrorText<'_>,
     ) -> Decision {
-        M::decide(self, site, lend(&mut parts), &mut failure, &error)
+        M::decide(self, site, &mut failure, &error, &mut parts)
     }
 
     #[inline(always)]
     fn ask_all(
         &mut self,
         site: &Site,
-        mut parts: Parts<'_>,
+        mut parts: impl Part,
         failure: &mut Failure,
         error: &ErrorText<'_>,
     ) -> Decision {
-        self.promised = false;
-        parts.review(failure);
+        parts.review(site, failure);
         let timing = self.memory.history().map(|history| {
             let elapsed = history.elapsed();
             engine::Timing {
@@ -197,35 +250,44 @@ impl<M: Memory> Call<M> {
             }
         });
         let wait = engine::decide(site, &mut self.failed, timing, failure)?;
-        if let Some(reason) = failure.veto.or_else(|| scope::is_inner().then_some(GiveUp::InnerRetriesOff)) {
+        // These end the call, but say nothing against the work.
+        if let Some(reason) =
+            failure.veto.or_else(|| engine::outer_veto(Scope::current(), wait, failure.verdict.hint))
+        {
             return Err(Stop::for_now(reason, wait));
         }
         // Last, so that a token is spent only on a retry that nothing else forbids.
-        parts.reserve(wait)?;
-        self.promised = true;
-        report::retrying(site, self.failed.into(), wait, error);
+        parts.reserve(&self.attempt(site), wait)?;
+        report::retrying(
+            site,
+            self.failed.into(),
+            failure.case.as_ref().map(|(case, _)| case + 1),
+            wait,
+            error,
+        );
         Ok(wait)
     }
 
     /// What `on_retry` is told.
     #[inline]
     pub fn retry_info(&self, site: &Site, wait: Duration) -> RetryInfo {
-        RetryInfo { attempt: self.failed.into(), max_attempts: site.plan.max_attempts, wait }
+        RetryInfo { attempt: self.failed.into(), max_attempts: site.max_attempts(), wait }
     }
 
-    /// Checks the wait against the deadline again, since `on_retry` may have taken its time.
+    /// Checks the wait against the deadlines again, since `on_retry` may have taken its time.
     pub fn commit(&self, site: &Site, wait: Duration) -> Result<(), Stop> {
-        Ok(engine::fits(wait, self.attempt(site).deadline.remaining())?)
+        engine::fits(wait, self.attempt(site).deadline.own())?;
+        engine::fits(wait, Scope::current().remaining()).map_err(|reason| Stop::for_now(reason, wait))
     }
 
-    /// Runs `sleep`, which lasts `wait`, unless a part ends it. With no such part, a driver just sleeps.
+    /// Runs `sleep`, unless a part ends it. With no such part, a driver just sleeps.
     pub fn wait<P: Part, S: IntoFuture>(
         &self,
         mut parts: P,
-        wait: Duration,
+        pause: Pause,
         sleep: S,
     ) -> impl Future<Output = Result<(), Stop>> + use<M, P, S> {
-        parts.pause(Pause { after: self.failed.into(), wait });
+        parts.pause(self.failed.into(), pause);
         async move {
             let mut sleep = pin!(sleep.into_future());
             poll_fn(|cx| match parts.poll_wait(cx) {
@@ -243,17 +305,26 @@ impl<M: Memory> Call<M> {
             parts.refund();
         }
         report::gave_up(site, self.failed.into(), stop.reason, &error);
-        parts.end(Err(stop.reason));
+        parts.end(site, Err(stop.reason));
         GiveUpInfo { attempt: self.failed.into(), reason: stop.reason }
+    }
+
+    /// Whether `fallback` answers in its place. A permanent error is an answer, and after a cancel none is wanted.
+    pub fn falls_back(&self, site: &Site, info: GiveUpInfo) -> bool {
+        let falls_back = !matches!(info.reason, GiveUp::Permanent | GiveUp::Cancelled);
+        if falls_back {
+            report::fell_back(site, info.attempt);
+        }
+        falls_back
     }
 
     /// The steps from an attempt to its wait as one call, which halves the time to compile a function that
     /// has no code of its own between them.
     #[inline(always)]
-    pub fn settle<R, Value, E>(
+    pub fn settle<R, Value, E, P: Part>(
         &mut self,
         site: &Site,
-        mut parts: impl Part,
+        mut parts: P,
         text: Text<E>,
         rule: Rule<E, impl Matches<E>>,
         outcome: Outcome<R, Value, E>,
@@ -265,13 +336,12 @@ impl<M: Memory> Call<M> {
             }
             Err(error) => error,
         };
-        match M::decide(
-            self,
-            site,
-            lend(&mut parts),
-            &mut Failure::new(rule.verdict(&error, site.name)),
-            &text(&error),
-        ) {
+        let verdict = rule.verdict(&error, site.name);
+        let decision = match size_of::<P>() {
+            0 => M::decide_alone(self, site, &verdict, &text(&error)),
+            _ => self.decide(site, &mut parts, Failure::new(verdict), text(&error)),
+        };
+        match decision {
             Ok(wait) => ControlFlow::Continue(wait),
             Err(stop) => {
                 let info = self.give_up(site, parts, stop, text(&error));

@@ -4,18 +4,18 @@ use core::time::Duration;
 
 use retry_policy::Plan;
 
-use super::failure::Failure;
+use super::failure::{CASES, Failure, Kind};
 use super::site::Site;
 use crate::GiveUp;
-use crate::platform::random;
+use crate::platform::{Scope, random};
 
 /// What earlier failures have left behind.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Past {
     /// The last wait that the policy drew, which decorrelated jitter grows from.
     pub(super) previous: Duration,
-    #[cfg_attr(not(feature = "_durable"), allow(dead_code))]
-    pub(super) cases: [u8; 8],
+    /// The failures that each case has taken.
+    pub(super) cases: [u8; CASES],
 }
 
 /// Where a call stands when an attempt has failed.
@@ -37,29 +37,58 @@ pub(super) fn decide(
     timing: Option<Timing<'_>>,
     failure: &Failure,
 ) -> Result<Duration, GiveUp> {
-    let (plan, hint) = (&site.plan, failure.verdict.hint);
-    *failed = failed.saturating_add(1);
+    *failed = failed.wrapping_add(1);
     if !failure.verdict.is_retryable() {
         return Err(GiveUp::Permanent);
     }
     if !site.idempotent && !failure.verdict.no_effect {
         return Err(GiveUp::NotIdempotent);
     }
+    let hint = failure.verdict.hint;
+    let Some(Timing { elapsed, ran, past }) = timing else {
+        *failed = if failure.progressed { 1 } else { *failed };
+        let index = next(&site.plan, (*failed).into())?;
+        return match (site.plan.jitter, hint) {
+            (None, None) => Ok(site.plan.delay_for(index)),
+            _ => choose_wait(&site.plan, index, &mut { Duration::ZERO }, None, hint),
+        };
+    };
+    let plan = failure.case.as_ref().map_or(&site.plan, |(_, plan)| plan);
     // An attempt that hung has run long, but was not healthy.
-    if timing.as_ref().is_some_and(|timing| !failure.timed_out && was_healthy(plan, timing.ran)) {
-        *failed = 1;
+    if failure.progressed || failure.kind != Kind::TimedOut && was_healthy(plan, ran) {
+        (*failed, *past) = (1, Past::default());
     }
-    if u32::from(*failed) >= plan.max_attempts {
+    let taken = match failure.case {
+        Some((case, _)) => {
+            past.cases[case] = past.cases[case].saturating_add(1);
+            past.cases[case].into()
+        }
+        None => by_main_rule((*failed).into(), &past.cases),
+    };
+    if u32::from(*failed) >= Plan::MAX_ATTEMPTS {
         return Err(GiveUp::AttemptsExhausted);
     }
-    let index = u32::from(*failed) - 1;
-    match timing {
-        None if plan.jitter.is_none() && hint.is_none() => Ok(plan.delay_for(index)),
-        None => choose_wait(plan, index, &mut { Duration::ZERO }, None, hint),
-        Some(Timing { elapsed, past, .. }) => {
-            choose_wait(plan, index, &mut past.previous, remaining(plan, elapsed), hint)
-        }
+    let index = next(plan, taken)?;
+    if site.cases.is_some() {
+        // The last wait may have been another rule's, and longer than any that this one has reached.
+        past.previous = past.previous.min(plan.first.saturating_mul(3_u32.saturating_pow(index)));
     }
+    choose_wait(plan, index, &mut past.previous, remaining(plan, elapsed), hint)
+}
+
+/// The place on its curve of a rule that has taken so many failures, if it has a retry left.
+#[inline(always)]
+fn next(plan: &Plan, taken: u32) -> Result<u32, GiveUp> {
+    if taken < plan.max_attempts { Ok(taken.wrapping_sub(1)) } else { Err(GiveUp::AttemptsExhausted) }
+}
+
+fn by_main_rule(failed: u32, cases: &[u8; CASES]) -> u32 {
+    failed.saturating_sub(cases.iter().copied().map(u32::from).sum())
+}
+
+/// Whether an attempt may follow so many that gave no result: they were hedged, or interrupted.
+pub(super) fn has_room(plan: &Plan, attempts: u32, cases: &[u8; CASES]) -> bool {
+    attempts < Plan::MAX_ATTEMPTS && next(plan, by_main_rule(attempts, cases)).is_ok()
 }
 
 fn was_healthy(plan: &Plan, ran: Duration) -> bool {
@@ -73,6 +102,16 @@ fn remaining(plan: &Plan, elapsed: Duration) -> Option<Duration> {
 /// Refuses a wait that would end past the deadline.
 pub(super) fn fits(wait: Duration, remaining: Option<Duration>) -> Result<(), GiveUp> {
     if remaining.is_some_and(|remaining| wait > remaining) { Err(GiveUp::DeadlineExceeded) } else { Ok(()) }
+}
+
+/// Why the callers further out allow no such wait.
+#[inline(always)]
+pub(super) fn outer_veto(scope: Scope, wait: Duration, hint: Option<Duration>) -> Option<GiveUp> {
+    if scope.is_inner {
+        return Some(GiveUp::InnerRetriesOff);
+    }
+    let remaining = scope.remaining()?;
+    if hint > Some(remaining) { Some(GiveUp::HintTooLong) } else { fits(wait, Some(remaining)).err() }
 }
 
 fn choose_wait(
@@ -117,7 +156,7 @@ pub(crate) struct Standing {
     pub(crate) attempts: u32,
     pub(crate) age: Duration,
     pub(crate) previous: Duration,
-    pub(crate) cases: [u8; 8],
+    pub(crate) cases: [u8; CASES],
 }
 
 /// Whether stored work may make another attempt. One that was `interrupted`, after it had run for so long, may
@@ -132,9 +171,9 @@ pub(crate) fn readmit(
         return Err(GiveUp::NotIdempotent);
     }
     if interrupted.is_some_and(|ran| was_healthy(&standing.plan, ran)) {
-        (standing.attempts, standing.cases) = (1, [0; 8]);
+        (standing.attempts, standing.cases) = (1, [0; CASES]);
     }
-    if standing.attempts >= standing.plan.max_attempts {
+    if !has_room(&standing.plan, standing.attempts, &standing.cases) {
         return Err(GiveUp::AttemptsExhausted);
     }
     if standing.plan.deadline.is_some_and(|deadline| standing.age > deadline) {

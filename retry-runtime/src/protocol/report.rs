@@ -3,9 +3,10 @@
 
 use std::time::Duration;
 
+use super::attempt::Pause;
 use super::site::{Level, Site};
-use crate::GiveUp;
 use crate::classify::ErrorText;
+use crate::{BreakerState, GiveUp, Hold};
 
 /// An event at a level chosen at run time. tracing needs a constant level at each call site.
 macro_rules! event {
@@ -22,7 +23,13 @@ macro_rules! event {
 }
 
 #[inline(always)]
-pub(crate) fn retrying(site: &Site, attempt: u32, wait: Duration, error: &ErrorText<'_>) {
+pub(crate) fn retrying(
+    site: &Site,
+    attempt: u32,
+    case: Option<usize>,
+    wait: Duration,
+    error: &ErrorText<'_>,
+) {
     #[cfg(feature = "metrics")]
     {
         metrics::counter!("retry_retries_total", "name" => site.name).increment(1);
@@ -32,8 +39,9 @@ pub(crate) fn retrying(site: &Site, attempt: u32, wait: Duration, error: &ErrorT
         site.level,
         name = site.name,
         attempt,
-        max_attempts = site.plan.max_attempts,
-        wait_ms = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX),
+        max_attempts = site.max_attempts(),
+        case,
+        wait_ms = milliseconds(wait),
         error = error.render().map(tracing::field::display),
         "attempt failed, retrying"
     );
@@ -50,7 +58,7 @@ pub(crate) fn gave_up(site: &Site, attempt: u32, reason: GiveUp, error: &ErrorTe
         if ordinary { site.level.min(Level::Debug) } else { site.level },
         name = site.name,
         attempt,
-        max_attempts = site.plan.max_attempts,
+        max_attempts = site.max_attempts(),
         reason = reason.as_str(),
         error = error.render().map(tracing::field::display),
         "giving up: {reason}"
@@ -59,14 +67,59 @@ pub(crate) fn gave_up(site: &Site, attempt: u32, reason: GiveUp, error: &ErrorTe
 
 #[cold]
 #[inline(never)]
-pub(crate) fn recovered(site: &Site, attempt: u32) {
+pub(crate) fn recovered(site: &Site, failed: &u8) {
     event!(
         site.level.min(Level::Info),
         name = site.name,
-        attempt,
-        max_attempts = site.plan.max_attempts,
+        attempt = u32::from(*failed) + 1,
+        max_attempts = site.max_attempts(),
         "succeeded after retrying"
     );
+}
+
+/// A counter, and an event that is no louder than the site's level.
+macro_rules! counted {
+    ($site:ident, $counter:literal $(, $label:ident = $value:expr)?; $level:ident, $($fields:tt)*) => {
+        #[cfg(feature = "metrics")]
+        metrics::counter!($counter, "name" => $site.name $(, stringify!($label) => $value)?).increment(1);
+        event!($site.level.min(Level::$level), name = $site.name, $($label = $value,)? $($fields)*);
+    };
+}
+
+#[cold]
+pub(crate) fn recovering(site: &Site, attempt: u32, error: &ErrorText<'_>) {
+    counted!(site, "retry_recoveries_total"; Info, attempt, error = error.render().map(tracing::field::display), "recovering, and then trying again");
+}
+
+#[cold]
+pub(crate) fn fell_back(site: &Site, attempt: u32) {
+    counted!(site, "retry_fallbacks_total"; Info, attempt, "using the fallback");
+}
+
+#[cold]
+pub(crate) fn hedged(site: &Site, attempt: u32) {
+    counted!(site, "retry_hedges_total"; Debug, attempt, "an attempt is slow, starting another beside it");
+}
+
+#[cold]
+pub(crate) fn held(site: &Site, attempt: u32, pause: Pause) {
+    let by = pause.held.map_or("", Hold::as_str);
+    counted!(site, "retry_holds_total", by = by; Debug, attempt, wait_ms = milliseconds(pause.wait), "held back");
+}
+
+#[cold]
+pub(crate) fn breaker_changed(site: &Site, state: BreakerState) {
+    counted!(site, "retry_breaker_changes_total", state = state.as_str(); Warn, "the circuit breaker has changed");
+}
+
+#[cold]
+pub(crate) fn cooling_down(site: &Site, wait: Duration) {
+    counted!(site, "retry_cooldowns_total"; Warn, wait_ms = milliseconds(wait), "a hint holds back all callers");
+}
+
+#[cfg(feature = "tracing")]
+fn milliseconds(wait: Duration) -> u64 {
+    wait.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 /// Trouble in work that has no caller to return it to: a periodic cycle, or `resume`.

@@ -26,11 +26,27 @@ pub struct Site {
     pub idempotent: bool,
     /// Whether time passes by the thread's clock, which tokio cannot pause.
     pub blocking: bool,
+    /// The retries that its cases add, if it has any.
+    pub cases: Option<u8>,
 }
 
 impl Site {
     /// A site with every option at its default.
     pub const fn new(name: &'static str, plan: Plan) -> Self {
-        Self { name, plan, level: Level::Warn, idempotent: true, blocking: false }
+        Self { name, plan, level: Level::Warn, idempotent: true, blocking: false, cases: None }
+    }
+
+    /// The same site with one more case.
+    pub const fn with_case(self, plan: &Plan) -> Self {
+        let before = if let Some(retries) = self.cases { retries } else { 0 };
+        Self { cases: Some(before.saturating_add(plan.max_attempts.saturating_sub(1) as u8)), ..self }
+    }
+
+    /// The most attempts in all.
+    #[inline]
+    pub(crate) fn max_attempts(&self) -> u32 {
+        self.cases.map_or(self.plan.max_attempts, |retries| {
+            Plan::MAX_ATTEMPTS.min(self.plan.max_attempts + u32::from(retries))
+        })
     }
 }

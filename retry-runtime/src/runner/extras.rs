@@ -1,9 +1,14 @@
 //! The options that change a runner's type, so that one without them asks nothing more of its value.
 
 use std::convert::Infallible;
+use std::future::{Pending, pending};
 use std::pin::Pin;
 use std::time::Duration;
 
+use crate::GiveUpInfo;
+use crate::protocol::Failure;
+
+pub(super) type Question<'a, T, Answer> = Box<dyn FnMut(&T) -> Answer + Send + 'a>;
 pub(super) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// A runner's `until`, or `()`.
@@ -11,14 +16,20 @@ pub trait Readiness<T> {
     /// A value that is not ready.
     type Unready;
 
-    fn check(&mut self, value: T) -> Result<T, Self::Unready>;
+    /// The failure that `value` is, if it is not ready.
+    fn judge(&mut self, value: &T) -> Option<Failure>;
+    fn check(&mut self, value: T) -> Result<T, (Self::Unready, Failure)>;
     fn settle_for(value: Self::Unready) -> T;
 }
 
 impl<T> Readiness<T> for () {
     type Unready = Infallible;
 
-    fn check(&mut self, value: T) -> Result<T, Infallible> {
+    fn judge(&mut self, _: &T) -> Option<Failure> {
+        None
+    }
+
+    fn check(&mut self, value: T) -> Result<T, (Infallible, Failure)> {
         Ok(value)
     }
 
@@ -27,18 +38,61 @@ impl<T> Readiness<T> for () {
     }
 }
 
-/// The test that [`Runner::until`](super::Runner::until) was given.
-pub struct Until<'a, T>(pub(super) Box<dyn FnMut(&T) -> bool + Send + 'a>);
+/// What [`Runner::until`](super::Runner::until) and `poll_after` were given.
+pub struct Until<'a, T> {
+    pub(super) is_ready: Question<'a, T, bool>,
+    pub(super) poll_after: Option<Question<'a, T, Option<Duration>>>,
+}
 
 impl<T> Readiness<T> for Until<'_, T> {
     type Unready = T;
 
-    fn check(&mut self, value: T) -> Result<T, T> {
-        if (self.0)(&value) { Ok(value) } else { Err(value) }
+    fn judge(&mut self, value: &T) -> Option<Failure> {
+        (!(self.is_ready)(value))
+            .then(|| Failure::NOT_READY.hint(self.poll_after.as_mut().and_then(|hint| hint(value))))
+    }
+
+    fn check(&mut self, value: T) -> Result<T, (T, Failure)> {
+        match self.judge(&value) {
+            Some(failure) => Err((value, failure)),
+            None => Ok(value),
+        }
     }
 
     fn settle_for(value: T) -> T {
         value
+    }
+}
+
+/// A runner's `fallback`, or `()`.
+pub trait LastResort<E, R> {
+    type Answer: Future<Output = R>;
+
+    const IS_THERE: bool;
+
+    fn answer(self, error: E, info: GiveUpInfo) -> Self::Answer;
+}
+
+impl<E, R> LastResort<E, R> for () {
+    type Answer = Pending<R>;
+
+    const IS_THERE: bool = false;
+
+    fn answer(self, _: E, _: GiveUpInfo) -> Pending<R> {
+        pending()
+    }
+}
+
+/// The function that [`Runner::fallback`](super::Runner::fallback) was given.
+pub struct Fallback<F>(pub(super) F);
+
+impl<E, F: FnOnce(E, GiveUpInfo) -> A, A: Future> LastResort<E, A::Output> for Fallback<F> {
+    type Answer = A;
+
+    const IS_THERE: bool = true;
+
+    fn answer(self, error: E, info: GiveUpInfo) -> A {
+        (self.0)(error, info)
     }
 }
 

@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use super::extras::Boxed;
 
 /// The future borrows the hook. Naming the runner's lifetime would keep that from being shortened.
-pub(super) trait Hook<E, Info>: Send {
+pub(super) trait Hook<E, Info, Output = ()>: Send {
     /// There is no error for a value that is not ready.
-    fn call(&mut self, error: Option<&E>, info: Info) -> Option<Boxed<'_, ()>>;
+    fn call(&mut self, error: Option<&E>, info: Info) -> Option<Boxed<'_, Output>>;
 }
 
 pub(super) struct Plain<H>(pub(super) H);
@@ -27,12 +27,12 @@ impl<H, F> Awaited<H, F> {
     }
 }
 
-impl<E, Info, H, F> Hook<E, Info> for Awaited<H, F>
+impl<E, Info, H, F> Hook<E, Info, F::Output> for Awaited<H, F>
 where
     H: FnMut(Option<&E>, Info) -> F + Send,
-    F: Future<Output = ()> + Send,
+    F: Future + Send,
 {
-    fn call(&mut self, error: Option<&E>, info: Info) -> Option<Boxed<'_, ()>> {
+    fn call(&mut self, error: Option<&E>, info: Info) -> Option<Boxed<'_, F::Output>> {
         Some(Box::pin((self.0)(error, info)))
     }
 }

@@ -1,175 +1,294 @@
 //! A runner's call: the protocol's steps, driven with options that are chosen at run time.
 
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::Pin;
-use std::time::Duration;
+use std::sync::Arc;
 
-use super::extras::{Boxed, Readiness, Timer};
-use crate::classify::{ErrorText, Verdict};
+use super::extras::{LastResort, Readiness, Timer};
+use super::options::Options;
+use crate::classify::ErrorText;
 use crate::context::new_context;
 use crate::outcome::ResultOrWorkResult;
-use crate::parts::cancel::Cancel;
+use crate::parts::breaker::Ticket;
+use crate::parts::condition::wait_for;
 #[cfg(feature = "control")]
 use crate::parts::control::Reporter;
-use crate::platform::{scope, sleep_by, timeout_by};
-use crate::protocol::{Call, Failure, History, Site, Stop};
-use crate::{Budget, Context, GiveUpInfo, RetryInfo};
+use crate::parts::hedge::{Hedge, hedged};
+use crate::platform::{Scope, sleep_by, timeout_by};
+use crate::protocol::{Attempt, Call, Failure, History, Pause, Stop};
+use crate::{Context, GiveUpInfo};
 
-type Question<'a, E, Answer> = Option<Box<dyn FnMut(&E) -> Answer + Send + 'a>>;
-type Hook<'a, E, Info> = Option<Box<dyn super::hook::Hook<E, Info> + 'a>>;
-type MakeError<E> = fn(Duration) -> E;
-
-/// The options that do not show in a runner's type.
-pub(super) struct Options<'a, E> {
-    pub(super) site: Site,
-    pub(super) classify: fn(&E) -> Verdict,
-    pub(super) text: fn(&E) -> ErrorText<'_>,
-    pub(super) when: Question<'a, E, bool>,
-    pub(super) retry_after: Question<'a, E, Option<Duration>>,
-    pub(super) attempt_timeout: Option<(Duration, MakeError<E>)>,
-    pub(super) budget: Option<&'a Budget>,
-    pub(super) inner_retries: bool,
-    pub(super) cancel: Option<Cancel<Boxed<'a, ()>>>,
+pub(super) struct Session<'a, E, S> {
+    pub(super) options: Options<'a, E>,
+    /// What `within` asks, to be put around all that the session does.
+    pub(super) scope: Scope,
+    timer: S,
+    call: Call<History>,
+    pub(super) contexts: Contexts,
+    ticket: Ticket,
+    hedge: Hedge,
     #[cfg(feature = "control")]
-    pub(super) control: Option<&'a crate::Control>,
-    pub(super) on_retry: Hook<'a, E, RetryInfo>,
-    pub(super) on_give_up: Hook<'a, E, GiveUpInfo>,
+    reporter: Option<Pin<Box<Reporter>>>,
+    /// The attempt goes on, after a recovery.
+    is_recovered: bool,
 }
 
-impl<E> Options<'_, E> {
-    pub(super) fn new(site: Site, classify: fn(&E) -> Verdict) -> Self {
-        Self {
-            site,
-            classify,
-            text: |_| ErrorText::Absent,
-            when: None,
-            retry_after: None,
-            attempt_timeout: None,
-            budget: None,
-            inner_retries: true,
-            cancel: None,
-            #[cfg(feature = "control")]
-            control: None,
-            on_retry: None,
-            on_give_up: None,
-        }
+/// The call's context, and the copies that the running attempts have.
+pub(super) struct Contexts {
+    pub(super) own: Context,
+    lent: Vec<Arc<Context>>,
+}
+
+impl Contexts {
+    pub(super) fn lend(&mut self, attempt: &Attempt<'_>) -> Arc<Context> {
+        let fork = Arc::new(self.own.fork(attempt));
+        self.lent.push(Arc::clone(&fork));
+        fork
     }
 }
 
-pub(super) struct Session<'a, E, S> {
-    options: Options<'a, E>,
-    timer: S,
-    call: Call<History>,
-    context: Context,
-    #[cfg(feature = "control")]
-    reporter: Option<Pin<Box<Reporter>>>,
-}
-
-/// Every part. It is a macro so that the other fields stay free.
+/// The parts, in the order of the attribute's. They are macros so that the other fields stay free.
 macro_rules! parts {
-    ($session:ident) => {{
-        let parts = (
-            $session.options.cancel.as_mut().map(Pin::new),
-            (&mut $session.context, $session.options.budget),
-        );
-        #[cfg(feature = "control")]
-        let parts = (parts, $session.reporter.as_mut().map(Pin::as_mut));
-        parts
+    (shared $session:ident) => {{
+        let gate = $session.options.breaker.map(|breaker| $session.ticket.at(breaker));
+        (($session.options.cooldown, gate), ($session.options.budget, &mut $session.hedge))
     }};
+    (waiting $session:ident) => {{
+        let cancel = $session.options.cancel.as_mut().map(Pin::new);
+        #[cfg(feature = "control")]
+        let cancel = (cancel, $session.reporter.as_mut().map(Pin::as_mut));
+        cancel
+    }};
+    ($session:ident) => {
+        (parts!(shared $session), (parts!(waiting $session), &mut $session.contexts.own))
+    };
 }
 
 /// An attempt that did not succeed: a value that is not ready, or an error.
-type Miss<V, E> = Result<V, E>;
+pub(super) type Miss<V, E> = Result<V, E>;
+/// The end of a call that did not succeed.
+pub(super) type Stopped<V, E> = (Miss<V, E>, Stop);
+
+/// An error, and whether it stands for a timeout.
+pub(super) struct Fault<E>(pub(super) E, pub(super) bool);
 
 impl<'a, E, S: Timer> Session<'a, E, S> {
     pub(super) fn start(options: Options<'a, E>, timer: S) -> Self {
         Self {
+            scope: options.within.map_or(Scope::NONE, |time| Scope::within(time, false)),
             call: Call::timed(&options.site),
-            context: new_context(),
+            contexts: Contexts { own: new_context(), lent: Vec::new() },
+            ticket: Ticket::default(),
+            hedge: Hedge::default(),
             #[cfg(feature = "control")]
             reporter: options.control.map(|control| Box::pin(Reporter::new(control))),
+            is_recovered: false,
             options,
             timer,
         }
     }
 
-    pub(super) async fn run<F, R, U>(mut self, mut until: U, mut start: impl FnMut(&Context) -> F) -> R
+    pub(super) async fn run<F, R, U, L>(
+        &mut self,
+        mut until: U,
+        fallback: L,
+        mut start: impl FnMut(&mut Contexts, &Attempt<'_>) -> F,
+    ) -> R
     where
         F: Future<Output = R>,
         R: ResultOrWorkResult<Error = E>,
         U: Readiness<R::Value>,
+        L: LastResort<E, R>,
     {
-        let (miss, stop) = loop {
-            self.call.begin(&self.options.site, parts!(self));
-            let (miss, failure) = match self.attempt(&mut start).await.map(R::split) {
-                Ok(Ok(value)) => match until.check(value) {
-                    Ok(value) => {
-                        self.call.succeed(&self.options.site, parts!(self));
-                        return R::from_value(value);
-                    }
-                    Err(value) => (Ok(value), Failure::NOT_READY),
-                },
-                Ok(Err(error)) => {
-                    let failure = self.judge(&error, R::is_final(&error));
-                    (Err(error), failure)
+        self.options.rules.is_final = R::is_final;
+        let stopped = loop {
+            if let Err(stopped) = self.admit().await {
+                break stopped;
+            }
+            let miss = match self
+                .attempt(&mut start, |value| until.judge(value))
+                .await
+                .map(|value| until.check(value))
+            {
+                Ok(Ok(value)) => {
+                    self.succeed(false);
+                    return R::from_value(value);
                 }
-                Err(timed_out) => (Err(timed_out), Failure::TIMED_OUT),
+                Ok(Err(unready)) => Ok(unready),
+                Err(fault) => Err(fault),
             };
-            if let Break(end) = self.between(miss, failure).await {
-                break end;
+            if let Err(stopped) = self.fail(miss).await {
+                break stopped;
             }
         };
-        let info = self.call.give_up(&self.options.site, parts!(self), stop, text(self.options.text, &miss));
-        if let Some(hook) =
-            self.options.on_give_up.as_mut().and_then(|hook| hook.call(miss.as_ref().err(), info))
-        {
-            hook.await;
+        match self.give_up(stopped).await {
+            (Ok(value), _) => R::from_value(U::settle_for(value)),
+            (Err(error), info) if L::IS_THERE && self.call.falls_back(&self.options.site, info) => {
+                fallback.answer(error, info).await
+            }
+            (Err(error), info) => R::from_error(error, info),
         }
-        miss.map_or_else(|error| R::from_error(error, info), |value| R::from_value(U::settle_for(value)))
     }
 
-    /// Runs one attempt. The error is that of a timeout.
-    async fn attempt<F: Future>(&mut self, start: &mut impl FnMut(&Context) -> F) -> Result<F::Output, E> {
-        let (context, inner_retries) = (&self.context, self.options.inner_retries);
-        // The closure's own statements are a part of the attempt.
-        let attempt = scope::without_inner_retries_if(!inner_retries, async { start(context).await });
-        let Some((limit, timed_out)) = self.options.attempt_timeout else { return Ok(attempt.await) };
-        let limit = self.call.attempt(&self.options.site).time_limit(limit);
-        let timer = self.timer.after(limit);
-        timeout_by(timer, attempt).await.map_err(|()| timed_out(limit))
+    /// The steps before an attempt.
+    pub(super) async fn admit<V>(&mut self) -> Result<(), Stopped<V, E>> {
+        if std::mem::take(&mut self.is_recovered) {
+            return Ok(());
+        }
+        if let Some(refuse) = self.options.refuse {
+            // Boxed, so that it adds nothing to the size of other calls.
+            Box::pin(self.hold()).await.map_err(|stop| (Err(refuse(self.call.refused(stop))), stop))?;
+        }
+        self.call.begin(&self.options.site, parts!(self));
+        Ok(())
     }
 
-    fn judge(&mut self, error: &E, is_final: bool) -> Failure {
-        let Options { classify, retry_after, when, .. } = &mut self.options;
-        let verdict = classify(error).hint(retry_after.as_mut().and_then(|hint| hint(error)));
-        Failure::new(when.as_mut().map_or(verdict, |when| verdict.retry_if(!is_final && when(error))))
+    async fn hold(&mut self) -> Result<(), Stop> {
+        loop {
+            let (site, timer) = (&self.options.site, &self.timer);
+            if let Some(condition) =
+                self.options.wait_for.as_mut().and_then(|condition| condition.call(None, ()))
+            {
+                if !wait_for(
+                    self.call.attempt(site),
+                    parts!(waiting self),
+                    true,
+                    |wait| timer.after(wait),
+                    condition,
+                )
+                .await?
+                {
+                    continue;
+                }
+            }
+            let Some(pause) = self.call.admit(site, parts!(shared self))? else { return Ok(()) };
+            self.wait(pause).await?;
+        }
+    }
+
+    /// Runs one attempt, or two if it is hedged.
+    pub(super) async fn attempt<F, R>(
+        &mut self,
+        start: &mut impl FnMut(&mut Contexts, &Attempt<'_>) -> F,
+        mut unready: impl FnMut(&R::Value) -> Option<Failure>,
+    ) -> Result<R::Value, Fault<E>>
+    where
+        F: Future<Output = R>,
+        R: ResultOrWorkResult<Error = E>,
+    {
+        let (site, timer, contexts) = (&self.options.site, &self.timer, &mut self.contexts);
+        let (scope, attempt_timeout) =
+            (Scope { is_inner: !self.options.inner_retries, ..Scope::NONE }, self.options.attempt_timeout);
+        let mut start = |attempt: Attempt<'_>| {
+            // The closure's own statements are a part of the attempt.
+            let future = scope.around(scope.enter(|| start(contexts, &attempt)));
+            let limit = attempt_timeout.map(|(limit, timed_out)| (attempt.time_limit(limit), timed_out));
+            limited(future, limit.map(|(limit, timed_out)| (timer.after(limit), move || timed_out(limit))))
+        };
+        let Some(delay) = self.options.hedge else { return start(self.call.attempt(site)).await };
+        let judge = |outcome: &Result<R::Value, Fault<E>>| match outcome {
+            Ok(value) => unready(value),
+            Err(Fault(error, timed_out)) => Some(self.options.rules.judge(site, error, *timed_out)),
+        };
+        Box::pin(hedged(&mut self.call, site, parts!(shared self), timer.after(delay), start, judge)).await
+    }
+
+    /// Awaits more of an attempt that has begun, under the same limits.
+    #[cfg(feature = "stream")]
+    pub(super) fn go_on<F: Future<Output: ResultOrWorkResult<Error = E>>>(
+        &self,
+        future: F,
+    ) -> impl Future<Output = Result<<F::Output as ResultOrWorkResult>::Value, Fault<E>>> + use<F, E, S> {
+        let attempt = self.call.attempt(&self.options.site);
+        let limit =
+            self.options.attempt_timeout.map(|(limit, timed_out)| (attempt.time_limit(limit), timed_out));
+        let future = Scope { is_inner: !self.options.inner_retries, ..Scope::NONE }.around(future);
+        limited(future, limit.map(|(limit, timed_out)| (self.timer.after(limit), move || timed_out(limit))))
+    }
+
+    /// Tells what callers share that the other side has answered, though the attempt goes on.
+    #[cfg(feature = "stream")]
+    pub(super) fn answered(&mut self) {
+        crate::protocol::Part::end(&mut parts!(shared self), &self.options.site, Ok(()));
+    }
+
+    /// What callers share is not told again if the attempt `has_answered`.
+    pub(super) fn succeed(&mut self, has_answered: bool) {
+        let shared = (!has_answered).then_some(parts!(shared self));
+        self.call.succeed(&self.options.site, (shared, parts!(waiting self)));
     }
 
     /// The steps from a failure to the next attempt.
-    async fn between<V>(&mut self, miss: Miss<V, E>, failure: Failure) -> ControlFlow<(Miss<V, E>, Stop)> {
-        let site = &self.options.site;
-        let wait = match self.call.decide(site, parts!(self), failure, text(self.options.text, &miss)) {
+    pub(super) async fn fail<V>(
+        &mut self,
+        miss: Result<(V, Failure), Fault<E>>,
+    ) -> Result<(), Stopped<V, E>> {
+        let (site, text) = (&self.options.site, self.options.text);
+        self.contexts.lent.drain(..).for_each(|fork| self.contexts.own.join(&fork));
+        let (miss, failure) = match miss {
+            Ok((value, failure)) => (Ok(value), failure),
+            Err(Fault(error, timed_out)) => {
+                let may_recover = !(self.options.rules.is_final)(&error);
+                for recovery in self.options.recoveries.iter_mut().filter(move |_| may_recover) {
+                    if (recovery.test)(&error) && self.call.recovers(site, &mut recovery.left, text(&error)) {
+                        drop(error);
+                        let failed =
+                            if let Some(with) = recovery.with.call(None, ()) { with.await } else { None };
+                        self.is_recovered = true;
+                        return failed.map_or(Ok(()), |error| Err((Err(error), self.call.recovery_failed())));
+                    }
+                }
+                let failure = self.options.rules.judge(site, &error, timed_out);
+                (Err(error), failure)
+            }
+        };
+        let wait = match self.call.decide(site, parts!(self), failure, text_of(text, &miss)) {
             Ok(wait) => wait,
-            Err(stop) => return Break((miss, stop)),
+            Err(stop) => return Err((miss, stop)),
         };
         if let Some(hook) = &mut self.options.on_retry {
             if let Some(hook) = { hook.call(miss.as_ref().err(), self.call.retry_info(site, wait)) } {
                 hook.await;
             }
             if let Err(stop) = self.call.commit(site, wait) {
-                return Break((miss, stop));
+                return Err((miss, stop));
             }
         }
         // An error may hold a connection, and only `cancel` would return it.
         let kept = self.options.cancel.is_some().then_some(miss);
-        let sleep = sleep_by(wait, |wait| self.timer.after(wait));
-        match (self.call.wait(parts!(self), wait, sleep).await, kept) {
-            (Err(stop), Some(miss)) => Break((miss, stop)),
-            _ => Continue(()),
+        self.wait(Pause::retry(wait)).await.or_else(|stop| kept.map_or(Ok(()), |miss| Err((miss, stop))))
+    }
+
+    async fn wait(&mut self, pause: Pause) -> Result<(), Stop> {
+        let sleep = sleep_by(pause.wait, |wait| self.timer.after(wait));
+        self.call.wait(parts!(waiting self), pause, sleep).await
+    }
+
+    pub(super) async fn give_up<V>(&mut self, (miss, stop): Stopped<V, E>) -> (Miss<V, E>, GiveUpInfo) {
+        let info =
+            self.call.give_up(&self.options.site, parts!(self), stop, text_of(self.options.text, &miss));
+        if let Some(hook) =
+            self.options.on_give_up.as_mut().and_then(|hook| hook.call(miss.as_ref().err(), info))
+        {
+            hook.await;
         }
+        (miss, info)
     }
 }
 
-fn text<V, E>(text: fn(&E) -> ErrorText<'_>, miss: &Miss<V, E>) -> ErrorText<'_> {
+/// Awaits `attempt`, but no longer than a timer, which comes with the way to make its error.
+async fn limited<R: ResultOrWorkResult>(
+    attempt: impl Future<Output = R>,
+    limit: Option<(impl Future, impl FnOnce() -> R::Error)>,
+) -> Result<R::Value, Fault<R::Error>> {
+    let outcome = match limit {
+        Some((timer, timed_out)) => {
+            timeout_by(timer, attempt).await.map_err(|()| Fault(timed_out(), true))?
+        }
+        None => attempt.await,
+    };
+    outcome.split().map_err(|error| Fault(error, false))
+}
+
+fn text_of<V, E>(text: fn(&E) -> ErrorText<'_>, miss: &Miss<V, E>) -> ErrorText<'_> {
     miss.as_ref().map_or_else(text, |_| ErrorText::NOT_READY)
 }

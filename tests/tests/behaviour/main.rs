@@ -1,11 +1,15 @@
 //! The library as its users see it, a module for each topic.
 
+mod answers;
 mod budgets;
 mod child;
 mod classification;
+mod config;
 mod database;
 mod durable;
 mod events;
+mod hints;
+mod middleware;
 mod network;
 mod periodic;
 mod platform;
@@ -14,6 +18,7 @@ mod runner;
 mod scenarios;
 mod schedules;
 mod shapes;
+mod shared;
 mod sizes;
 mod sql;
 mod stopping;

@@ -46,7 +46,7 @@ async fn what_is_not_idempotent_is_repeated_only_if_it_had_no_effect() {
     assert!(retries!(io::Error = ErrorKind::ConnectionRefused.into(), idempotent = false));
     assert!(!retries!(io::Error = ErrorKind::ConnectionReset.into(), idempotent = false, on = _));
     assert!(retries!(
-        anyhow::Error = io::Error::from(ErrorKind::NetworkDown).into(),
+        anyhow::Error = io::Error::from(ErrorKind::ConnectionRefused).into(),
         idempotent = false,
         on = io::Error
     ));

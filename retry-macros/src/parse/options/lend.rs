@@ -21,21 +21,25 @@ pub(super) fn cancel(cancel: &TokenStream, _: &Options) -> Lent {
     Lent { setup, part: code!(__retry_cancel.as_mut()) }
 }
 
+/// A reference to what callers share. A place is looked at for each step, and anything else is computed once.
+pub(super) fn shared(value: &TokenStream, name: TokenStream) -> Lent {
+    match call(value) {
+        None => Lent { setup: code!(), part: code!(@value.span() => &(#value)) },
+        Some(_) => Lent { setup: code!(@value.span() => let #name = &(#value);), part: name },
+    }
+}
+
+/// The same, but any call that may borrow a variable is made for each step, as released programs rely on.
 pub(super) fn budget(budget: &TokenStream, _: &Options) -> Lent {
-    let (span, each_step) = (budget.span(), code!(@budget.span() => __retry::budget(&(#budget))));
-    match call(budget) {
-        None => Lent { setup: code!(), part: each_step },
-        Some(call) if is_closed(&call) => Lent {
-            setup: code!(@span => let __retry_budget = &(#budget);),
-            part: code!(@span => __retry::budget(__retry_budget)),
-        },
-        Some(call) => {
-            let call = reprinted(&call);
-            Lent {
-                setup: code!(@span => let __retry_budget = { use __retry::Points as _; __retry::FirstValue(#call).own_budget() };),
-                part: code!(__retry_budget.as_ref().unwrap_or(#each_step)),
-            }
-        }
+    let span = budget.span();
+    let Some(call) = call(budget).filter(|call| !is_closed(call)) else {
+        let Lent { setup, part } = shared(budget, code!(__retry_budget));
+        return Lent { setup, part: code!(@span => __retry::budget(#part)) };
+    };
+    let call = reprinted(&call);
+    Lent {
+        setup: code!(@span => let __retry_budget = { use __retry::Points as _; __retry::FirstValue(#call).own_budget() };),
+        part: code!(@span => __retry_budget.as_ref().unwrap_or(__retry::budget(&(#budget)))),
     }
 }
 

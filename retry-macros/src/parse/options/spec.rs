@@ -8,9 +8,13 @@ use crate::parse::value::Value;
 /// A step of the runtime's `Call`, to which parts are lent.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Step {
+    /// It may hold an attempt back, or refuse it.
+    Admit,
     /// The store's: it gives the work its idempotency key.
     Claim,
     Begin,
+    /// A second attempt is to start beside the first, or the first of two has failed.
+    Hedge,
     Decide,
     Wait,
     /// It may end the call during a wait, so the failure is kept until then.
@@ -65,6 +69,8 @@ pub(crate) struct Spec {
     /// The runtime's macro that asks for its feature.
     pub(crate) feature: Option<&'static str>,
     pub(crate) conflicts: &'static [Conflict],
+    /// It may be given more than once.
+    pub(super) repeats: bool,
 }
 
 /// Starts a row from a name and a correct use.
@@ -78,6 +84,7 @@ pub(super) const fn option(name: &'static str, example: &'static str) -> Spec {
         role: Role::Setting,
         feature: None,
         conflicts: &[],
+        repeats: false,
     }
 }
 
@@ -96,6 +103,10 @@ impl Spec {
 
     pub(super) const fn part(self, steps: &'static [Step], lend: fn(&TokenStream, &Options) -> Lent) -> Self {
         Self { role: Role::Part(steps, lend), ..self }
+    }
+
+    pub(super) const fn repeats(self) -> Self {
+        Self { repeats: true, ..self }
     }
 
     pub(super) const fn slot(self) -> Self {

@@ -3,7 +3,7 @@
 use syn::spanned::Spanned;
 
 use super::lend;
-use super::spec::Step::{Begin, Claim, Decide, End, Interrupt, Wait};
+use super::spec::Step::{Admit, Begin, Claim, Decide, End, Hedge, Interrupt, Wait};
 use super::spec::{Conflict, Lent, Spec, against, option};
 use crate::parse::matcher::matcher;
 use crate::parse::value::Hook;
@@ -23,6 +23,26 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .note("A value that fails {} is retried too. Out of attempts, the last one is returned.")
         .conflicts(&[against("idempotent = false", "an attempt that gave a value had its effect")])
         .slot(),
+    option("poll_after", "poll_after = |value| …")
+        .read(|options, value| value.callback().map(|it| options.poll_after = Some(it)))
+        .note("A value that is not ready gives its hint by {}.")
+        .slot(),
+    option("case", "case(on = Api::RateLimited, fixed(60s), max_attempts = 5)")
+        .read(|_, value| value.tokens("an `on` or `when`, and a curve, preset or `policy`").map(drop))
+        .repeats()
+        .slot(),
+    option("recover", "recover(on = Api::Unauthorized, with = self.refresh())")
+        .read(|_, value| value.tokens("an `on` or `when`, and a `with`").map(drop))
+        .repeats()
+        .slot(),
+    option("fallback", "fallback = |error, info| …")
+        .read(|options, value| value.hook().map(|it| options.fallback = Some(it)))
+        .note("A `fallback` gives the result when the call stops, unless for a permanent error or a cancel.")
+        .conflicts(&[Conflict { applies: |options| matches!(options.fallback, Some(Hook::Async { .. })), ..ASYNC_HOOK }])
+        .slot(),
+    option("within", "within = time_left")
+        .read(|options, value| value.amount().map(|it| options.within = Some(it)))
+        .note("No wait ends more than {} after the start, here or in the annotated calls inside."),
     option("retry_after", "retry_after = |error| …")
         .read(|options, value| value.callback().map(|it| options.retry_after = Some(it)))
         .note("Hints also come from {}.")
@@ -36,9 +56,41 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .read(|options, value| value.flag().map(|it| options.not_idempotent = !it))
         .on_if(|options| options.not_idempotent)
         .note("Not idempotent: only an error that certainly had no effect is retried."),
+    option("wait_for", "wait_for = online.wait_for(|is_up| *is_up)")
+        .note("Each attempt is held back until {} finishes.")
+        .conflicts(&[against("blocking", "a sleeping thread cannot await a future")])
+        .slot(),
+    option("cooldown", "cooldown = &COOLDOWN")
+        .note("A hint that any caller of the cooldown {} gets holds back the attempts of all.")
+        .part(&[Admit, Hedge, Decide], |cooldown, _| {
+            let Lent { setup, part } = lend::shared(cooldown, code!(__retry_cooldown));
+            Lent { setup, part: code!(@cooldown.span() => __retry::cooldown(#part)) }
+        }),
+    option("breaker", "breaker = &BREAKER")
+        .note("While the circuit breaker {} is open, a `foreground` call stops at once, and any other is held back.")
+        .part(&[Admit, Hedge, Decide, End], |breaker, _| {
+            let Lent { setup, part } = lend::shared(breaker, code!(__retry_breaker));
+            Lent {
+                setup: code!(#setup let mut __retry_ticket = <__retry::Ticket as __retry::Default>::default();),
+                part: code!(@breaker.span() => __retry_ticket.at(#part)),
+            }
+        }),
+    option("hedge", "hedge = 50ms")
+        .read(|options, value| value.amount().map(|it| options.hedge = Some(it)))
+        .note("If an attempt has no result after {}, another starts beside it, and counts as an attempt. The first success wins.")
+        .conflicts(&[
+            against("blocking", "one thread cannot run two attempts side by side"),
+            against("idempotent = false", "both attempts may have their effect"),
+            against("durable", "a record has one attempt at a time"),
+            against("keep", "two attempts cannot change one value at once"),
+        ])
+        .part(&[Begin, Hedge, Decide], |_, _| Lent {
+            setup: code!(let mut __retry_hedge = <__retry::Hedge as __retry::Default>::default();),
+            part: code!(&mut __retry_hedge),
+        }),
     option("budget", "budget = &BUDGET")
         .note("Each retry spends a token of the budget {}. With none left, the call stops.")
-        .part(&[Decide, End], lend::budget),
+        .part(&[Hedge, Decide, End], lend::budget),
     option("inner_retries", "inner_retries = false")
         .read(|options, value| value.flag().map(|it| options.no_inner_retries = !it))
         .on_if(|options| options.no_inner_retries)
@@ -73,7 +125,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .slot(),
     option("context", "context = cx")
         .read(|options, value| value.ident().map(|it| options.context = Some(it)))
-        .part(&[Claim, Begin], |_, _| Lent {
+        .part(&[Claim, Begin, Decide], |_, _| Lent {
             setup: code!(let mut __retry_context = __retry::new_context();),
             part: code!(&mut __retry_context),
         }),

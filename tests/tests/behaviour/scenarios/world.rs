@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use retry_runtime::durable::Store;
 use retry_runtime::testing::skip_waits;
-use retry_runtime::{Budget, DurableError, GiveUp, Policy, TimedOut, Transient, retry};
+use retry_runtime::{Breaker, Budget, Cooldown, DurableError, GiveUp, Policy, TimedOut, Transient, retry};
 use retry_tests::log::logged;
 use retry_tests::{millis, secs};
 
@@ -39,6 +39,8 @@ pub(super) enum Fault {
     Denied,
     #[error("timed out")]
     TimedOut(#[from] TimedOut),
+    #[error("held back: {}", .0.reason())]
+    Held(#[from] retry_runtime::Refused),
     #[error(transparent)]
     Store(#[from] DurableError),
 }
@@ -48,6 +50,9 @@ pub(super) enum Fault {
 pub(super) enum Setting {
     Alone,
     InnerRetriesOff,
+    NoTimeLeft,
+    /// Another caller has opened the breaker, and been told to come back in an hour.
+    Outage,
     Exhausted,
     Taken,
     Closed,
@@ -57,6 +62,8 @@ pub(super) struct World {
     replies: Vec<Reply>,
     calls: AtomicUsize,
     pub(super) budget: Budget,
+    pub(super) breaker: Breaker,
+    pub(super) cooldown: Cooldown,
     pub(super) store: Store,
 }
 
@@ -100,6 +107,16 @@ impl World {
             Setting::InnerRetriesOff => {
                 let mut call = Some(async { Ok::<_, Fault>(call.await) });
                 Policy::network().build().runner().inner_retries(false).run(|| call.take().unwrap()).await?
+            }
+            Setting::NoTimeLeft => retry_runtime::within(Duration::ZERO, call).await,
+            Setting::Outage => {
+                for hint in [0, 0, 0, 0, 3600] {
+                    let runner = Policy::network().max_attempts(1).build().runner().breaker(&self.breaker);
+                    let fail =
+                        runner.cooldown(&self.cooldown).run(async || Err::<(), _>(Fault::Hint(secs(hint))));
+                    logged(fail).await.0.unwrap_err();
+                }
+                call.await
             }
             Setting::Exhausted => {
                 logged(other_caller(&self.store, &|| true)).await.0.unwrap_err();
@@ -149,6 +166,8 @@ impl Scenario {
             replies: self.replies.clone(),
             calls: AtomicUsize::new(0),
             budget: Budget::new(2),
+            breaker: Breaker::new().open_for(secs(3600)),
+            cooldown: Cooldown::new(),
             store: Store::open("sqlite::memory:").await.unwrap(),
         };
         let ((result, report), events) =
@@ -157,10 +176,12 @@ impl Scenario {
 
         let field =
             |name| events.iter().filter_map(move |line| line.split_once(name)?.1.split([' ', '"']).next());
-        let waits: Vec<_> = field(" wait_ms=").map(|wait| millis(wait.parse().unwrap())).collect();
+        let retries = events.iter().filter(|line| line.contains("attempt failed, retrying")).count();
+        let waits: Vec<_> =
+            field(" wait_ms=").take(retries).map(|wait| millis(wait.parse().unwrap())).collect();
         assert_eq!(waits, self.waits, "{driver}: {events:#?}");
         assert!(field(" reason=\"").eq(self.reason.map(GiveUp::as_str)), "{driver}: {events:#?}");
-        let seen = (events.clone(), format!("{result:?}"));
+        let seen = (events.clone(), format!("{:?}", result.map_err(|error| error.to_string())));
         assert_eq!(*self.events.get_or_insert(seen.clone()), seen, "{driver}");
     }
 }

@@ -1,0 +1,1 @@
+//! A middleware that retries, for a reqwest client.

@@ -1,0 +1,137 @@
+//! `recover` and `fallback`.
+
+use std::io;
+use std::iter::repeat_n;
+use std::rc::Rc;
+
+use retry_runtime::{Budget, GiveUp, Policy, WorkResult, retry, within};
+use retry_tests::log::logged;
+use retry_tests::secs;
+
+use super::{Api, Server};
+
+struct Client {
+    server: Server,
+    budget: Budget,
+    refreshes: u32,
+    is_revoked: bool,
+}
+
+impl Client {
+    fn new(errors: impl IntoIterator<Item = Api>) -> Self {
+        Self { server: Server::new(errors), budget: Budget::new(0), refreshes: 0, is_revoked: false }
+    }
+
+    async fn refresh(&mut self) -> Result<(), Api> {
+        tokio::task::yield_now().await;
+        self.refreshes += 1;
+        if self.is_revoked { Err(Api::NotFound) } else { Ok(()) }
+    }
+
+    #[retry(network, max_attempts = 1, idempotent = false, budget = &self.budget, recover(on = Api::Unauthorized, with = self.refresh()))]
+    async fn get(&mut self) -> Result<usize, Api> {
+        self.server.call()
+    }
+
+    #[retry(
+        local_io, on = _,
+        recover(on = Api::Unauthorized, with = self.refresh(), times = 2),
+        recover(when = |error| error.is::<Api>(), with = async { Ok::<_, io::Error>(Rc::new(())) }),
+    )]
+    async fn get_twice(&mut self) -> anyhow::Result<usize> {
+        Ok(self.server.call()?)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_refresh_spends_no_attempt_no_token_and_no_time() {
+    let mut client = Client::new([Api::Unauthorized]);
+    let task = tokio::spawn(async move { (logged(client.get()).await, client) });
+    let ((result, lines), client) = task.await.unwrap();
+    assert_eq!((result, client.refreshes, client.server.gaps()), (Ok(2), 1, vec![0]));
+    assert_eq!(
+        lines,
+        [r#"INFO retry: recovering, and then trying again name="get" attempt=1 error=unauthorized"#]
+    );
+
+    let mut client = Client::new(repeat_n(Api::Unauthorized, 9));
+    assert_eq!((client.get().await, client.refreshes), (Err(Api::Unauthorized), 1));
+    client.is_revoked = true;
+    assert_eq!((client.get().await, client.refreshes), (Err(Api::NotFound), 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_its_times_the_error_goes_to_the_other_rules() {
+    let mut client = Client::new(repeat_n(Api::Unauthorized, 9));
+    client.get_twice().await.unwrap_err();
+    assert_eq!((client.refreshes, client.server.gaps()), (2, vec![0, 0, 0, 10, 20]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outer_call_leaves_recovery_on_and_a_passed_deadline_does_not() {
+    let client = tokio::sync::Mutex::new(Client::new([Api::Unauthorized]));
+    let outer = Policy::local_io().build().runner().inner_retries(false);
+    assert_eq!(outer.run(async || client.lock().await.get().await).await, Ok(2));
+    let mut client = Client::new([Api::Unauthorized]);
+    assert_eq!((within(secs(0), client.get()).await, client.refreshes), (Err(Api::Unauthorized), 0));
+}
+
+#[test]
+fn both_work_without_an_executor() {
+    #[retry(fixed(1ms), foreground, max_attempts = 2, blocking, recover(on = Api::Unauthorized, with = login.call()), fallback = |_, info| Ok(100 + info.attempt() as usize))]
+    fn call(server: &Server, login: &Server) -> Result<usize, Api> {
+        server.call()
+    }
+
+    assert_eq!(call(&Server::new([Api::Unauthorized]), &Server::new([])), Ok(2));
+    assert_eq!(call(&Server::new([Api::Unauthorized]), &Server::new([Api::Server])), Ok(101));
+    assert_eq!(call(&Server::new([Api::Server, Api::Server]), &Server::new([])), Ok(102));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_fallback_follows_the_hook_for_every_stop_but_a_permanent_error_or_a_cancel() {
+    #[retry(
+        local_io, max_delay = 1m, cancel = tokio::time::sleep(secs(patience)),
+        on_give_up = |_, info| log.push(info.reason()),
+        fallback = async |error, info| {
+            assert_eq!(log.pop(), Some(info.reason()));
+            Ok(format!("{error}, {}, {}", info.reason().as_str(), cache.call()?))
+        },
+    )]
+    async fn get(
+        server: Server,
+        cache: &Server,
+        patience: u64,
+        log: &mut Vec<GiveUp>,
+    ) -> Result<String, Api> {
+        server.call().map(|_| "live".into())
+    }
+
+    let (cache, log) = (&Server::new([Api::NotFound]), &mut Vec::new());
+    let down = || Server::new(repeat_n(Api::Server, 3));
+    assert_eq!(get(down(), cache, 99, log).await, Err(Api::NotFound), "the fallback's own error");
+    assert_eq!(get(down(), cache, 99, log).await.unwrap(), "server, attempts_exhausted, 2");
+    let banned = Server::new([Api::RateLimited(Some(secs(300)))]);
+    assert_eq!(get(banned, cache, 99, log).await.unwrap(), "rate limited, hint_too_long, 3");
+    assert_eq!(get(Server::new([Api::Unauthorized]), cache, 99, log).await, Err(Api::Unauthorized));
+    assert_eq!(get(down(), cache, 5, log).await, Err(Api::Server));
+    assert_eq!(log, &[GiveUp::Permanent, GiveUp::Cancelled]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_may_consume_an_argument_and_is_not_for_a_value() {
+    #[retry(local_io, until = |text| text == "ready", fallback = move |_, _| Ok(default))]
+    async fn poll(server: &Server, default: String) -> Result<String, Api> {
+        server.call().map(|_| "pending".into())
+    }
+
+    #[retry(local_io, fallback = |_, _| WorkResult::Success)]
+    async fn work(result: WorkResult) -> WorkResult {
+        result
+    }
+
+    assert_eq!(poll(&Server::new(repeat_n(Api::Server, 3)), "default".into()).await.unwrap(), "default");
+    assert_eq!(poll(&Server::new([]), "default".into()).await.unwrap(), "pending");
+    assert_eq!(work(WorkResult::Retry).await, WorkResult::Success);
+    assert_eq!(work(WorkResult::Failure("no".into())).await, WorkResult::Failure("no".into()));
+}
