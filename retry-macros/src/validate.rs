@@ -191,9 +191,7 @@ pub(crate) fn function(
     {
         errors.on(second.path(), "a second `#[retry]` would multiply the attempts; keep one, and join the errors in its `on` with `|`");
     }
-    for parameter in parameters.iter().filter(|parameter| {
-        options.hedge.is_some() && parameter.is_never_cloned() && !parameter.is_receiver()
-    }) {
+    for parameter in parameters.iter().filter(|parameter| options.hedge.is_some() && parameter.is_unique()) {
         errors.on(&parameter.name, "`hedge` runs two attempts side by side, which cannot both change this; take a shared reference, or remove `hedge`");
     }
     let schedules = options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]);

@@ -2,9 +2,6 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
-#[cfg(test)]
-extern crate self as retry_runtime;
-
 mod arguments;
 mod classify;
 mod context;

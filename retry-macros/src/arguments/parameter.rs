@@ -69,7 +69,6 @@ impl Parameter {
     }
 
     /// Whether two attempts at once would both have to borrow it mutably.
-    #[allow(dead_code)]
     pub(crate) fn is_unique(&self) -> bool {
         matches!(self.kind, Kind::Unique | Kind::Pinned | Kind::Optional)
             || self.is_receiver() && self.mutability.is_some()

@@ -5,11 +5,10 @@ use core::time::Duration;
 use super::chain::DynError;
 
 /// The longest hint of a known error, among `start` and its causes.
-#[cfg_attr(not(any(feature = "http", feature = "tonic")), allow(unused_variables))]
 #[inline]
 pub(super) fn hint(start: Option<&DynError>) -> Option<Duration> {
     let hints = [
-        None,
+        hint_of::<crate::Refused>(start),
         #[cfg(feature = "http")]
         hint_of::<crate::http::HttpError>(start),
         #[cfg(feature = "tonic")]
@@ -18,7 +17,6 @@ pub(super) fn hint(start: Option<&DynError>) -> Option<Duration> {
     hints.into_iter().max().flatten()
 }
 
-#[cfg(any(feature = "http", feature = "tonic"))]
 fn hint_of<T: crate::Transient + core::error::Error + 'static>(start: Option<&DynError>) -> Option<Duration> {
     super::chain::find(start, &mut |found: &T| found.retry_after().is_some())?.retry_after()
 }

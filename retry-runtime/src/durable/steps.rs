@@ -110,8 +110,7 @@ impl Stored {
         call: &mut Call<History>,
         wait: Duration,
     ) -> Result<(), Halt> {
-        let _ = (site, call, wait);
-        Ok(()) // POSTPONE1
+        self.entry.postpone(terms(site), wait).await.map_err(|denied| self.denied(call, denied))
     }
 
     /// Awaits a condition, and postpones the work if that takes more than a moment.
@@ -155,9 +154,10 @@ impl Stored {
     pub async fn park(&mut self, site: &Site, call: &Call<History>, wait: Duration) -> Result<(), Halt> {
         self.phase = Phase::Apart;
         let parked = self.entry.park(call.standing(site), wait, self.last_error.as_deref()).await;
-        parked
-            .map(|()| self.phase = Phase::Parked(Instant::now()))
-            .map_err(|error| (error, GiveUp::Store.into()))
+        parked.map(|()| self.phase = Phase::Parked(Instant::now())).map_err(|error| {
+            let reason = error.reason();
+            (error, reason.into())
+        })
     }
 
     /// Keeps the work this caller's through a hook or a wait.
@@ -190,8 +190,7 @@ impl Stored {
             (Phase::Apart | Phase::Parked(_), Some(wait))
                 if !wait.is_zero() && stop.reason != GiveUp::Cancelled =>
             {
-                let _ = wait;
-                Ok(()) // POSTPONE2
+                self.entry.postpone(terms(site), wait).await.map_err(|denied| denied.error)
             }
             _ => Ok(()),
         };

@@ -7,12 +7,13 @@ use std::time::Duration;
 use ::http::{HeaderMap, StatusCode};
 
 use super::head::Head;
-use crate::{TimedOut, Transient};
+use crate::{Refused, TimedOut, Transient};
 
 /// The most bytes of a reply's body that an error keeps.
 pub(super) const MAX_BODY: usize = 64 * 1024;
 
-/// A request that failed: a reply with an error status, a transport error, or a timeout.
+/// A request that failed: a reply with an error status, a transport error, a timeout, or one that was
+/// [not made](Refused).
 ///
 /// Neither `Display` nor `Debug` prints a header, the body, or a URL's query string or credentials.
 #[derive(Debug)]
@@ -26,6 +27,7 @@ pub struct HttpError {
 enum Kind {
     Status(Box<Reply>),
     TimedOut(TimedOut),
+    Refused(Refused),
     #[cfg(feature = "reqwest")]
     Transport(reqwest::Error),
 }
@@ -121,6 +123,7 @@ impl HttpError {
         match &self.kind {
             Kind::Status(reply) => reply,
             Kind::TimedOut(error) => error,
+            Kind::Refused(error) => error,
             #[cfg(feature = "reqwest")]
             Kind::Transport(error) => error,
         }
@@ -150,6 +153,7 @@ impl fmt::Display for HttpError {
             }
             Kind::Status(reply) => write!(f, "HTTP {}", reply.status)?,
             Kind::TimedOut(_) => f.write_str("HTTP request timed out")?,
+            Kind::Refused(refused) => write!(f, "HTTP request not sent: {}", refused.reason())?,
             #[cfg(feature = "reqwest")]
             Kind::Transport(error) => write!(f, "HTTP request failed: {error}")?,
         }
@@ -162,6 +166,7 @@ impl Error for HttpError {
         match &self.kind {
             Kind::Status(_) => None,
             Kind::TimedOut(error) => Some(error),
+            Kind::Refused(error) => Some(error),
             #[cfg(feature = "reqwest")]
             Kind::Transport(error) => Some(error),
         }
@@ -171,6 +176,12 @@ impl Error for HttpError {
 impl From<TimedOut> for HttpError {
     fn from(error: TimedOut) -> Self {
         Self { kind: Kind::TimedOut(error), address: None }
+    }
+}
+
+impl From<Refused> for HttpError {
+    fn from(error: Refused) -> Self {
+        Self { kind: Kind::Refused(error), address: None }
     }
 }
 

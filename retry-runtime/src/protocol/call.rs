@@ -17,7 +17,7 @@ use crate::outcome::Outcome;
 use crate::platform::{Scope, Stopwatch};
 use crate::{GiveUp, GiveUpInfo, Refused, RetryInfo};
 
-/// One call. `Call<()>` is two bytes; one with cases, or that looks at time or at its last wait, needs a [`History`].
+/// One call. `Call<()>` is two bytes; one with cases, or that looks at time or at its last wait, needs a `History`.
 #[derive(Debug)]
 pub struct Call<M = ()> {
     /// The attempts that have failed.

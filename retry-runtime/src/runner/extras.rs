@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::{Pending, pending};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ pub trait Readiness<T> {
 
     /// The failure that `value` is, if it is not ready.
     fn judge(&mut self, value: &T) -> Option<Failure>;
-    fn check(&mut self, value: T) -> Result<T, (Self::Unready, Failure)>;
+    fn check(&mut self, value: T) -> ControlFlow<T, (Self::Unready, Failure)>;
     fn settle_for(value: Self::Unready) -> T;
 }
 
@@ -29,8 +30,8 @@ impl<T> Readiness<T> for () {
         None
     }
 
-    fn check(&mut self, value: T) -> Result<T, (Infallible, Failure)> {
-        Ok(value)
+    fn check(&mut self, value: T) -> ControlFlow<T, (Infallible, Failure)> {
+        Break(value)
     }
 
     fn settle_for(value: Infallible) -> T {
@@ -52,10 +53,10 @@ impl<T> Readiness<T> for Until<'_, T> {
             .then(|| Failure::NOT_READY.hint(self.poll_after.as_mut().and_then(|hint| hint(value))))
     }
 
-    fn check(&mut self, value: T) -> Result<T, (T, Failure)> {
+    fn check(&mut self, value: T) -> ControlFlow<T, (T, Failure)> {
         match self.judge(&value) {
-            Some(failure) => Err((value, failure)),
-            None => Ok(value),
+            Some(failure) => Continue((value, failure)),
+            None => Break(value),
         }
     }
 

@@ -1,5 +1,6 @@
 //! A runner's call: the protocol's steps, driven with options that are chosen at run time.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -109,11 +110,11 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
                 .await
                 .map(|value| until.check(value))
             {
-                Ok(Ok(value)) => {
+                Ok(Break(value)) => {
                     self.succeed(false);
                     return R::from_value(value);
                 }
-                Ok(Err(unready)) => Ok(unready),
+                Ok(Continue(unready)) => Ok(unready),
                 Err(fault) => Err(fault),
             };
             if let Err(stopped) = self.fail(miss).await {

@@ -53,7 +53,6 @@ impl Entry {
     }
 
     /// Something holds the call back for `wait`, and no attempt is spent. A stored wait is never shortened.
-    #[allow(dead_code, reason = "for the options that hold a call back")]
     pub(crate) async fn postpone(&mut self, terms: Terms, wait: Duration) -> Result<(), Denied> {
         loop {
             let kept = if self.is_resumed { Duration::ZERO } else { self.kept_for(wait) };
