@@ -1,5 +1,6 @@
 //! Lets each attempt see what the caller passed.
 
+mod names;
 mod parameter;
 mod parts;
 mod patterns;
@@ -170,10 +171,14 @@ impl Lending {
             // This counts as a use of the parameter's `mut`. The lint then judges the attempt's own.
             self.before_loop.extend(code!(#attributes let _ = &mut #name;));
         }
+        // Only as a local does a clone go with its attempt even if it is `Copy`, so that two may be alive at once.
+        // And only there are writes to it linted as a parameter's are.
+        let needs_a_local = *kind == Kind::Interior
+            || options.holds(&parameter.written_name())
+            || mutability.is_some() && parameter.is_opaque;
         match treatment {
             Treatment::Nothing => {}
-            // The attempt takes the clone with it, even one that is `Copy`, so that two may be alive at once.
-            Treatment::Clone if *kind == Kind::Interior || options.holds(&parameter.written_name()) => {
+            Treatment::Clone if needs_a_local => {
                 let (through, borrow) =
                     if *kind == Kind::Interior { (code!(*), code!(&mut)) } else { Default::default() };
                 let fresh = code!(@span => __retry::CloneForEachAttempt::fresh(& #through #name));
@@ -187,7 +192,7 @@ impl Lending {
                 let (fresh, later) =
                     (code!(@span => __retry::CloneForEachAttempt::fresh(&#name)), &self.owning);
                 self.before_attempt.extend(code!(#rebind #name = #fresh;));
-                if used.named {
+                if used.named && mutability.is_none() {
                     // A future drops what it holds in the order of first mention, and a function in reverse.
                     self.owning = code!(#attributes let _ = (#name,); #later);
                 }

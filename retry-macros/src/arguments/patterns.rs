@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
-use syn::{Expr, FieldPat, Pat, PatGuard, PatIdent, PatRest, PatWild, Token};
+use syn::{Expr, FieldPat, Pat, PatIdent, PatRest, PatWild, Token};
 
 use crate::tokens::words;
 
@@ -19,7 +19,7 @@ struct Contents<'a> {
     bindings: Vec<&'a PatIdent>,
     /// It has a `_` or a `..`.
     skips: bool,
-    /// The names that a guard reads, or that stand under an attribute.
+    /// The names that stand under an attribute, or in a guard that cannot be rewritten.
     fixed: Vec<String>,
 }
 
@@ -36,11 +36,6 @@ impl<'a> Visit<'a> for Contents<'a> {
         self.visit_pat(&field.pat);
     }
 
-    fn visit_pat_guard(&mut self, guarded: &'a PatGuard) {
-        self.fixed.extend(words(guarded.guard.to_token_stream()));
-        self.visit_pat(&guarded.pat);
-    }
-
     fn visit_pat_rest(&mut self, _: &'a PatRest) {
         self.skips = true;
     }
@@ -49,7 +44,16 @@ impl<'a> Visit<'a> for Contents<'a> {
         self.skips = true;
     }
 
-    fn visit_expr(&mut self, _: &'a Expr) {}
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        use Expr::{Binary, Call, Cast, Field, Group, Index, MethodCall, Paren, Path, Reference, Unary};
+        match expression {
+            Binary(_) | Call(_) | Cast(_) | Field(_) | Group(_) | Index(_) | MethodCall(_) | Paren(_)
+            | Path(_) | Reference(_) | Unary(_) => {
+                syn::visit::visit_expr(self, expression);
+            }
+            other => self.fixed.extend(words(other.to_token_stream())),
+        }
+    }
 }
 
 fn contents(pattern: &Pat) -> Contents<'_> {
@@ -110,7 +114,14 @@ pub(super) fn borrow_instead(pattern: &mut Pat) -> Vec<PatIdent> {
             }
         }
 
-        fn visit_expr_mut(&mut self, _: &mut Expr) {}
+        /// A guard reads through the new references.
+        fn visit_expr_mut(&mut self, expression: &mut Expr) {
+            let name = if let Expr::Path(path) = expression { path.path.get_ident() } else { None };
+            match name.filter(|name| self.taken.iter().any(|taken| taken.ident == **name)).map(hidden) {
+                Some(borrowed) => *expression = Expr::Verbatim(code!((*#borrowed))),
+                None => syn::visit_mut::visit_expr_mut(self, expression),
+            }
+        }
     }
 
     let mut borrower = Borrower { fixed: contents(pattern).fixed, levels: 2, taken: Vec::new() };

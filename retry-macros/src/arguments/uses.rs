@@ -12,6 +12,7 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, ExprLet, Item, Local, Macro, Pat, PatIdent, Stmt, Token, UnOp};
 
+use super::names::{borrows, consumes, converts, formats, unwraps};
 use super::parameter::{Kind, Parameter};
 use super::parts;
 use super::patterns::{bindings, binds_by_ref, binds_by_value, borrow_instead, leaves_something, rebinding};
@@ -30,7 +31,7 @@ pub(super) struct Use {
     pub(super) part_given_away: bool,
     /// A pattern or a `move` closure has the whole of it before it, and takes only parts.
     pub(super) picked_from: bool,
-    /// A method or a macro may take it, or a field, by value.
+    /// A method, a macro or a closure may take it, or a field, by value.
     pub(super) in_doubt: bool,
 }
 
@@ -64,47 +65,6 @@ fn root(place: &Expr) -> Option<(&Ident, bool)> {
         Expr::Paren(paren) => root(&paren.expr),
         _ => None,
     }
-}
-
-/// By Rust's convention, these take `self`.
-fn converts(method: &str) -> bool {
-    matches!(method, "into" | "try_into") || method.starts_with("into_")
-}
-
-/// These take an `Option` or a `Result` by value, but other types have them too.
-fn unwraps(method: &str) -> bool {
-    method == "expect" || method.starts_with("unwrap") || method.starts_with("ok_or")
-}
-
-/// By Rust's convention, these borrow.
-fn borrows(method: &str) -> bool {
-    matches!(method, "clone" | "len" | "iter" | "get" | "contains")
-        || ["as_", "is_", "to_"].iter().any(|prefix| method.starts_with(prefix))
-}
-
-/// These borrow their arguments.
-fn formats(name: &str) -> bool {
-    matches!(name, "format" | "panic" | "trace" | "debug" | "info" | "warn" | "error")
-        || ["print", "eprint", "write", "assert"].iter().any(|prefix| name.starts_with(prefix))
-}
-
-/// Whether a method takes a whole parameter by value, as far as its name and the parameter's type tell.
-fn consumes(method: &str, receiver: &Parameter) -> bool {
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| method.starts_with(prefix));
-    let is_adapter = match &*receiver.head {
-        "Option" | "Result" => {
-            !starts(&["as_", "iter", "clone", "eq", "ne"]) && (!starts(&["is_"]) || method.ends_with("_and"))
-        }
-        "Vec" | "Box" | "String" => false,
-        _ => {
-            receiver.mentions(&["Iterator", "Range", "RangeInclusive"])
-                && !matches!(
-                    method,
-                    "clone" | "len" | "size_hint" | "contains" | "is_empty" | "start" | "end"
-                )
-        }
-    };
-    converts(method) || unwraps(method) || is_adapter
 }
 
 /// `code`, where each of `taken` is bound to a clone.
@@ -152,6 +112,16 @@ impl<'a> Uses<'a> {
             .for_each(|(name, _)| self.note(&name.to_string(), |used| used.in_doubt = true));
     }
 
+    /// For code that may outlive the attempt, with a field that it takes.
+    fn doubt_all(&mut self, code: &impl ToTokens) {
+        let named = words(code.to_token_stream());
+        for (_, used) in
+            self.parameters.iter().zip(&mut self.uses).filter(|(it, _)| named.contains(&it.name.to_string()))
+        {
+            used.in_doubt = true;
+        }
+    }
+
     /// Visits an expression that is only borrowed.
     fn borrow(&mut self, place: &mut Expr) {
         if let Some((name, _)) = root(place) {
@@ -177,7 +147,7 @@ impl<'a> Uses<'a> {
             *place = Expr::Verbatim(parts::cloned(place));
         } else if let Some(whole) = self.whole(place) {
             self.note(&whole.name.to_string(), |used| used.given_away = true);
-            if self.is_editable && whole.kind == Kind::Unique {
+            if self.is_editable && whole.name == "self" && whole.kind == Kind::Unique {
                 *place = Expr::Verbatim(code!(@place.span() => (&mut *#place)));
             }
         } else {
@@ -198,12 +168,25 @@ impl<'a> Uses<'a> {
         }
     }
 
+    fn arguments(&mut self, arguments: &mut Punctuated<Expr, Token![,]>) {
+        let closures = arguments.iter().filter(|it| matches!(it, Expr::Closure(_))).count();
+        let (last, outer) = (arguments.len().saturating_sub(1), self.is_editable);
+        for (index, argument) in arguments.iter_mut().enumerate() {
+            // A closure may get its types from the other arguments, which it would not from inside a block.
+            let is_inferred =
+                matches!(argument, Expr::Closure(it) if it.capture.is_some() && !it.inputs.is_empty());
+            self.is_editable = outer && !(is_inferred && (index < last || closures > 1));
+            self.visit_expr_mut(argument);
+        }
+        self.is_editable = outer;
+    }
+
     /// Visits a call of a method.
     fn call(&mut self, expression: &mut Expr) {
         let Expr::MethodCall(call) = expression else { return };
         let method = call.method.to_string();
         self.take_if(self.whole(&call.receiver).is_some_and(|it| consumes(&method, it)), &mut call.receiver);
-        call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+        self.arguments(&mut call.args);
         let Some(owner) = self.owner(&call.receiver).filter(|_| converts(&method) || unwraps(&method)) else {
             if !borrows(&method) {
                 self.doubt(&call.receiver);
@@ -352,6 +335,11 @@ impl VisitMut for Uses<'_> {
         if root(expression).is_some() {
             return self.take(expression);
         }
+        if matches!(expression, Expr::Async(it) if it.capture.is_none())
+            || matches!(expression, Expr::Closure(it) if it.capture.is_none())
+        {
+            self.doubt_all(expression);
+        }
         match expression {
             Expr::Reference(syn::ExprReference { expr, .. })
             | Expr::RawAddr(syn::ExprRawAddr { expr, .. }) => self.borrow(expr),
@@ -383,7 +371,7 @@ impl VisitMut for Uses<'_> {
                     self.whole(&call.func).is_some_and(|callee| callee.mentions(&["FnOnce", "AsyncFnOnce"]));
                 self.doubt(&call.func);
                 self.take_if(runs_once, &mut call.func);
-                call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
+                self.arguments(&mut call.args);
             }
             Expr::MethodCall(_) => self.call(expression),
             Expr::Let(test) => self.test(test),
@@ -395,7 +383,16 @@ impl VisitMut for Uses<'_> {
                         uses.bind(&arm.pat);
                         uses.visit_arm_mut(arm);
                     });
-                    if let Some(taken) = taken.next().filter(|taken| !taken.is_empty()) {
+                    let mut taken = taken.next().unwrap_or_default();
+                    if let Pat::Guard(arm_pattern) = &arm.pat {
+                        // A binding that only the guard reads would be reported as unused.
+                        let (guard, body) =
+                            (words(arm_pattern.guard.to_token_stream()), words(arm.body.to_token_stream()));
+                        taken.retain(|it| {
+                            body.contains(&it.ident.to_string()) || !guard.contains(&it.ident.to_string())
+                        });
+                    }
+                    if !taken.is_empty() {
                         *arm.body = with_clones(&taken, &arm.body);
                     }
                 }

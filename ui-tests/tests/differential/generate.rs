@@ -93,6 +93,7 @@ const PICKS: &[&str] = &[
     "let Item { id, .. } = $; say(id);",
     "let Item { id: unread, .. } = $;",
     "match $ { Item { id: 0, .. } => say(0), Item { mut id, .. } => { id += 1; say(id); } }",
+    "match $ { Item { id, .. } if id > 5 => say(0), Item { id, .. } if id.pow(2) == 1 => say(id), _ => {} }",
     "if let Item { id, spare: Some(_), .. } = $ { say(id); }",
     "say(Some(1).map(move |n| n + $.id).is_some());",
     "let text = move || format!(\"{}\", $.id); say(text());",
@@ -120,6 +121,7 @@ const PART_MOVES: &[&str] = &[
     "match $.state { State::Open { inner, .. } => eat(inner), State::Closed => {} }",
     "if let State::Open { ref id, inner } = $.state { say(id); eat(inner); }",
     "let Item { spare, ref boxed, .. } = $; boxed.hit(); eat(spare); $.boxed.show();",
+    "match $.spare { Some(ref it) if it.kind().is_empty() => {} Some(it) if !it.kind().is_empty() => eat(it), _ => {} }",
     "eat(vec![$.leaf]);",
     "if $.id == 0 { eat($.leaf); }",
 ];

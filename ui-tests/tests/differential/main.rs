@@ -15,7 +15,7 @@ const OUR_WORDS: [&str; 3] = ["#[retry]: ", "each attempt needs its own copy", "
 #[rustversion::attr(not(stable(1.95)), ignore = "the lints are those of Rust 1.95")]
 #[test]
 fn a_function_stays_the_function() {
-    let faults: Vec<_> = [("2021", 1), ("2024", 2)].into_iter().flat_map(compare).collect();
+    let faults: Vec<_> = [("2021", 3), ("2024", 4)].into_iter().flat_map(compare).collect();
     assert!(faults.is_empty(), "{} faults:\n\n{}", faults.len(), faults.join("\n\n"));
 }
 

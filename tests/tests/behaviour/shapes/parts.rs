@@ -44,7 +44,7 @@ async fn patterns_and_move_closures_clone_only_what_they_take() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_clone_of_the_whole_still_covers_a_method_that_consumes() {
+async fn a_clone_of_the_whole_covers_what_a_part_cannot() {
     #[derive(Clone)]
     struct Builder {
         id: usize,
@@ -64,6 +64,24 @@ async fn a_clone_of_the_whole_still_covers_a_method_that_consumes() {
         flaky.call().await.map(|_| (id, text))
     }
 
+    #[retry(network)]
+    async fn spawn(flaky: &Flaky, builder: Builder) -> Result<(usize, String)> {
+        let Builder { id, .. } = builder;
+        let text = tokio::spawn(async { builder.text }).await?;
+        flaky.call().await.map(|_| (id, text))
+    }
+
+    #[retry(network)]
+    async fn infer(flaky: &Flaky, builder: Builder) -> Result<usize> {
+        fn apply<T>(function: impl Fn(T) -> usize, value: T) -> usize {
+            function(value)
+        }
+        flaky.call().await?;
+        Ok(apply(move |text| text.len() + builder.id, "text"))
+    }
+
+    recovers!(|flaky| spawn(flaky, Builder { id: 1, text: "text".into() }), (1, "text".into()));
+    recovers!(|flaky| infer(flaky, Builder { id: 1, text: "text".into() }), 5);
     recovers!(|flaky| build(flaky, Builder { id: 1, text: "text".into() }), (1, "text".into()));
 }
 
