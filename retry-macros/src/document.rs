@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use proc_macro2::TokenStream;
-use retry_policy::{Band, Curve, DurationText, Field, Jitter, Plan};
+use retry_policy::{Curve, DurationText, Field, Jitter, Plan};
 use syn::{Meta, Type};
 
 use crate::parse::{Alternative, Case, Function, Options, Recovery};
@@ -71,7 +71,7 @@ fn cases(options: &Options) -> String {
         let deadline = deadline(options);
         let mut longest: Vec<_> = rules
             .iter()
-            .flat_map(|rule| waits(&Plan { deadline, ..rule.schedule.plan() }))
+            .flat_map(|rule| Plan { deadline, ..rule.schedule.plan() }.waits())
             .map(|(wait, _)| wait.high)
             .collect();
         longest.sort_by(|a, b| b.cmp(a));
@@ -131,31 +131,13 @@ fn matched(options: &Options) -> Option<String> {
     }
 }
 
-/// Each wait that can happen, and the total up to its end.
-fn waits(plan: &Plan) -> Vec<(Band, Band)> {
-    let deadline = plan.deadline.unwrap_or(Duration::MAX);
-    let (mut rows, mut previous) = (Vec::new(), Duration::ZERO);
-    let mut total = Band { low: Duration::ZERO, high: Duration::ZERO };
-    for index in 0..plan.max_attempts.saturating_sub(1) {
-        let band = plan.band(index, previous);
-        if total.low + band.low > deadline {
-            break;
-        }
-        previous = band.high;
-        let wait = Band { high: band.high.min(deadline - total.low), ..band };
-        total = Band { low: total.low + wait.low, high: deadline.min(total.high + wait.high) };
-        rows.push((wait, total));
-    }
-    rows
-}
-
 /// The waits of one rule of `call`, where they are written out.
 fn table(rule: &Options, call: &Options) -> String {
     if !is_literal(rule) {
         return String::new();
     }
     let plan = Plan { deadline: deadline(call), ..rule.schedule.plan() };
-    let rows = waits(&plan);
+    let rows: Vec<_> = plan.waits().collect();
     let mut text =
         String::from("| Attempt | Wait before it | Time waited so far |\n|--:|--:|--:|\n| 1 | none | 0s |\n");
     let mut attempt = 2;
@@ -163,8 +145,8 @@ fn table(rule: &Options, call: &Options) -> String {
         let (wait, total) = run[run.len() - 1];
         let last = attempt + run.len() - 1;
         let _ = match run.len() {
-            1 => writeln!(text, "| {attempt} | {} | {} |", range(wait), range(total)),
-            _ => writeln!(text, "| {attempt}–{last} | {} each | {} |", range(wait), range(total)),
+            1 => writeln!(text, "| {attempt} | {wait} | {total} |"),
+            _ => writeln!(text, "| {attempt}–{last} | {wait} each | {total} |"),
         };
         attempt = last + 1;
     }
@@ -214,7 +196,7 @@ fn limits(options: &Options) -> Vec<String> {
         )
     });
     let or_deadline = if plan.deadline.is_some() { ", or past the deadline," } else { "" };
-    let fewer = if !schedule.has_constants() && waits(&plan).len() + 1 < plan.max_attempts as usize {
+    let fewer = if !schedule.has_constants() && plan.waits().count() + 1 < plan.max_attempts as usize {
         " The deadline leaves room for fewer."
     } else {
         ""
@@ -248,15 +230,8 @@ fn named_policy(policy: &TokenStream) -> String {
     )
 }
 
-fn range(band: Band) -> String {
-    if band.low == band.high { time(band.low) } else { format!("{} to {}", time(band.low), time(band.high)) }
-}
-
-/// To the millisecond, which is the timer's own resolution; or to the microsecond below a second.
 fn time(duration: Duration) -> String {
-    let step = if duration < Duration::from_secs(1) { 1000 } else { 1_000_000 };
-    let nanos = Duration::from_nanos(((duration.subsec_nanos() + step / 2) / step * step).into());
-    DurationText(Duration::from_secs(duration.as_secs()).saturating_add(nanos)).to_string()
+    DurationText::rounded(duration).to_string()
 }
 
 fn quote(code: &TokenStream) -> String {

@@ -1,9 +1,9 @@
-//! Durations and policies as text that reads back without loss. Nothing here allocates.
+//! Durations and policies as text that reads back without loss, unless it is rounded. Nothing here allocates.
 
 use core::fmt;
 use core::time::Duration;
 
-use crate::{Jitter, Plan};
+use crate::{Band, Jitter, Plan};
 
 pub(crate) const MILLISECOND: u128 = 1_000_000;
 pub(crate) const SECOND: u128 = 1000 * MILLISECOND;
@@ -13,6 +13,15 @@ pub(crate) const HOUR: u128 = 60 * MINUTE;
 /// Prints a duration exactly, as `parse_duration` reads it: `250ms`, `1.5s`, `1h3m30s`.
 #[derive(Clone, Copy, Debug)]
 pub struct DurationText(pub Duration);
+
+impl DurationText {
+    /// For people: to the millisecond, which is the timer's own resolution; or to the microsecond below a second.
+    pub fn rounded(duration: Duration) -> Self {
+        let step = if duration < Duration::from_secs(1) { 1000 } else { 1_000_000 };
+        let nanos = Duration::from_nanos(((duration.subsec_nanos() + step / 2) / step * step).into());
+        Self(Duration::from_secs(duration.as_secs()).saturating_add(nanos))
+    }
+}
 
 impl fmt::Display for DurationText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -40,6 +49,14 @@ fn write_decimal(f: &mut fmt::Formatter<'_>, nanos: u128, unit: u128, suffix: &s
             }
             write!(f, "{whole}.{fraction:0places$}{suffix}")
         }
+    }
+}
+
+/// Rounded, as `20s` or `15s to 25s`.
+impl fmt::Display for Band {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (low, high) = (DurationText::rounded(self.low), DurationText::rounded(self.high));
+        if self.low == self.high { write!(f, "{low}") } else { write!(f, "{low} to {high}") }
     }
 }
 

@@ -104,6 +104,22 @@ impl Plan {
         Band { low: Duration::from_nanos(low), high: Duration::from_nanos(high) }
     }
 
+    /// Each wait that can happen before the deadline, and the total up to its end. Hints are left out.
+    pub fn waits(self) -> impl Iterator<Item = (Band, Band)> {
+        let deadline = self.deadline.unwrap_or(Duration::MAX);
+        let (mut total, mut previous) = (Band { low: Duration::ZERO, high: Duration::ZERO }, Duration::ZERO);
+        (0..self.max_attempts.saturating_sub(1)).map_while(move |index| {
+            let band = self.band(index, previous);
+            if total.low + band.low > deadline {
+                return None;
+            }
+            previous = band.high;
+            let wait = Band { high: band.high.min(deadline - total.low), ..band };
+            total = Band { low: total.low + wait.low, high: deadline.min(total.high + wait.high) };
+            Some((wait, total))
+        })
+    }
+
     /// The most that jitter adds to a hint: the written percentage of it, or else a quarter.
     ///
     /// Jitter takes no wait past the cap. Where the hint itself has reached the cap, the crowd still needs
