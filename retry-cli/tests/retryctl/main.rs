@@ -1,0 +1,6 @@
+//! `retryctl` as a process, on real stores.
+
+mod commands;
+mod explain;
+mod refusals;
+mod support;
