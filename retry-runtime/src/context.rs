@@ -1,9 +1,9 @@
 //! What a body can learn about the call that it runs in.
 
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::time::Duration;
 #[cfg(feature = "uuid")]
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
 use crate::protocol::{Attempt, Deadline, Failure, Part, Site};
 
@@ -66,7 +66,7 @@ impl Context {
     }
 
     /// Stands in for the key, to explain its absence.
-    #[cfg(not(feature = "uuid"))]
+    #[cfg(not(any(feature = "uuid", target_os = "none")))]
     #[doc(hidden)]
     pub fn idempotency_key<'a>(&'a self) -> String
     where
@@ -112,7 +112,7 @@ impl Part for Context {
 }
 
 /// Implemented for nothing: it only carries the message.
-#[cfg(not(feature = "uuid"))]
+#[cfg(not(any(feature = "uuid", target_os = "none")))]
 #[diagnostic::on_unimplemented(
     message = "`idempotency_key` needs retry-runtime's `uuid` feature; turn it on in Cargo.toml",
     label = "needs the feature"
@@ -121,11 +121,11 @@ pub trait UuidFeature {}
 
 /// The context of a call that has not begun.
 #[inline]
-pub fn new_context() -> Context {
+pub const fn new_context() -> Context {
     Context {
         attempt: 1,
         max_attempts: 1,
-        deadline: Deadline::default(),
+        deadline: Deadline::NONE,
         progressed: AtomicBool::new(false),
         #[cfg(feature = "uuid")]
         key: OnceLock::new(),
@@ -134,5 +134,6 @@ pub fn new_context() -> Context {
 
 /// Gives `context = …` a type in a function that has a compile error, and so never runs.
 pub fn placeholder_context() -> &'static Context {
-    Box::leak(Box::new(new_context()))
+    static CONTEXT: Context = new_context();
+    &CONTEXT
 }

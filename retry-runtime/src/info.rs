@@ -1,7 +1,7 @@
 //! What hooks are told.
 
-use std::fmt;
-use std::time::Duration;
+use core::fmt;
+use core::time::Duration;
 
 macro_rules! reasons {
     ($($(#[$doc:meta])* $variant:ident => $label:literal, $sentence:literal;)*) => {

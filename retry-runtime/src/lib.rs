@@ -1,5 +1,6 @@
 #![doc = include_str!("../docs/overview.md")]
 #![forbid(unsafe_code)]
+#![cfg_attr(target_os = "none", no_std, allow(dead_code, unused_imports))]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod arguments;
@@ -23,6 +24,7 @@ mod refused;
 pub mod requirements;
 #[cfg(feature = "reqwest-middleware")]
 pub mod reqwest_middleware;
+#[cfg(not(target_os = "none"))]
 mod runner;
 mod seal;
 #[cfg(feature = "testing")]
@@ -43,12 +45,12 @@ pub use context::Context;
 #[doc(no_inline)]
 pub use durable::DurableError;
 pub use info::{BreakerState, GiveUp, GiveUpInfo, Hold, RetryInfo};
-pub use parts::breaker::Breaker;
+#[cfg(target_has_atomic = "32")]
 pub use parts::budget::Budget;
 #[cfg(feature = "control")]
 pub use parts::control::{Control, Status};
-pub use parts::cooldown::Cooldown;
-pub use parts::nesting::within;
+#[cfg(not(target_os = "none"))]
+pub use parts::{breaker::Breaker, cooldown::Cooldown, nesting::within};
 #[cfg(feature = "tokio")]
 pub use periodic::{Periodic, PeriodicError};
 pub use policy::{Policy, PolicyBuilder, PolicyError};
@@ -61,6 +63,7 @@ pub use retry_macros::Transient;
 pub use retry_macros::retry;
 #[doc(inline)]
 pub use retry_policy::Jitter;
+#[cfg(not(target_os = "none"))]
 pub use runner::Runner;
 pub use timed_out::TimedOut;
 pub use transient::Transient;

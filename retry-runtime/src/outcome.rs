@@ -97,6 +97,12 @@ impl ResultOrWorkResult for WorkResult {
         !error.is_transient()
     }
 
+    #[cfg(target_os = "none")]
+    fn from_error(error: Self, info: GiveUpInfo) -> Self {
+        if error == Self::Retry { Self::Failure(info.reason.as_str()) } else { error }
+    }
+
+    #[cfg(not(target_os = "none"))]
     fn from_error(error: Self, GiveUpInfo { attempt, reason }: GiveUpInfo) -> Self {
         let why = match (&error, reason) {
             (Self::Success | Self::Failure(_), _) => return error,

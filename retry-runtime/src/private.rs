@@ -1,15 +1,15 @@
 //! Everything that generated code names. None of it is public API: it changes with the macros.
 
+pub use core::default::Default;
+pub use core::future::IntoFuture;
+pub use core::marker::PhantomData;
+pub use core::ops::ControlFlow::{Break, Continue};
+pub use core::option::Option::{self, None, Some};
+pub use core::panic;
+pub use core::pin::{Pin, pin};
+pub use core::result::Result::{Err, Ok};
+pub use core::time::Duration;
 pub use retry_policy::{Curve, Field, Jitter, Plan};
-pub use std::default::Default;
-pub use std::future::IntoFuture;
-pub use std::marker::PhantomData;
-pub use std::ops::ControlFlow::{Break, Continue};
-pub use std::option::Option::{self, None, Some};
-pub use std::panic;
-pub use std::pin::{Pin, pin};
-pub use std::result::Result::{Err, Ok};
-pub use std::time::Duration;
 
 use crate::Policy;
 pub use crate::arguments::*;
@@ -18,20 +18,24 @@ pub use crate::classify::generated::*;
 pub use crate::context::{new_context, placeholder_context};
 #[cfg(feature = "_durable")]
 pub use crate::durable::{entry::encode, steps::Stored};
-pub use crate::parts::breaker::Ticket;
+#[cfg(target_has_atomic = "32")]
 pub use crate::parts::budget::{FirstValue, Points, budget};
 pub use crate::parts::cancel::Cancel;
 pub use crate::parts::condition::{Met, Returns, otherwise::*, wait_for};
 #[cfg(feature = "control")]
 pub use crate::parts::control::Reporter;
-pub use crate::parts::cooldown::cooldown;
 pub use crate::parts::hedge::{Fork, Hedge, hedged};
-pub use crate::parts::nesting::*;
-pub use crate::platform::{sleep, sleep_blocking, sleep_by, timeout, timeout_by, timer};
+pub use crate::parts::seed::Seed;
+#[cfg(not(target_os = "none"))]
+pub use crate::parts::{breaker::Ticket, cooldown::cooldown, nesting::*};
+pub use crate::platform::{pause as sleep, sleep_blocking, sleep_by, timeout, timeout_by, timer};
 pub use crate::protocol::{Call, Failure, Level, Pause, Site};
 pub use crate::requirements::*;
 pub use crate::transient::Transient;
-pub use crate::{__retry_needs_control as needs_control, __retry_needs_store as needs_store};
+pub use crate::{
+    __retry_needs_control as needs_control, __retry_needs_host as needs_host,
+    __retry_needs_store as needs_store,
+};
 
 /// The type of a hint.
 pub type Hint = Option<Duration>;
@@ -146,4 +150,21 @@ macro_rules! __retry_needs_store {
             "`durable` needs retry-runtime's `sqlite` or `postgres` feature; turn one on in Cargo.toml"
         )
     };
+}
+
+/// Refuses an option on a target with no operating system.
+#[cfg(target_os = "none")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_needs_host {
+    ($message:literal) => {
+        compile_error!($message);
+    };
+}
+
+#[cfg(not(target_os = "none"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_needs_host {
+    ($message:literal) => {};
 }

@@ -47,6 +47,7 @@ impl Transient for Refused {
     }
 }
 
+#[cfg(not(target_os = "none"))]
 impl From<Refused> for std::io::Error {
     fn from(refused: Refused) -> Self {
         use std::io::ErrorKind::{ConnectionAborted, ConnectionRefused};

@@ -3,8 +3,7 @@
 //! Each is a trait of its own so that the compiler can explain a mistake on the token that caused it. They
 //! are implemented for you, and sealed. Do not call their methods, which may change in any release.
 
-use std::sync::Arc;
-use std::time::Duration;
+use core::time::Duration;
 
 pub use crate::arguments::requirements::*;
 use crate::classify::{Finder, Met, Probe, Rule, Test, Verdict};
@@ -219,7 +218,9 @@ macro_rules! through_pointers {
     )*};
 }
 
-through_pointers!(&P, &mut P, Box<P>, Arc<P>, std::sync::LazyLock<P>);
+through_pointers!(&P, &mut P);
+#[cfg(not(target_os = "none"))]
+through_pointers!(Box<P>, std::sync::Arc<P>, std::sync::LazyLock<P>);
 
 /// A constant that stands for `max_attempts`.
 #[diagnostic::on_unimplemented(message = "`max_attempts` needs an integer constant, not `{Self}`")]

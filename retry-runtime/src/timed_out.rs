@@ -1,8 +1,8 @@
 //! The error of an attempt that ran too long.
 
-use std::error::Error;
-use std::time::Duration;
-use std::{fmt, io};
+use core::error::Error;
+use core::fmt;
+use core::time::Duration;
 
 use retry_policy::DurationText;
 
@@ -37,9 +37,10 @@ impl Transient for TimedOut {
     }
 }
 
-impl From<TimedOut> for io::Error {
+#[cfg(not(target_os = "none"))]
+impl From<TimedOut> for std::io::Error {
     fn from(timed_out: TimedOut) -> Self {
-        Self::new(io::ErrorKind::TimedOut, timed_out)
+        Self::new(std::io::ErrorKind::TimedOut, timed_out)
     }
 }
 

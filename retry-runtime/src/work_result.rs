@@ -24,7 +24,11 @@ pub enum WorkResult {
     /// Run it again. Where the policy forbids that, the caller gets a `Failure` with the reason.
     Retry,
     /// Stop at once.
+    #[cfg(not(target_os = "none"))]
     Failure(String),
+    /// Stop at once.
+    #[cfg(target_os = "none")]
+    Failure(&'static str),
 }
 
 impl Transient for WorkResult {

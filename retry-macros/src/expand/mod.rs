@@ -11,7 +11,7 @@ mod store;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
-use retry_policy::Jitter;
+use retry_policy::{Field, Jitter};
 use syn::Signature;
 use syn::spanned::Spanned;
 
@@ -48,7 +48,31 @@ pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending:
             body = code!(@argument.key.span() => __retry::#gate!({ #body }));
         }
     }
-    code!(#import #body)
+    let host = host_checks(options);
+    code!(#import #(#host)* #body)
+}
+
+/// Only the runtime knows its target. On bare metal each of these is an error, and elsewhere nothing.
+fn host_checks(options: &Options) -> Vec<TokenStream> {
+    let lacks = |key: &Ident, needed| {
+        (key.span(), format!("`{key}` needs {needed}, which this target lacks; remove it"))
+    };
+    let mut checks: Vec<_> = options
+        .in_effect()
+        .filter_map(|(spec, argument, _)| Some(lacks(&argument.key, spec.host?)))
+        .collect();
+    for schedule in options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]) {
+        let clocked = [Field::Deadline, Field::ResetAfter].map(|field| schedule.setting(field));
+        checks.extend(clocked.into_iter().flatten().map(|setting| lacks(&setting.key, "a clock")));
+        if let Some(jitter) = schedule
+            .setting(Field::Jitter)
+            .filter(|_| schedule.plan().jitter.is_some() && !options.has("seed"))
+        {
+            let message = "this target has no random numbers; add `seed = …`, a `u64` that differs between devices, such as a serial number";
+            checks.push((jitter.key.span(), message.into()));
+        }
+    }
+    checks.into_iter().map(|(span, message)| code!(@span => __retry::needs_host!(#message);)).collect()
 }
 
 struct Loop<'a> {

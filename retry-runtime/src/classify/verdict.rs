@@ -1,6 +1,6 @@
 //! The facts about one failure.
 
-use std::time::Duration;
+use core::time::Duration;
 
 /// Whether the function wants a failure retried.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -24,7 +24,7 @@ impl Moment {
 
 /// Whether waits end without the database's clock seeing them pass, as in a test.
 pub(super) fn is_virtual() -> bool {
-    is_paused()
+    crate::platform::skips_all() || is_paused()
 }
 
 /// Whether tokio's clock stands still while real time passes.

@@ -1,14 +1,18 @@
 //! A retry allowance shared between calls.
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 
 use crate::GiveUp;
 use crate::protocol::{Attempt, Part, Site, Stop};
 
+#[cfg(not(target_has_atomic = "64"))]
+use {core::primitive::u32 as Amount, core::sync::atomic::AtomicU32 as Balance};
+#[cfg(target_has_atomic = "64")]
+use {core::primitive::u64 as Amount, core::sync::atomic::AtomicU64 as Balance};
+
 /// The balance is kept in hundredths of a token, so that ten tenths make exactly one.
-const TOKEN: u64 = 100;
+const TOKEN: Amount = 100;
 
 /// Limits the retries of many calls together, so that an outage does not multiply the load.
 ///
@@ -28,22 +32,22 @@ const TOKEN: u64 = 100;
 /// ```
 #[derive(Debug)]
 pub struct Budget {
-    balance: AtomicU64,
-    capacity: u64,
-    reward: u64,
+    balance: Balance,
+    capacity: Amount,
+    reward: Amount,
 }
 
 impl Budget {
-    /// A full budget of `tokens` retries.
+    /// A full budget of `tokens` retries. Without 64-bit atomics it holds at most 42 million.
     pub const fn new(tokens: u32) -> Self {
-        let capacity = tokens as u64 * TOKEN;
-        Self { balance: AtomicU64::new(capacity), capacity, reward: TOKEN / 10 }
+        let capacity = (tokens as Amount).saturating_mul(TOKEN);
+        Self { balance: Balance::new(capacity), capacity, reward: TOKEN / 10 }
     }
 
     /// Sets what a success earns, in percent of a token. The default is 10.
     #[must_use]
     pub const fn earning_percent(mut self, percent: u32) -> Self {
-        self.reward = percent as u64;
+        self.reward = percent as Amount;
         self
     }
 
@@ -53,13 +57,15 @@ impl Budget {
     }
 
     #[inline]
-    fn credit(&self, amount: u64) {
-        self.update(|balance| (balance < self.capacity).then(|| self.capacity.min(balance + amount)));
+    fn credit(&self, amount: Amount) {
+        self.update(|balance| {
+            (balance < self.capacity).then(|| self.capacity.min(balance.saturating_add(amount)))
+        });
     }
 
     /// `None` leaves the balance unwritten. It guards no other memory, so `Relaxed` is enough.
     #[inline]
-    fn update(&self, change: impl Fn(u64) -> Option<u64>) -> bool {
+    fn update(&self, change: impl Fn(Amount) -> Option<Amount>) -> bool {
         self.balance.fetch_update(Relaxed, Relaxed, change).is_ok()
     }
 }

@@ -6,8 +6,8 @@ use std::task::{Context, Poll};
 
 use tokio::sync::futures::OwnedNotified;
 use tokio::sync::{Notify, watch};
-use tokio::time::Instant;
 
+use crate::platform::Instant;
 use crate::protocol::{Attempt, Part, Pause, Site, Stop};
 use crate::{GiveUp, Hold};
 

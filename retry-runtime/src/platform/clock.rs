@@ -1,6 +1,8 @@
 //! The time that deadlines are measured in.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use super::host::{self, Instant};
 
 /// Measures from its start, skipped waits included.
 #[derive(Clone, Copy, Debug)]
@@ -48,15 +50,8 @@ impl Moment {
 }
 
 fn now(blocking: bool) -> Instant {
-    let now = if blocking { Instant::now() } else { task_now() };
+    let now = host::now(blocking);
     #[cfg(feature = "testing")]
     let now = now + super::skip::skipped();
     now
-}
-
-fn task_now() -> Instant {
-    #[cfg(feature = "tokio")]
-    return tokio::time::Instant::now().into_std();
-    #[cfg(not(feature = "tokio"))]
-    Instant::now()
 }

@@ -1,10 +1,11 @@
 //! The random source for waits.
 
 use std::cell::Cell;
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use fastrand::Rng;
+
+use super::host;
 
 thread_local! {
     /// The generator's state, and the process that it is for. Not fastrand's own generator: an application
@@ -15,18 +16,27 @@ thread_local! {
 /// A uniform draw from `low..=high`.
 pub(crate) fn draw(low: Duration, high: Duration) -> Duration {
     let Ok(width @ 1..) = u64::try_from(high.saturating_sub(low).as_nanos()) else { return low };
-    let process = std::process::id();
+    low + Duration::from_nanos(with_rng(|rng| rng.u64(..=width)))
+}
+
+/// Mixes `seed` into all later draws.
+pub(crate) fn stir(seed: u64) {
+    with_rng(|rng| rng.seed(rng.get_seed() ^ Rng::with_seed(seed).u64(..)));
+}
+
+#[inline]
+fn with_rng<T>(work: impl FnOnce(&mut Rng) -> T) -> T {
+    let process = host::process();
     let mut rng = Rng::with_seed(match STATE.get() {
         Some((owner, state)) if owner == process => state,
-        // The operating system seeds `RandomState`, but a forked child inherits its parent's.
-        _ => RandomState::new().hash_one(process),
+        _ => host::entropy(),
     });
-    let nanos = rng.u64(..=width);
+    let output = work(&mut rng);
     STATE.set(Some((process, rng.get_seed())));
-    low + Duration::from_nanos(nanos)
+    output
 }
 
 #[cfg(feature = "testing")]
 pub(crate) fn seed(seed: u64) {
-    STATE.set(Some((std::process::id(), seed)));
+    STATE.set(Some((host::process(), seed)));
 }

@@ -1,25 +1,198 @@
-//! Waits that a test skips.
+//! Waits that a test skips, on a clock that moves as tokio's does when it is paused.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use super::host::{self, Instant};
+
+/// The turns that a wait gives to other tasks before it ends, so that they reach their own waits.
+const TURNS: u8 = 4;
+/// How long, in real time, it stays for a call with a deadline that is in an attempt, and may soon wait too.
+const PATIENCE: Duration = Duration::from_millis(25);
+
 tokio::task_local! {
-    static SKIPPED: RefCell<Vec<Duration>>;
+    static OF_FUTURE: Timeline;
 }
 
-/// Runs `future` with its waits skipped, and lists them.
-pub(crate) async fn in_future<F: Future>(future: F) -> (F::Output, Vec<Duration>) {
-    let mut scope = std::pin::pin!(SKIPPED.scope(RefCell::default(), future));
-    let output = scope.as_mut().await;
-    (output, scope.take_value().unwrap_or_default().into_inner())
+thread_local! {
+    static OF_THREAD: RefCell<Option<Timeline>> = const { RefCell::new(None) };
 }
 
-/// Notes `wait` and returns `true` if it is to be skipped.
-pub(super) fn skip(wait: Duration) -> bool {
-    SKIPPED.try_with(|waits| waits.borrow_mut().push(wait)).is_ok()
+/// The skipped waits of one future or thread.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Timeline(Arc<Mutex<State>>);
+
+#[derive(Debug, Default)]
+struct State {
+    /// How far skipping has moved the clock ahead.
+    now: Duration,
+    waits: Vec<Duration>,
+    /// The waits under way, by their end and their number.
+    pending: BTreeMap<(Duration, usize), Option<Waker>>,
+    /// The calls under way that look at the clock.
+    timed_calls: usize,
 }
 
-/// How far skipping has moved this future's clock ahead.
+impl Timeline {
+    fn current() -> Option<Self> {
+        OF_FUTURE.try_with(Self::clone).ok().or_else(Self::of_thread)
+    }
+
+    fn of_thread() -> Option<Self> {
+        OF_THREAD.try_with(|timeline| timeline.borrow().clone()).ok().flatten()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn around<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        OF_FUTURE.scope(self.clone(), future)
+    }
+
+    /// Makes `timeline` the thread's, and returns the one before.
+    pub(crate) fn set_for_thread(timeline: Option<Self>) -> Option<Self> {
+        OF_THREAD.try_with(|slot| slot.replace(timeline)).ok().flatten()
+    }
+
+    /// The waits so far, and how far they have moved the clock.
+    pub(crate) fn read(&self) -> (Vec<Duration>, Duration) {
+        let state = self.state();
+        (state.waits.clone(), state.now)
+    }
+}
+
+#[cfg(feature = "_durable")]
+pub(super) fn is_thread_wide() -> bool {
+    Timeline::of_thread().is_some()
+}
+
+/// How far skipping has moved the clock ahead.
 pub(super) fn skipped() -> Duration {
-    SKIPPED.try_with(|waits| waits.borrow().iter().sum()).unwrap_or_default()
+    [OF_FUTURE.try_with(Timeline::clone).ok(), Timeline::of_thread()]
+        .iter()
+        .flatten()
+        .map(|it| it.state().now)
+        .sum()
+}
+
+/// Returns `true` if `wait` is skipped. Nothing can overlap it, since it holds the thread.
+#[allow(dead_code, reason = "a browser has no blocking waits")]
+pub(super) fn skip_blocking(wait: Duration) -> bool {
+    let Some(timeline) = Timeline::current() else { return false };
+    let mut state = timeline.state();
+    state.waits.push(wait);
+    state.now += wait;
+    state.wake_next();
+    true
+}
+
+/// Counts a call that looks at the clock, for as long as it lives.
+#[derive(Debug)]
+pub(crate) struct TimedCall(Timeline);
+
+impl TimedCall {
+    pub(crate) fn enter() -> Option<Self> {
+        Timeline::current().inspect(|timeline| timeline.state().timed_calls += 1).map(Self)
+    }
+}
+
+impl Drop for TimedCall {
+    fn drop(&mut self) {
+        self.0.state().timed_calls -= 1;
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// A wait, on its timer or skipped.
+    #[project = Projected]
+    pub enum Skippable<F> {
+        Real { #[pin] timer: F },
+        Skipped { wait: Box<Skipped> },
+    }
+}
+
+impl<F> Skippable<F> {
+    pub(super) fn new(wait: Duration, timer: impl FnOnce(Duration) -> F) -> Self {
+        let Some(timeline) = Timeline::current() else { return Self::Real { timer: timer(wait) } };
+        let mut state = timeline.state();
+        let place = (state.now.saturating_add(wait), state.waits.len());
+        state.waits.push(wait);
+        state.pending.insert(place, None);
+        drop(state);
+        Self::Skipped { wait: Box::new(Skipped { timeline, place, turns: 0, first_since: None }) }
+    }
+}
+
+impl<F: Future> Future for Skippable<F> {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        match self.project() {
+            Projected::Real { timer } => timer.poll(cx).map(drop),
+            Projected::Skipped { wait } => wait.poll(cx),
+        }
+    }
+}
+
+/// A skipped wait that is under way.
+pub struct Skipped {
+    timeline: Timeline,
+    place: (Duration, usize),
+    turns: u8,
+    first_since: Option<Instant>,
+}
+
+impl Skipped {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let mut state = self.timeline.state();
+        if state.now >= self.place.0 {
+            return Poll::Ready(());
+        }
+        let first_since = *self.first_since.get_or_insert_with(|| host::now(true));
+        let has_stayed = host::now(true) - first_since >= PATIENCE;
+        // An earlier wait that has never been polled may never be.
+        let is_first =
+            state.pending.range((state.now, usize::MAX)..self.place).all(|(_, waker)| waker.is_none());
+        state.pending.insert(self.place, Some(cx.waker().clone()));
+        self.turns = self.turns.saturating_add(1);
+        if !is_first {
+            (self.turns, self.first_since) = (0, None);
+            return Poll::Pending;
+        }
+        let waiting = state.pending.range((state.now, usize::MAX)..).take(state.timed_calls);
+        if self.turns > TURNS && (has_stayed || waiting.count() == state.timed_calls) {
+            state.now = self.place.0;
+            state.wake_next();
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    }
+}
+
+impl State {
+    /// Wakes the waits that are over, and the first that is not.
+    fn wake_next(&self) {
+        for ((end, _), waker) in &self.pending {
+            waker.iter().for_each(Waker::wake_by_ref);
+            if *end > self.now && waker.is_some() {
+                return;
+            }
+        }
+    }
+}
+
+impl Drop for Skipped {
+    fn drop(&mut self) {
+        let mut state = self.timeline.state();
+        state.pending.remove(&self.place);
+        if self.place.0 > state.now {
+            state.wake_next();
+        }
+    }
 }

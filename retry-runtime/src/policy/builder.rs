@@ -1,7 +1,6 @@
 //! The `const` builder.
 
 use core::time::Duration;
-use std::borrow::Cow;
 
 use retry_policy::{Curve, Plan};
 
@@ -72,16 +71,19 @@ impl PolicyBuilder {
     }
 
     /// Randomises the waits.
+    #[cfg(not(target_os = "none"))]
     pub const fn jitter(self, jitter: Jitter) -> Self {
         Self(Plan { jitter: Some(jitter), ..self.0 })
     }
 
     /// Starts no wait that would end later than this after the call began.
+    #[cfg(not(target_os = "none"))]
     pub const fn deadline(self, deadline: Duration) -> Self {
         Self(Plan { deadline: Some(deadline), ..self.0 })
     }
 
     /// Counts an attempt that ran this long before failing as the first.
+    #[cfg(not(target_os = "none"))]
     pub const fn reset_after(self, healthy: Duration) -> Self {
         Self(Plan { reset_after: Some(healthy), ..self.0 })
     }
@@ -94,7 +96,7 @@ impl PolicyBuilder {
     pub const fn try_build(self) -> Result<Policy, PolicyError> {
         match self.0.first_violation() {
             None => Ok(Policy { plan: self.0.normalized() }),
-            Some(violation) => Err(PolicyError(Cow::Borrowed(violation.message))),
+            Some(violation) => Err(PolicyError::fixed(violation.message)),
         }
     }
 

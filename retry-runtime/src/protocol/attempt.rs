@@ -62,10 +62,12 @@ impl Attempt<'_> {
 }
 
 /// A policy's deadline, if it has one, on the call's stopwatch.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Deadline(pub(super) Option<(Duration, Stopwatch)>);
 
 impl Deadline {
+    pub(crate) const NONE: Self = Self(None);
+
     /// The time to it, or to an inherited deadline if that comes first.
     #[inline]
     pub(crate) fn remaining(&self) -> Option<Duration> {

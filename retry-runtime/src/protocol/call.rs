@@ -28,12 +28,14 @@ pub struct Call<M = ()> {
 }
 
 /// What a call with cases, a deadline, `reset_after` or decorrelated jitter has to remember.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct History {
     /// Absent where the policy does not look at time, so that it costs no clock read.
     stopwatch: Option<Stopwatch>,
     attempt_began: Duration,
     past: Past,
+    #[cfg(feature = "testing")]
+    _seen_by_tests: Option<crate::platform::skip::TimedCall>,
 }
 
 /// What a call remembers beside its count.
@@ -99,7 +101,7 @@ impl Call<History> {
     /// A call that starts now.
     #[inline]
     pub fn timed(site: &Site) -> Self {
-        let memory = History { stopwatch: stopwatch(site, Duration::ZERO), ..History::default() };
+        let memory = History::new(site, Duration::ZERO, Past::default());
         Self { failed: 0, promised: false, memory }
     }
 
@@ -110,8 +112,7 @@ impl Call<History> {
         // The store has not seen the waits that a test skipped.
         let age = age.max(self.memory.elapsed());
         (site.plan, self.failed) = (plan, attempts.try_into().unwrap_or(u8::MAX));
-        self.memory =
-            History { stopwatch: stopwatch(site, age), attempt_began: age, past: Past { previous, cases } };
+        self.memory = History::new(site, age, Past { previous, cases });
     }
 
     /// What a store must remember.
@@ -128,13 +129,20 @@ impl Call<History> {
     }
 }
 
-#[inline]
-fn stopwatch(site: &Site, age: Duration) -> Option<Stopwatch> {
-    (site.plan.deadline.is_some() || site.plan.reset_after.is_some() || site.cases.is_some())
-        .then(|| Stopwatch::start(site.blocking, age))
-}
-
 impl History {
+    #[inline]
+    fn new(site: &Site, age: Duration, past: Past) -> Self {
+        let looks_at_time =
+            site.plan.deadline.is_some() || site.plan.reset_after.is_some() || site.cases.is_some();
+        Self {
+            stopwatch: looks_at_time.then(|| Stopwatch::start(site.blocking, age)),
+            attempt_began: age,
+            past,
+            #[cfg(feature = "testing")]
+            _seen_by_tests: site.plan.deadline.and_then(|_| crate::platform::skip::TimedCall::enter()),
+        }
+    }
+
     fn elapsed(&self) -> Duration {
         self.stopwatch.as_ref().map_or(Duration::ZERO, Stopwatch::elapsed)
     }

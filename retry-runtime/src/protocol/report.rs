@@ -1,7 +1,7 @@
 //! Tracing events and metrics. Each is compiled out with its feature.
 #![cfg_attr(not(feature = "tracing"), allow(unused_variables, unused_imports))]
 
-use std::time::Duration;
+use core::time::Duration;
 
 use super::attempt::Pause;
 use super::site::{Level, Site};

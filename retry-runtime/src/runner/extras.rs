@@ -110,7 +110,7 @@ pub trait Timer {
 
 #[cfg(feature = "tokio")]
 impl Timer for () {
-    type Sleep = tokio::time::Sleep;
+    type Sleep = crate::platform::Timer;
 
     fn after(&self, wait: Duration) -> Self::Sleep {
         crate::platform::timer(wait)

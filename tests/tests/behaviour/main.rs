@@ -20,6 +20,7 @@ mod schedules;
 mod shapes;
 mod shared;
 mod sizes;
+mod skipping;
 mod sql;
 mod stopping;
 mod waiting;

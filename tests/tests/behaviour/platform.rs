@@ -32,3 +32,31 @@ fn forked_children_draw_differently() {
     let draws: std::collections::HashSet<_> = std::str::from_utf8(&output.stdout).unwrap().lines().collect();
     assert_eq!(draws.len(), 5, "{output:?}");
 }
+
+#[path = "../../../retry-runtime/src/platform/bare/random.rs"]
+mod bare_random;
+
+#[test]
+fn on_bare_metal_each_seed_draws_its_own_jitter() {
+    // The state is a static, so each device is a process.
+    const SEED: &str = "RETRY_TEST_SEED";
+    if let Ok(seed) = std::env::var(SEED) {
+        for _ in 0..4 {
+            bare_random::stir(seed.parse().unwrap());
+            println!("drew {:?}", bare_random::draw(millis(1), millis(1000)));
+        }
+        return;
+    }
+    let device = |seed: u64| {
+        let mut test = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = test
+            .args(["on_bare_metal_each_seed", "--nocapture"])
+            .env(SEED, seed.to_string())
+            .output()
+            .unwrap();
+        let text = String::from_utf8(output.stdout).unwrap();
+        text.lines().filter_map(|line| Some(line.split_once("drew ")?.1.to_owned())).collect::<Vec<_>>()
+    };
+    assert_eq!(device(7), device(7));
+    assert_eq!((0..4).flat_map(device).collect::<std::collections::HashSet<_>>().len(), 16);
+}

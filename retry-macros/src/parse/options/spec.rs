@@ -68,6 +68,8 @@ pub(crate) struct Spec {
     pub(crate) role: Role,
     /// The runtime's macro that asks for its feature.
     pub(crate) feature: Option<&'static str>,
+    /// What it needs of an operating system.
+    pub(crate) host: Option<&'static str>,
     pub(crate) conflicts: &'static [Conflict],
     /// It may be given more than once.
     pub(super) repeats: bool,
@@ -83,6 +85,7 @@ pub(super) const fn option(name: &'static str, example: &'static str) -> Spec {
         note: None,
         role: Role::Setting,
         feature: None,
+        host: None,
         conflicts: &[],
         repeats: false,
     }
@@ -115,6 +118,10 @@ impl Spec {
 
     pub(super) const fn feature(self, gate: &'static str) -> Self {
         Self { feature: Some(gate), ..self }
+    }
+
+    pub(super) const fn host(self, needed: &'static str) -> Self {
+        Self { host: Some(needed), ..self }
     }
 
     pub(super) const fn conflicts(self, conflicts: &'static [Conflict]) -> Self {

@@ -41,6 +41,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .conflicts(&[Conflict { applies: |options| matches!(options.fallback, Some(Hook::Async { .. })), ..ASYNC_HOOK }])
         .slot(),
     option("within", "within = time_left")
+        .host("a clock")
         .read(|options, value| value.amount().map(|it| options.within = Some(it)))
         .note("No wait ends more than {} after the start, here or in the annotated calls inside."),
     option("retry_after", "retry_after = |error| …")
@@ -61,12 +62,14 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .conflicts(&[against("blocking", "a sleeping thread cannot await a future")])
         .slot(),
     option("cooldown", "cooldown = &COOLDOWN")
+        .host("a clock")
         .note("A hint that any caller of the cooldown {} gets holds back the attempts of all.")
         .part(&[Admit, Hedge, Decide], |cooldown, _| {
             let Lent { setup, part } = lend::shared(cooldown, code!(__retry_cooldown));
             Lent { setup, part: code!(@cooldown.span() => __retry::cooldown(#part)) }
         }),
     option("breaker", "breaker = &BREAKER")
+        .host("a clock")
         .note("While the circuit breaker {} is open, a `foreground` call stops at once, and any other is held back.")
         .part(&[Admit, Hedge, Decide, End], |breaker, _| {
             let Lent { setup, part } = lend::shared(breaker, code!(__retry_breaker));
@@ -92,6 +95,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .note("Each retry spends a token of the budget {}. With none left, the call stops.")
         .part(&[Hedge, Decide, End], lend::budget),
     option("inner_retries", "inner_retries = false")
+        .host("thread-local values")
         .read(|options, value| value.flag().map(|it| options.no_inner_retries = !it))
         .on_if(|options| options.no_inner_retries)
         .note("Inner retries are off: annotated functions inside this one make one attempt each."),
@@ -140,6 +144,8 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .note("Waits are blocking: they put the thread to sleep."),
     option("sleep", "sleep = async_io::Timer::after")
         .conflicts(&[against("blocking", "the thread itself sleeps"), against("durable", "leases run on tokio's timer")]),
+    option("seed", "seed = device_id()")
+        .part(&[Decide], |seed, _| Lent { setup: code!(), part: code!(@seed.span() => __retry::Seed(#seed)) }),
     option("name", "name = \"upload\"")
         .read(|options, value| value.string().map(|it| options.name = Some(it))),
     option("level", "level = debug")
