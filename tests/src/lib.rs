@@ -9,6 +9,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::time::Instant;
+/// For generated programs, which link this crate alone.
+pub use {retry_runtime, tokio};
 
 /// A dependency that fails a set number of times, and notes when it is called.
 #[derive(Debug)]

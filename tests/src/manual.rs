@@ -14,5 +14,7 @@ pages! {
     errors "docs/errors.md"
     migrating "docs/migrating.md"
     policies "docs/policies.md"
+    platforms "docs/platforms.md"
+    recipes "docs/recipes.md"
     testing "docs/testing.md"
 }

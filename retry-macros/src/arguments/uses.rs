@@ -439,7 +439,7 @@ impl VisitMut for Uses<'_> {
     fn visit_macro_mut(&mut self, call: &mut Macro) {
         let name = call.path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default();
         let tokens = &call.tokens;
-        if let ("vec" | "pin" | "join" | "try_join", Ok(mut list)) =
+        if let ("vec" | "pin" | "join" | "try_join" | "dbg", Ok(mut list)) =
             (&*name, syn::parse2::<Expr>(quote::quote!([#tokens])))
         {
             self.visit_expr_mut(&mut list);
@@ -462,7 +462,7 @@ impl VisitMut for Uses<'_> {
                     // In a format macro, `name = value` borrows the value.
                     let argument =
                         if let Expr::Assign(named) = argument { &mut *named.right } else { argument };
-                    self.take_if(wraps_error || name == "dbg", argument);
+                    self.take_if(wraps_error, argument);
                 }
             }
             Err(_) => self.scan(call.tokens.clone()),

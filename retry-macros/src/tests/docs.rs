@@ -152,3 +152,53 @@ fn the_reference_has_a_row_for_every_option() {
         assert!(reference.lines().filter(|line| line.starts_with('|')).any(names_it), "`{name}` is missing");
     }
 }
+
+#[test]
+fn each_case_has_a_table_and_the_worst_case_is_stated() {
+    let text = section(
+        "exponential(1s), foreground, max_attempts = 3, on = Api::Server, fallback = cached, within = left, \
+         case(on = Api::RateLimited, fixed(60s), max_attempts = 8), recover(on = Api::Unauthorized, with = self.refresh())",
+    );
+    let expected = "
+
+# Retry policy
+
+Recovers from failures that match `Api::Unauthorized` with `self.refresh()`, once a call, and tries again at once.
+
+The first case that matches takes a failure. Each has its own count, and the call stops when one runs out. In all there are at most **10 attempts** and **7m3s** of waits (not counting hints and resets).
+
+## Case 1
+
+Retries failures that match `Api::RateLimited`.
+
+| Attempt | Wait before it | Time waited so far |
+|--:|--:|--:|
+| 1 | none | 0s |
+| 2–8 | 1m each | 7m |
+
+Longest total wait: **7m** (not counting hints).
+
+- At most 8 attempts, the first included.
+- Waits are fixed at 1m. The limits for foreground work are 1ms and 5h.
+
+## Otherwise
+
+Retries failures that match `Api::Server`. Any other is returned at once.
+";
+    assert!(text.starts_with(expected), "{text}");
+    assert!(
+        text.contains("| 3 | 2s | 3s |") && text.contains("`fallback`") && text.contains("`left`"),
+        "{text}"
+    );
+    let many = section("fixed(10s), max_attempts = 30, case(on = A, fixed(1m), max_attempts = 11)");
+    assert!(many.contains("**30 attempts** and **13m10s**"), "{many}");
+}
+
+#[test]
+fn a_policy_that_is_a_constant_is_linked() {
+    assert!(
+        section("policy = &config::UPLOADS")
+            .contains("the policy [`config::UPLOADS`]. To see them as a table")
+    );
+    assert!(section("policy = self.policy").contains("the policy `self.policy`."));
+}

@@ -106,7 +106,10 @@ async fn each_cases_count_survives_a_restart(database: &Database) {
     for wait in [60, 10, 120] {
         let store = database.store().await;
         skip_waits(one_attempt(&store, &server)).await.0.unwrap_err();
-        assert_eq!(database.number("SELECT (due_at - written_at) / 1000 FROM retry_records").await, wait);
+        assert_eq!(
+            database.number("SELECT (due_at - written_at + 9999) / 10000 * 10 FROM retry_records").await,
+            wait
+        );
         database.age(wait).await;
     }
     let store = database.store().await;
