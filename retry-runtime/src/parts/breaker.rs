@@ -1,11 +1,18 @@
 //! A circuit breaker.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+mod circuit;
+mod pass;
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use retry_policy::Plan;
 
+pub use self::circuit::Ticket;
+use self::circuit::{Circuit, Outage, Shut};
+use self::pass::Pass;
 use super::crowd::{Crowd, STEP};
 use crate::platform::Moment;
 use crate::protocol::{Admit, Attempt, Failure, Kind, Part, Site, Stop, report};
@@ -19,7 +26,8 @@ use crate::{BreakerState, GiveUp, Hold};
 ///
 /// After 10s one attempt goes through as a probe. Its success closes the breaker, and the held calls are let go
 /// one by one. Its failure opens it for twice as long, up to 5m. If it is dropped, or takes as long as the breaker
-/// was open, another goes through. Closed, a breaker takes no lock and reads no clock.
+/// was open, another goes through. The calls that a probe awaits go through with it. Closed, a breaker takes no
+/// lock and reads no clock.
 ///
 /// ```
 /// use retry_runtime::{Breaker, BreakerState, retry};
@@ -36,58 +44,18 @@ use crate::{BreakerState, GiveUp, Hold};
 /// ```
 #[derive(Debug)]
 pub struct Breaker {
-    /// The period in the high half, and the latest results in the low half, a set bit for a failure. A period is
-    /// even while closed, and changes only under the lock. It guards no other memory, so `Relaxed` is enough.
-    word: AtomicU64,
-    outage: Mutex<Option<Outage>>,
-    in_a_row: u32,
-    failures: u32,
-    window: u32,
-    open_for: Duration,
-    max_open_for: Duration,
-}
-
-#[derive(Debug)]
-struct Outage {
-    span: Duration,
-    until: Moment,
-    /// The latest probe, which lives while its call does, and when it counts as hung.
-    probe: Option<(Weak<()>, Moment)>,
-    crowd: Crowd,
-}
-
-impl Outage {
-    /// The least time until an attempt may go through, unless one may now.
-    fn shut_for(&self) -> Option<Duration> {
-        let is_probing =
-            self.probe.as_ref().is_some_and(|(call, hung)| call.strong_count() > 0 && !hung.left().is_zero());
-        Some(self.until.left()).filter(|left| !left.is_zero()).or(is_probing.then_some(STEP))
-    }
-}
-
-const fn period(word: u64) -> u32 {
-    (word >> 32) as u32
-}
-
-const fn is_closed(period: u32) -> bool {
-    period % 2 == 0
+    circuit: Circuit,
 }
 
 impl Breaker {
     /// A closed breaker with the default limits.
     pub const fn new() -> Self {
-        Self {
-            word: AtomicU64::new(0),
-            outage: Mutex::new(None),
-            in_a_row: 5,
-            failures: 10,
-            window: 20,
-            open_for: Duration::from_secs(10),
-            max_open_for: Duration::from_secs(300),
-        }
+        Self { circuit: Circuit::new() }
     }
 
-    /// Opens after this many failures in a row, if [the other limit](Self::after_failures_in) is not reached first.
+    /// Opens after this many failures in a row.
+    ///
+    /// [The other limit](Self::after_failures_in) still holds, so for more than 10 raise that too.
     ///
     /// # Panics
     ///
@@ -96,7 +64,7 @@ impl Breaker {
     #[track_caller]
     pub const fn after_failures(mut self, in_a_row: u32) -> Self {
         assert!(in_a_row > 0, "a breaker that opens after 0 failures would never be closed; write 1 or more");
-        self.in_a_row = in_a_row;
+        self.circuit.in_a_row = in_a_row;
         self
     }
 
@@ -112,7 +80,7 @@ impl Breaker {
             0 < failures && failures <= attempts && attempts <= 32,
             "a breaker remembers at most 32 attempts; write 1 <= failures <= attempts <= 32"
         );
-        (self.failures, self.window) = (failures, attempts);
+        (self.circuit.failures, self.circuit.window) = (failures, attempts);
         self
     }
 
@@ -124,7 +92,7 @@ impl Breaker {
     #[must_use]
     #[track_caller]
     pub const fn open_for(mut self, time: Duration) -> Self {
-        self.open_for = checked(time);
+        self.circuit.open_for = checked(time);
         self
     }
 
@@ -136,84 +104,34 @@ impl Breaker {
     #[must_use]
     #[track_caller]
     pub const fn max_open_for(mut self, time: Duration) -> Self {
-        self.max_open_for = checked(time);
+        self.circuit.max_open_for = checked(time);
         self
     }
 
     /// The state now.
     pub fn state(&self) -> BreakerState {
-        if is_closed(self.period()) {
-            return BreakerState::Closed;
-        }
-        match &*self.lock() {
-            None => BreakerState::Closed,
-            Some(outage) if outage.until.left().is_zero() => BreakerState::HalfOpen,
-            Some(_) => BreakerState::Open,
-        }
-    }
-
-    #[inline]
-    fn period(&self) -> u32 {
-        period(self.word.load(Relaxed))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<Outage>> {
-        self.outage.lock().unwrap_or_else(PoisonError::into_inner)
+        self.circuit.state()
     }
 
     #[cold]
     fn admit_in_outage(&self, ticket: &mut Ticket, attempt: &Attempt<'_>) -> Admit {
-        let mut guard = self.lock();
-        *ticket = Ticket { period: self.period(), probe: None };
-        let Some(outage) = &mut *guard else { return Ok(None) };
-        if let Some(least) = outage.shut_for() {
-            refuse_foreground(attempt, outage, least)?;
-            return attempt.hold(Hold::Breaker, least, outage.crowd.place(outage.span)).map(Some);
-        }
-        let probe = Arc::downgrade(ticket.probe.insert(Arc::new(())));
-        // The period stays. A probe that is only slow can still close the breaker.
-        let is_first =
-            outage.probe.replace((probe, Moment::after(outage.span, attempt.site.blocking))).is_none();
-        drop(guard);
-        if is_first {
-            report::breaker_changed(attempt.site, BreakerState::HalfOpen);
+        let probed = self.circuit.probe(ticket, attempt.site.blocking, pass::runs_inside, |shut, outage| {
+            let least = least_wait(attempt, shut, outage)?;
+            attempt.hold(Hold::Breaker, least, outage.crowd.place(outage.span)).map(Some)
+        });
+        match probed {
+            Ok(Some(state)) => report::breaker_changed(attempt.site, state),
+            Ok(None) => {}
+            Err(turned_away) => return turned_away,
         }
         Ok(None)
     }
 
-    /// Counts a result, unless the state has changed since its attempt was admitted.
     #[cold]
-    fn record(&self, site: &Site, admitted_in: u32, failed: bool) {
-        if is_closed(admitted_in) {
-            let results = |word: u64| (word as u32) << 1 | u32::from(failed);
-            let counted = self.word.fetch_update(Relaxed, Relaxed, |word| {
-                (period(word) == admitted_in).then(|| u64::from(admitted_in) << 32 | u64::from(results(word)))
-            });
-            let trips = |results: u32| {
-                results.trailing_ones() >= self.in_a_row
-                    || (results << (32 - self.window)).count_ones() >= self.failures
-            };
-            if !(failed && counted.map(results).is_ok_and(trips)) {
-                return;
-            }
+    fn record(&self, site: &Site, ticket: &Ticket, failed: bool) {
+        if let Some(state) = self.circuit.record(ticket, failed, site.blocking) {
+            report::breaker_changed(site, state);
         }
-        let mut outage = self.lock();
-        if self.period() != admitted_in {
-            return;
-        }
-        let span = outage
-            .as_ref()
-            .map_or(self.open_for, |last| (last.span * 2).min(self.max_open_for).max(self.open_for));
-        *outage = failed.then(|| Outage {
-            span,
-            until: Moment::after(span, site.blocking),
-            probe: None,
-            crowd: Crowd::NONE,
-        });
-        let next = admitted_in.wrapping_add(if failed && !is_closed(admitted_in) { 2 } else { 1 });
-        self.word.store(u64::from(next) << 32, Relaxed);
-        drop(outage);
-        report::breaker_changed(site, if failed { BreakerState::Open } else { BreakerState::Closed });
     }
 }
 
@@ -232,17 +150,14 @@ const fn checked(time: Duration) -> Duration {
     time
 }
 
-fn refuse_foreground(attempt: &Attempt<'_>, outage: &Outage, least: Duration) -> Result<(), Stop> {
-    // Nobody knows when a probe will end.
-    let come_back = if outage.probe.is_some() { outage.span / 10 } else { least };
-    if attempt.site.plan.foreground { Err(Stop::for_now(GiveUp::BreakerOpen, come_back)) } else { Ok(()) }
-}
-
-/// What one call remembers of its admission.
-#[derive(Debug, Default)]
-pub struct Ticket {
-    period: u32,
-    probe: Option<Arc<()>>,
+/// How long a call is held at least. One that someone waits for is refused instead.
+fn least_wait(attempt: &Attempt<'_>, shut: Shut, outage: &Outage) -> Result<Duration, Stop> {
+    let (least, come_back) = match shut {
+        Shut::For(left) => (left, left),
+        // Nobody knows when a probe will end.
+        Shut::Probing => (STEP, outage.span / 10),
+    };
+    if attempt.site.plan.foreground { Err(Stop::for_now(GiveUp::BreakerOpen, come_back)) } else { Ok(least) }
 }
 
 impl Ticket {
@@ -250,6 +165,12 @@ impl Ticket {
     #[inline(always)]
     pub fn at<'a>(&'a mut self, breaker: &'a Breaker) -> Gate<'a> {
         Gate { breaker, ticket: self }
+    }
+
+    /// What the attempt that it admits runs under.
+    #[inline(always)]
+    pub fn pass(&self) -> Pass {
+        Pass(self.probe().and_then(NonZeroUsize::new))
     }
 }
 
@@ -263,45 +184,40 @@ pub struct Gate<'a> {
 impl Part for Gate<'_> {
     #[inline]
     fn admit(&mut self, attempt: &Attempt<'_>) -> Admit {
-        let period = self.breaker.period();
-        if attempt.is_hedge && !(is_closed(period) && period == self.ticket.period) {
-            return Err(GiveUp::BreakerOpen.into());
+        let circuit = &self.breaker.circuit;
+        // Two attempts share a ticket, and a probe goes alone.
+        if attempt.is_hedge {
+            return if circuit.is_closed_since(self.ticket) {
+                Ok(None)
+            } else {
+                Err(GiveUp::BreakerOpen.into())
+            };
         }
-        if !is_closed(period) {
-            return self.breaker.admit_in_outage(self.ticket, attempt);
-        }
-        self.ticket.period = period;
-        Ok(None)
+        if circuit.enter(self.ticket) { Ok(None) } else { self.breaker.admit_in_outage(self.ticket, attempt) }
     }
 
     fn review(&mut self, site: &Site, failure: &mut Failure) {
         self.breaker.record(
             site,
-            self.ticket.period,
+            self.ticket,
             failure.verdict.is_retryable() && failure.kind != Kind::NotReady,
         );
     }
 
     /// Stopping here returns the real error, which is gone after the wait.
     fn reserve(&mut self, attempt: &Attempt<'_>, wait: Duration) -> Result<(), Stop> {
-        if is_closed(self.breaker.period()) {
-            return Ok(());
+        let least = self.breaker.circuit.if_shut(|shut, outage| least_wait(attempt, shut, outage));
+        match least {
+            None => Ok(()),
+            Some(Ok(least)) => attempt.hold(Hold::Breaker, least.max(wait), Duration::ZERO).map(drop),
+            Some(Err(stop)) => Err(Stop { resume_after: stop.resume_after.max(Some(wait)), ..stop }),
         }
-        let outage = self.breaker.lock();
-        let Some((outage, least)) = outage.as_ref().and_then(|outage| Some((outage, outage.shut_for()?)))
-        else {
-            return Ok(());
-        };
-        refuse_foreground(attempt, outage, least)
-            .map_err(|stop| Stop { resume_after: stop.resume_after.max(Some(wait)), ..stop })?;
-        attempt.hold(Hold::Breaker, least.max(wait), Duration::ZERO).map(drop)
     }
 
     #[inline]
     fn end(&mut self, site: &Site, end: Result<(), GiveUp>) {
-        // With no failure to forget, a success writes nothing.
-        if end.is_ok() && (self.breaker.word.load(Relaxed) as u32 != 0 || !is_closed(self.ticket.period)) {
-            self.breaker.record(site, self.ticket.period, false);
+        if end.is_ok() && self.breaker.circuit.needs_success(self.ticket) {
+            self.breaker.record(site, self.ticket, false);
         }
     }
 }

@@ -56,7 +56,12 @@ pub async fn wait_for<T: IntoFuture>(
     });
     let Some(spread) = spread.await? else { return Ok(false) };
     if spread >= Duration::from_millis(1) {
-        sleep_by(spread, timer).await;
+        let mut turn = pin!(sleep_by(spread, timer));
+        poll_fn(|cx| match parts.poll_wait(cx) {
+            Poll::Pending => turn.as_mut().poll(cx).map(|_| Ok(())),
+            ended => ended,
+        })
+        .await?;
     }
     Ok(true)
 }

@@ -1,9 +1,12 @@
 //! A hint that all callers obey.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod ban;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
+use self::ban::Bans;
 use super::crowd::Crowd;
 use crate::platform::Moment;
 use crate::protocol::{Admit, Attempt, Failure, Kind, Part, Site, Stop, report};
@@ -30,59 +33,18 @@ const LONGEST: Duration = Duration::from_secs(24 * 3600);
 /// ```
 #[derive(Debug, Default)]
 pub struct Cooldown {
-    /// Whether there is a ban. It is written only under the lock, and guards no other memory.
-    is_on: AtomicBool,
-    ban: Mutex<Option<Ban>>,
-}
-
-#[derive(Debug)]
-struct Ban {
-    until: Moment,
-    length: Duration,
-    crowd: Crowd,
+    bans: Bans,
 }
 
 impl Cooldown {
     /// A cooldown with no hint in force.
     pub const fn new() -> Self {
-        Self { is_on: AtomicBool::new(false), ban: Mutex::new(None) }
+        Self { bans: Bans::new() }
     }
 
     /// What is left of the hint in force.
     pub fn remaining(&self) -> Option<Duration> {
-        self.with_ban(|_, left| left)
-    }
-
-    #[inline]
-    fn with_ban<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
-        if !self.is_on.load(Relaxed) {
-            return None;
-        }
-        let mut guard = self.lock();
-        let ban = guard.as_mut()?;
-        let left = ban.until.left();
-        if left.is_zero() {
-            *guard = None;
-            self.is_on.store(false, Relaxed);
-            return None;
-        }
-        Some(answer(ban, left))
-    }
-
-    /// Answers whether a ban has begun with it.
-    fn extend(&self, length: Duration, until: Moment) -> bool {
-        let mut guard = self.lock();
-        self.is_on.store(true, Relaxed);
-        if let Some(ban) = guard.as_mut().filter(|ban| !ban.until.left().is_zero()) {
-            (ban.until, ban.length) = (ban.until.max(until), ban.length.max(length));
-            return false;
-        }
-        *guard = Some(Ban { until, length, crowd: Crowd::NONE });
-        true
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<Ban>> {
-        self.ban.lock().unwrap_or_else(PoisonError::into_inner)
+        self.bans.in_force(|_, left| left)
     }
 }
 
@@ -94,11 +56,12 @@ fn obeys(attempt: &Attempt<'_>, left: Duration) -> Result<(), Stop> {
 impl Part for &Cooldown {
     #[inline]
     fn admit(&mut self, attempt: &Attempt<'_>) -> Admit {
-        self.with_ban(|ban, left| {
-            obeys(attempt, left)
-                .and_then(|()| attempt.hold(Hold::Cooldown, left, ban.crowd.place(ban.length)))
-        })
-        .transpose()
+        self.bans
+            .in_force(|ban, left| {
+                obeys(attempt, left)
+                    .and_then(|()| attempt.hold(Hold::Cooldown, left, ban.crowd.place(ban.length)))
+            })
+            .transpose()
     }
 
     fn review(&mut self, site: &Site, failure: &mut Failure) {
@@ -106,7 +69,7 @@ impl Part for &Cooldown {
         let is_for_all =
             |hint: &Duration| !hint.is_zero() && *hint != Duration::MAX && failure.kind == Kind::Error;
         if let Some(length) = failure.verdict.hint.filter(is_for_all).map(|hint| hint.min(LONGEST)) {
-            if self.extend(length, Moment::after(length, site.blocking)) {
+            if self.bans.extend(length, site.blocking) {
                 report::cooling_down(site, length);
             }
         }

@@ -26,7 +26,10 @@ pub async fn hedged<'a, M: Memory, F: Future>(
         for index in [0, 1] {
             if index == 1 && delay.as_mut().as_pin_mut().is_some_and(|delay| delay.poll(cx).is_ready()) {
                 delay.set(None);
-                attempts[1].set(call.hedge(site, &mut parts).map(&mut start));
+                // A call that is cancelled starts nothing new.
+                if parts.poll_wait(cx).is_pending() {
+                    attempts[1].set(call.hedge(site, &mut parts).map(&mut start));
+                }
             }
             let Some(Poll::Ready(outcome)) =
                 attempts[index].as_mut().as_pin_mut().map(|attempt| attempt.poll(cx))
