@@ -9,12 +9,13 @@ use crate::Transient;
 
 /// A reply's status and headers. Asking them allocates nothing.
 #[derive(Clone, Copy)]
-pub(crate) struct Head<'a> {
+pub struct Head<'a> {
     pub(crate) status: StatusCode,
     pub(crate) headers: &'a HeaderMap,
 }
 
 impl Head<'_> {
+    #[inline]
     pub(crate) fn is_error(self) -> bool {
         self.status.is_client_error() || self.status.is_server_error()
     }

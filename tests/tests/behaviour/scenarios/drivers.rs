@@ -23,6 +23,15 @@ macro_rules! scenarios {
 }
 
 macro_rules! drive {
+    (all_and_middleware, $($row:tt)*) => {
+        drive!(all_and_tower, $($row)*);
+        drive!(middleware (through_http, retry_runtime::tower::RetryLayer::http, .log_error()), $($row)*);
+        drive!(middleware (through_reqwest, retry_runtime::reqwest_middleware::RetryMiddleware::new,), $($row)*);
+    };
+    (all_and_tower, $($row:tt)*) => {
+        drive!(all, $($row)*);
+        drive!(middleware (through_tower, retry_runtime::tower::RetryLayer::new, .log_error()), $($row)*);
+    };
     (all, $($row:tt)*) => {
         drive!(awaited, $($row)*);
         drive!(blocking, $($row)*);
@@ -50,7 +59,7 @@ macro_rules! drive {
     (blocking, $scenario:ident, $world:ident, ($($policy:tt)*), ($($options:tt)*), $($runner:tt)*) => {{
         #[retry_runtime::retry($($policy)*, name = "scenario", blocking, $($options)*)]
         fn call($world: &world::World) -> Result<bool, Fault> {
-            $world.answer().expect("a blocking attempt cannot hang")
+            $world.server.answer().expect("a blocking attempt cannot hang")
         }
         $scenario.check("blocking", async |world| call(world)).await;
     }};
@@ -61,5 +70,14 @@ macro_rules! drive {
             $configured.run(|| $world.call()).await
         };
         $scenario.check("runner", call).await;
+    }};
+    // Its options are written as a runner's are.
+    (middleware ($through:ident, $new:path, $($extra:tt)*), $scenario:ident, $world:ident, ($($policy:tt)*), $options:tt, $runner:ident => $configured:expr) => {{
+        let policy = stringify!($($policy)*).parse().unwrap();
+        let call = async |$world: &world::World| {
+            let $runner = $new(policy).name("scenario")$($extra)*;
+            middleware::$through($configured, $world.server).await
+        };
+        $scenario.check(stringify!($through), call).await;
     }};
 }

@@ -24,22 +24,23 @@ pub(super) enum Reply {
     Hang,
 }
 
+/// Each is worded as the HTTP reply that stands for it, so that all drivers log the same.
 #[derive(Debug, thiserror::Error, Transient)]
 pub(super) enum Fault {
-    #[error("busy")]
+    #[error("HTTP 503")]
     #[transient]
     Busy,
-    #[error("refused")]
+    #[error("HTTP 429")]
     #[transient(no_effect)]
     Refused,
-    #[error("come back later")]
+    #[error("HTTP 502")]
     #[transient]
     Hint(#[retry_after] Duration),
-    #[error("denied")]
+    #[error("HTTP 401")]
     Denied,
     #[error("timed out")]
     TimedOut(#[from] TimedOut),
-    #[error("held back: {}", .0.reason())]
+    #[error("{0}")]
     Held(#[from] retry_runtime::Refused),
     #[error(transparent)]
     Store(#[from] DurableError),
@@ -58,16 +59,21 @@ pub(super) enum Setting {
     Closed,
 }
 
+/// What a middleware keeps is leaked, since it must be `'static`.
 pub(super) struct World {
-    replies: Vec<Reply>,
-    calls: AtomicUsize,
-    pub(super) budget: Budget,
-    pub(super) breaker: Breaker,
-    pub(super) cooldown: Cooldown,
+    pub(super) server: &'static Server,
+    pub(super) budget: &'static Budget,
+    pub(super) breaker: &'static Breaker,
+    pub(super) cooldown: &'static Cooldown,
     pub(super) store: Store,
 }
 
-impl World {
+pub(super) struct Server {
+    replies: Vec<Reply>,
+    calls: AtomicUsize,
+}
+
+impl Server {
     /// `None` is no answer at all.
     pub(super) fn answer(&self) -> Option<Result<bool, Fault>> {
         Some(match self.replies[self.calls.fetch_add(1, Relaxed).min(self.replies.len() - 1)] {
@@ -89,12 +95,18 @@ impl World {
         let Some(answer) = self.answer() else { return std::future::pending().await };
         answer
     }
+}
+
+impl World {
+    pub(super) async fn call(&self) -> Result<bool, Fault> {
+        self.server.call().await
+    }
 
     /// Finishes, when it is next polled, once there have been this many calls.
     pub(super) fn reaches(&self, calls: usize) -> impl Future<Output = ()> + Send {
-        std::future::poll_fn(
-            move |_| if self.calls.load(Relaxed) >= calls { Poll::Ready(()) } else { Poll::Pending },
-        )
+        std::future::poll_fn(move |_| {
+            if self.server.calls.load(Relaxed) >= calls { Poll::Ready(()) } else { Poll::Pending }
+        })
     }
 
     async fn run(
@@ -111,9 +123,9 @@ impl World {
             Setting::NoTimeLeft => retry_runtime::within(Duration::ZERO, call).await,
             Setting::Outage => {
                 for hint in [0, 0, 0, 0, 3600] {
-                    let runner = Policy::network().max_attempts(1).build().runner().breaker(&self.breaker);
+                    let runner = Policy::network().max_attempts(1).build().runner().breaker(self.breaker);
                     let fail =
-                        runner.cooldown(&self.cooldown).run(async || Err::<(), _>(Fault::Hint(secs(hint))));
+                        runner.cooldown(self.cooldown).run(async || Err::<(), _>(Fault::Hint(secs(hint))));
                     logged(fail).await.0.unwrap_err();
                 }
                 call.await
@@ -163,16 +175,19 @@ impl Scenario {
         call: impl AsyncFnOnce(&World) -> Result<bool, Fault>,
     ) {
         let world = World {
-            replies: self.replies.clone(),
-            calls: AtomicUsize::new(0),
-            budget: Budget::new(2),
-            breaker: Breaker::new().open_for(secs(3600)),
-            cooldown: Cooldown::new(),
+            server: Box::leak(Box::new(Server { replies: self.replies.clone(), calls: AtomicUsize::new(0) })),
+            budget: Box::leak(Box::new(Budget::new(2))),
+            breaker: Box::leak(Box::new(Breaker::new().open_for(secs(3600)))),
+            cooldown: Box::leak(Box::new(Cooldown::new())),
             store: Store::open("sqlite::memory:").await.unwrap(),
         };
         let ((result, report), events) =
             logged(skip_waits(Box::pin(world.run(self.setting, call(&world))))).await;
-        assert_eq!((world.calls.load(Relaxed), report.waits()), (self.attempts, &self.waits[..]), "{driver}");
+        assert_eq!(
+            (world.server.calls.load(Relaxed), report.waits()),
+            (self.attempts, &self.waits[..]),
+            "{driver}"
+        );
 
         let field =
             |name| events.iter().filter_map(move |line| line.split_once(name)?.1.split([' ', '"']).next());

@@ -1,0 +1,103 @@
+//! The options that both middlewares have.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::classify::Verdict;
+use crate::http::HttpError;
+use crate::http::head::Head;
+use crate::protocol::Site;
+use crate::{Breaker, Budget, Cooldown, Policy};
+
+/// A `&'static T`, an `Arc<T>` or a `T`.
+pub(crate) type Shared<T> = Arc<dyn Borrow<T> + Send + Sync>;
+type ReplyTest = Arc<dyn Fn(&HttpError) -> bool + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(crate) site: Site,
+    /// The user's word on every request, in place of what each says of itself.
+    pub(crate) idempotent: Option<bool>,
+    pub(crate) when_reply: Option<ReplyTest>,
+    pub(crate) budget: Option<Shared<Budget>>,
+    pub(crate) breaker: Option<Shared<Breaker>>,
+    pub(crate) cooldown: Option<Shared<Cooldown>>,
+}
+
+impl Settings {
+    pub(crate) fn new(name: &'static str, policy: Policy) -> Self {
+        let site = Site::new(name, policy.plan);
+        Self { site, idempotent: None, when_reply: None, budget: None, breaker: None, cooldown: None }
+    }
+
+    #[inline]
+    pub(crate) fn budget(&self) -> Option<&Budget> {
+        self.budget.as_deref().map(Borrow::borrow)
+    }
+
+    #[inline]
+    pub(crate) fn breaker(&self) -> Option<&Breaker> {
+        self.breaker.as_deref().map(Borrow::borrow)
+    }
+
+    #[inline]
+    pub(crate) fn cooldown(&self) -> Option<&Cooldown> {
+        self.cooldown.as_deref().map(Borrow::borrow)
+    }
+
+    /// Whether a first attempt is timed, or concerns what callers share. Otherwise its call need not start
+    /// until it fails.
+    #[cfg(feature = "tower")]
+    pub(crate) fn watches_first_try(&self) -> bool {
+        let is_timed = self.site.plan.deadline.is_some() || self.site.plan.reset_after.is_some();
+        is_timed || self.budget.is_some() || self.breaker.is_some() || self.cooldown.is_some()
+    }
+
+    /// The verdict on a reply with an error status.
+    pub(crate) fn judge(&self, head: Head<'_>) -> Verdict {
+        let verdict = Verdict::of(&head);
+        let Some(test) = &self.when_reply else { return verdict };
+        verdict.retry_if(test(&HttpError::new(head.status, head.headers)))
+    }
+
+    pub(crate) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let policy = Policy { plan: self.site.plan };
+        f.debug_struct(name).field("name", &self.site.name).field("policy", &policy).finish_non_exhaustive()
+    }
+}
+
+/// The methods that are the same on both builders, which keep their `Settings` in a field `settings`.
+macro_rules! setters {
+    () => {
+        /// Names the calls in events and metrics.
+        pub fn name(mut self, name: &'static str) -> Self {
+            self.settings.site.name = name;
+            self
+        }
+
+        /// Sets the level of the events that would be `WARN`.
+        pub fn level(mut self, level: $crate::Level) -> Self {
+            self.settings.site.level = level;
+            self
+        }
+
+        /// Says whether every request is safe to repeat, whatever its method and headers. With `false`, only
+        /// failures that [had no effect](crate::Transient::had_no_effect) are retried.
+        pub fn idempotent(mut self, idempotent: bool) -> Self {
+            self.settings.idempotent = Some(idempotent);
+            self
+        }
+
+        /// Pays for retries from `budget`: a `&'static Budget`, an `Arc<Budget>` or a [`Budget`](crate::Budget).
+        pub fn budget(
+            mut self,
+            budget: impl std::borrow::Borrow<$crate::Budget> + Send + Sync + 'static,
+        ) -> Self {
+            self.settings.budget = Some(std::sync::Arc::new(budget));
+            self
+        }
+    };
+}
+
+pub(crate) use setters;

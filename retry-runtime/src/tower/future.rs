@@ -1,0 +1,188 @@
+//! One request's attempts. An `async` block could not be named as a service's future, except in a box.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+use std::{fmt, mem};
+
+use tower_service::Service;
+
+use super::errors::{Refusal, Rule, Text};
+use super::layer::RetryLayer;
+use super::messages::Messages;
+use crate::http::middleware::{Course, Repeat, Settings};
+use crate::{BreakerState, GiveUp, platform};
+
+pin_project_lite::pin_project! {
+    /// The future of a [`Retry`](super::Retry). It allocates nothing unless it waits.
+    pub struct ResponseFuture<S, Req, M = (), W = (), R = (), T = ()>
+    where
+        S: Service<Req>,
+    {
+        // Absent while the call waits.
+        #[pin]
+        attempt: Option<S::Future>,
+        // What the next attempt sends.
+        request: Option<Req>,
+        service: S,
+        // Absent during a first try that no option looks at.
+        progress: Option<Progress>,
+        layer: Arc<RetryLayer<M, W, R, T>>,
+    }
+}
+
+struct Progress {
+    course: Course,
+    /// Boxed, so that a first try does not carry a timer's bytes, and is `Unpin` if its attempt is.
+    sleep: Option<Pin<Box<platform::Sleep>>>,
+}
+
+impl Progress {
+    fn start(settings: &Settings) -> Self {
+        Self { course: Course::start(settings), sleep: None }
+    }
+
+    fn wait(&mut self, wait: Duration) {
+        self.sleep = Some(Box::pin(platform::pause(wait)));
+    }
+
+    /// Admits the first attempt, unless it may be held. A hold must fit an inherited deadline, which shows only
+    /// once the future is polled.
+    fn admits_at_once(&mut self, settings: &Settings) -> bool {
+        settings.breaker().is_none_or(|breaker| breaker.state() == BreakerState::Closed)
+            && settings.cooldown().is_none_or(|cooldown| cooldown.remaining().is_none())
+            && matches!(self.course.admit(settings), Ok(None))
+    }
+}
+
+impl<S, Req, M, W, R, T> ResponseFuture<S, Req, M, W, R, T>
+where
+    S: Service<Req> + Clone,
+    M: Messages<Req, S::Response>,
+    W: Rule<S::Error>,
+    R: Refusal<S::Error>,
+    T: Text<S::Error>,
+{
+    /// Makes the first attempt on a service that is `ready`.
+    #[inline(always)]
+    pub(super) fn start(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
+        let copy = layer.messages.copy(&request);
+        Self {
+            attempt: Some(ready.call(request)),
+            request: copy,
+            service: ready.clone(),
+            progress: None,
+            layer,
+        }
+    }
+
+    /// The same where the settings [look at a first try](Settings::watches_first_try).
+    #[inline(always)]
+    pub(super) fn start_watched(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
+        let mut progress = Progress::start(&layer.settings);
+        if R::ERROR.is_none() || progress.admits_at_once(&layer.settings) {
+            return Self { progress: Some(progress), ..Self::start(layer, ready, request) };
+        }
+        let unready = ready.clone();
+        let service = mem::replace(ready, unready);
+        Self { attempt: None, request: Some(request), service, progress: Some(progress), layer }
+    }
+
+    /// Goes on from a reply with an error status, or from an error. Gives it back if the call ends with it.
+    #[cold]
+    #[inline(never)]
+    fn fail(
+        self: Pin<&mut Self>,
+        result: Result<S::Response, S::Error>,
+    ) -> Option<Result<S::Response, S::Error>> {
+        let mut this = self.project();
+        let (settings, repeat) =
+            (&this.layer.settings, this.request.as_ref().map_or(Repeat::Never, M::repeat));
+        let progress = this.progress.get_or_insert_with(|| Progress::start(settings));
+        let wait = match result.as_ref().map(M::failure) {
+            Ok(head) => head.and_then(|head| progress.course.fail_with_reply(settings, repeat, head, false)),
+            Err(error) => progress.course.fail(settings, repeat, this.layer.rule.judge(error), T::of(error)),
+        };
+        let Some(wait) = wait else { return Some(result) };
+        // The attempt may hold a permit, and its result a connection.
+        this.attempt.set(None);
+        progress.wait(wait);
+        None
+    }
+
+    /// Goes on until an attempt runs, or the call ends with no further one.
+    #[cold]
+    #[inline(never)]
+    fn poll_next_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        let mut this = self.project();
+        let settings = &this.layer.settings;
+        let progress = this.progress.get_or_insert_with(|| Progress::start(settings));
+        let (stop, error) = loop {
+            if let Some(sleep) = &mut progress.sleep {
+                ready!(sleep.as_mut().poll(cx));
+                progress.sleep = None;
+            }
+            // Readiness comes before admission: it may take long, and a breaker may open meanwhile.
+            if let Err(error) = ready!(this.service.poll_ready(cx)) {
+                // By tower's contract, such a service cannot be used again.
+                break (GiveUp::Permanent.into(), error);
+            }
+            let Some(held) = progress.course.admit(settings).transpose() else {
+                let request = this.request.take().expect("a request with no copy has one attempt");
+                *this.request = this.layer.messages.copy(&request);
+                this.attempt.set(Some(this.service.call(request)));
+                return Poll::Ready(Ok(()));
+            };
+            // A clone is not ready, so this gives back a permit that the service holds.
+            *this.service = this.service.clone();
+            match held {
+                Ok(pause) => progress.wait(pause.wait()),
+                Err(stop) => {
+                    let refuse = R::ERROR.expect("only a breaker or a cooldown refuses an attempt");
+                    break (stop, refuse(progress.course.refused(stop)));
+                }
+            }
+        };
+        progress.course.give_up(settings, stop, T::of(&error));
+        Poll::Ready(Err(error))
+    }
+}
+
+impl<S, Req, M, W, R, T> Future for ResponseFuture<S, Req, M, W, R, T>
+where
+    S: Service<Req> + Clone,
+    M: Messages<Req, S::Response>,
+    W: Rule<S::Error>,
+    R: Refusal<S::Error>,
+    T: Text<S::Error>,
+{
+    type Output = Result<S::Response, S::Error>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        loop {
+            let this = self.as_mut().project();
+            let Some(attempt) = this.attempt.as_pin_mut() else {
+                ready!(self.as_mut().poll_next_attempt(cx))?;
+                continue;
+            };
+            let result = ready!(attempt.poll(cx));
+            if result.as_ref().is_ok_and(|response| M::failure(response).is_none()) {
+                if let Some(progress) = this.progress {
+                    progress.course.succeed(&this.layer.settings);
+                }
+                return Poll::Ready(result);
+            }
+            if let Some(result) = self.as_mut().fail(result) {
+                return Poll::Ready(result);
+            }
+        }
+    }
+}
+
+impl<S: Service<Req>, Req, M, W, R, T> fmt::Debug for ResponseFuture<S, Req, M, W, R, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.layer.settings.describe("ResponseFuture", f)
+    }
+}
