@@ -107,8 +107,8 @@ impl<E: From<Refused>> FromRefused for E {
 
 /// What `recover` gets from its `with`, in a function whose error is `E`.
 #[diagnostic::on_unimplemented(
-    message = "`with` must give a `Result` whose error converts into `{E}`, not `{Self}`",
-    note = "a recovery that cannot fail is `with = async {{ mend().await; Ok::<_, {E}>(()) }}`"
+    message = "`with` must give a `Result` whose error converts into the function's, not `{Self}`",
+    note = "a recovery that cannot fail is `with = async {{ mend().await; Ok::<_, YourError>(()) }}`"
 )]
 pub trait RecoveryResult<E> {
     #[doc(hidden)]

@@ -66,9 +66,11 @@ impl Loop<'_> {
                 true => code!(#with),
                 false => self.store_guard(code!(@with.span() => async { (#with).await })),
             };
-            let error = code!(@with.span() => __retry::RecoveryResult::error(#result, __retry_probe));
+            let error =
+                code!(@with.span() => __retry::RecoveryResult::error(__retry_recovery, __retry_probe));
             let failure = self.failure(code!(__retry_error));
             code!(if __retry_cure == #index {
+                let __retry_recovery = #result;
                 if let __retry::Some(__retry_error) = #error {
                     break 'call (#failure, __retry_call.recovery_failed());
                 }

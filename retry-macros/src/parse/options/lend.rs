@@ -45,7 +45,7 @@ pub(super) fn budget(budget: &TokenStream, _: &Options) -> Lent {
 
 /// What an expression computes, behind any `&`. `None` is a place, such as `&self.budget`, which is free to
 /// look at again.
-fn call(expression: &TokenStream) -> Option<Expr> {
+pub(super) fn call(expression: &TokenStream) -> Option<Expr> {
     let mut expression = syn::parse2(expression.clone()).ok()?;
     loop {
         expression = match expression {
