@@ -12,7 +12,7 @@ pub(super) struct Moment(Instant, SystemTime);
 
 impl Moment {
     pub(super) fn now() -> Self {
-        Self(Instant::now(), SystemTime::now())
+        Self(Instant::now(), wall())
     }
 
     /// By whichever clock has run further.
@@ -22,6 +22,20 @@ impl Moment {
     }
 }
 
+#[cfg(test)]
+thread_local! {
+    /// What a simulation has set the wall clock to, and when. It then runs with tokio's clock, as its database's does.
+    pub(super) static SIMULATED: std::cell::Cell<Option<(SystemTime, Instant)>> = const { std::cell::Cell::new(None) };
+}
+
+pub(super) fn wall() -> SystemTime {
+    #[cfg(test)]
+    if let Some((time, set_at)) = SIMULATED.get() {
+        return time + set_at.elapsed();
+    }
+    SystemTime::now()
+}
+
 /// Whether waits end without the database's clock seeing them pass, as in a test.
 pub(super) fn is_virtual() -> bool {
     crate::platform::skips_all() || is_paused()
@@ -29,6 +43,10 @@ pub(super) fn is_virtual() -> bool {
 
 /// Whether tokio's clock stands still while real time passes.
 fn is_paused() -> bool {
+    #[cfg(test)]
+    if SIMULATED.get().is_some() {
+        return false;
+    }
     let (before, real) = (Instant::now(), std::time::Instant::now());
     loop {
         let has_passed = std::time::Instant::now() > real;

@@ -36,6 +36,9 @@ pub(crate) mod schedule;
 pub(crate) mod steps;
 mod worker;
 
+#[cfg(all(test, feature = "sqlite"))]
+mod simulation;
+
 pub use error::DurableError;
 pub use job::{Enqueue, Enqueued, Job, Transaction};
 pub use record::{Failure, Record, RecordState, Summary};

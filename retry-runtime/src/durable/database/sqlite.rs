@@ -7,9 +7,26 @@ use sqlx::{AssertSqlSafe, Either, Executor, Sqlite, SqliteConnection};
 
 use super::{Fetched, Link, Results, Step};
 
+/// What commits for a pool in a simulation.
+#[cfg(test)]
+pub(in crate::durable) type StandIn = Box<
+    dyn Fn(&sqlx::SqlitePool, &[Step]) -> futures_util::future::BoxFuture<'static, sqlx::Result<Results>>,
+>;
+
+#[cfg(test)]
+thread_local! {
+    pub(in crate::durable) static STAND_IN: std::cell::RefCell<Option<StandIn>> = const { std::cell::RefCell::new(None) };
+}
+
 /// The transaction goes to sqlx's thread as one script. Were it awaited step by step, a task that blocked
 /// this thread would keep the write lock from every process.
 pub(super) async fn commit(link: &mut Link<Sqlite>, steps: &[Step]) -> sqlx::Result<Results> {
+    #[cfg(test)]
+    if let Some(commit) =
+        STAND_IN.with_borrow(|commit| commit.as_ref().map(|commit| commit(&link.pool, steps)))
+    {
+        return commit.await;
+    }
     let connection = match link.reuse() {
         Some(connection) => connection,
         None => link.pool.acquire().await?,
