@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
-use retry_runtime::durable::Store;
+use retry_runtime::durable::{Job, Store};
 use retry_runtime::testing::skip_waits;
 use retry_runtime::{DurableError, Periodic, Policy, retry};
 use retry_tests::{Flaky, millis, secs};
@@ -33,6 +33,23 @@ async fn main() -> anyhow::Result<()> {
         ["resume"] => {
             let store = store().await?;
             store.resume("task", 8, |key, succeeds_on| task(&store, key, succeeds_on)).await?;
+        }
+        ["jobs", owner, version] => {
+            let (store, version) = (&store().await?, version.parse()?);
+            let stop = tokio::task::spawn_blocking(|| io::stdin().read_line(&mut String::new()));
+            write(&format!("ready {version}"));
+            let enqueue = |key: u64| async move {
+                tokio::time::sleep(millis(key / 4 * 15)).await;
+                SAVE.enqueue(store, format!("{owner}-{key}"), &version).replace().await?;
+                write(&format!("stored {owner}-{key} {version}"));
+                anyhow::Ok(())
+            };
+            let worker = store.worker().job(SAVE, |key, version| save(store, key, version));
+            let worker = worker.concurrency(8).grace(millis(20)).run_until(stop);
+            let (worked, enqueued) =
+                tokio::join!(worker, futures_util::future::try_join_all((0..16).map(enqueue)));
+            worked?;
+            enqueued?;
         }
         ["daily"] => {
             let daily = Periodic::every(secs(24 * 3600)).durable(&store().await?, "daily");
@@ -86,6 +103,20 @@ async fn task(store: &Store, key: String, succeeds_on: u32) -> io::Result<()> {
         return Err(ErrorKind::TimedOut.into());
     }
     write(&format!("done {key} {}", cx.attempt()));
+    Ok(())
+}
+
+const SAVE: Job<u32> = Job::new("save");
+
+#[retry(fixed(1ms), foreground, max_attempts = 30, durable(store, job = SAVE, key, input = &version), context = cx)]
+async fn save(store: &Store, key: String, version: u32) -> io::Result<()> {
+    let lock = File::create(format!("lock-{key}"))?;
+    write(&format!("{} {key} {version}", if lock.try_lock().is_ok() { "start" } else { "overlap" }));
+    tokio::time::sleep(millis(fastrand::u64(..60))).await;
+    if cx.attempt() == 1 && version % 2 == 0 {
+        return Err(ErrorKind::TimedOut.into());
+    }
+    write(&format!("done {key} {version}"));
     Ok(())
 }
 

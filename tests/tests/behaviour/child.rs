@@ -19,6 +19,7 @@ pub(crate) fn spawn(database: &Database, arguments: &[&str]) -> tokio::process::
     command
         .env("STORE", &database.url)
         .current_dir(database.folder())
+        .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()

@@ -52,34 +52,31 @@ impl Entry {
         }
     }
 
-    /// Something holds the call back for `wait`, and no attempt is spent. A stored wait is never shortened.
+    /// Something holds the call back for `wait`, and no attempt is spent. A stored wait is never shortened, and
+    /// is still to be served if the hold ends early.
     pub(crate) async fn postpone(&mut self, terms: Terms, wait: Duration) -> Result<(), Denied> {
+        let kept = if self.is_resumed { Duration::ZERO } else { self.store.lease };
         loop {
-            let kept = if self.is_resumed { Duration::ZERO } else { self.kept_for(wait) };
             let (place, transition) = match self.find(terms).await? {
                 Found::Holder(_) => return Ok(()),
                 Found::NoRecord => {
-                    let place = Place { is_first: true, ..Place::new(new_token(), unstarted(terms), wait) };
-                    let enqueue =
-                        Transition::Enqueue { token: place.token, work: self.new_work(), after: wait, kept };
-                    (place, enqueue)
+                    let (token, work) = (new_token(), self.new_work());
+                    let place =
+                        Place { is_first: true, ..Place::new(token, unstarted(terms), Duration::ZERO) };
+                    (place, Transition::Enqueue { token, work, after: wait, kept })
                 }
                 Found::Place(place) => {
-                    let (fence, standing) = (place.fence(), place.standing_now());
-                    let is_served = self.served == Some(standing.attempts) || place.time_left() <= wait;
-                    self.served = is_served.then_some(standing.attempts);
-                    let (since, wait) = (Instant::now(), wait.max(place.time_left()));
-                    let place =
-                        Place { token: fence.next, is_reserved: false, standing, since, wait, ..place };
-                    (place, Transition::Postpone { fence, wait, kept })
+                    let (fence, wait) = (place.fence(), wait.max(place.time_left()));
+                    (
+                        Place { token: fence.next, is_reserved: false, ..place },
+                        Transition::Postpone { fence, wait, kept },
+                    )
                 }
             };
-            let let_go = Transition::Keep { token: place.token, kept: Duration::ZERO };
-            let again = Transition::Keep { token: place.token, kept };
-            if self.send(&transition, &again, let_go).await?.is_some() {
+            let keep = |kept| Transition::Keep { token: place.token, kept };
+            if self.send(&transition, &keep(kept), keep(Duration::ZERO)).await?.is_some() {
                 if let Transition::Enqueue { work, .. } = transition {
                     self.has_stored(&work);
-                    self.served = Some(0);
                 }
                 self.hold = Hold::Waiting(Place { kept_at: (!kept.is_zero()).then(Instant::now), ..place });
                 return Ok(());

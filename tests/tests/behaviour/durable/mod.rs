@@ -12,6 +12,7 @@ mod postgres;
 mod processes;
 mod resuming;
 mod stores;
+mod upgrades;
 mod workers;
 
 use std::io;

@@ -18,6 +18,7 @@ on_both! {
     a_stalled_holder_is_taken_over_and_its_write_is_refused,
     several_processes_open_one_new_store,
     random_kills_lose_nothing,
+    random_kills_and_stops_lose_no_job,
     a_daily_schedule_survives_restarts,
 }
 
@@ -154,6 +155,51 @@ async fn random_kills_lose_nothing(database: &Database) {
         }
     }
     assert!(!exhausted.is_empty() && exhausted.len() < keys);
+}
+
+/// Each process replaces its own keys with a later version, in shared commits, while all work on all keys.
+async fn random_kills_and_stops_lose_no_job(database: &Database) {
+    let versions = if std::env::var_os("RETRY_TEST_LONG").is_some() { 300 } else { 20 };
+    let (store, mut rng) = (database.store().await, fastrand::Rng::with_seed(7));
+    let start = async |owner: usize, version: usize| {
+        let child = spawn(database, &["jobs", &owner.to_string(), &version.to_string()]);
+        eventually(async || journal(database.folder()).contains(&vec!["ready".into(), version.to_string()]))
+            .await;
+        child
+    };
+    let mut children = [start(0, 0).await, start(1, 1).await, start(2, 2).await];
+    for version in 3..versions {
+        sleep(millis(rng.u64(..60))).await;
+        let owner = if rng.bool() { 0 } else { rng.usize(..3) };
+        assert!(children[owner].try_wait().unwrap().is_none(), "a worker ended by itself");
+        if rng.bool() {
+            children[owner].kill().await.unwrap();
+        } else {
+            // Waiting closes its standard input, which is its signal to stop.
+            assert!(children[owner].wait().await.unwrap().success());
+        }
+        children[owner] = start(owner, version).await;
+    }
+    for mut child in children {
+        assert!(child.wait().await.unwrap().success());
+    }
+    let _last = start(3, versions).await;
+    eventually(async || store.summary().await.unwrap().is_empty()).await;
+
+    // The last process only finishes the others' keys, and may not have stored its own yet.
+    let mut lines = journal(database.folder());
+    lines.retain(|line| line.len() == 3 && !line[1].starts_with("3-"));
+    let seen = |event: &str, key: &str| {
+        let lines = lines.iter().filter(|line| line[0] == event && line[1] == key);
+        lines.map(|line| line[2].parse::<usize>().unwrap()).collect::<Vec<_>>()
+    };
+    let keys: HashSet<_> = lines.iter().filter(|line| line[0] == "stored").map(|line| &line[1]).collect();
+    assert_eq!(keys.len(), 48);
+    for key in keys {
+        assert_eq!(seen("overlap", key), [0; 0], "{key}");
+        assert!(seen("start", key).is_sorted(), "{key} ran old work after new");
+        assert!(seen("done", key).last() >= seen("stored", key).last(), "{key} was lost");
+    }
 }
 
 async fn a_daily_schedule_survives_restarts(database: &Database) {
