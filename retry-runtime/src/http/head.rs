@@ -9,6 +9,7 @@ use crate::Transient;
 
 /// A reply's status and headers. Asking them allocates nothing.
 #[derive(Clone, Copy)]
+#[allow(unreachable_pub, reason = "a bound of the tower layer names it")]
 pub struct Head<'a> {
     pub(crate) status: StatusCode,
     pub(crate) headers: &'a HeaderMap,
