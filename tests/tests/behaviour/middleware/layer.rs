@@ -10,8 +10,9 @@ use http::{HeaderMap, Request, Response, StatusCode};
 use retry_runtime::http::HttpError;
 use retry_runtime::tower::RetryLayer;
 use retry_runtime::{Breaker, BreakerState, Budget, Cooldown, GiveUp, Policy, Refused, Transient, within};
+use retry_tests::log::logged;
 use retry_tests::{Flaky, millis, secs};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tower::limit::ConcurrencyLimit;
 use tower::{BoxError, Layer, Service, ServiceBuilder, ServiceExt, service_fn};
 
@@ -56,7 +57,7 @@ async fn a_call_that_is_held_or_refused_gives_its_permit_back() {
     let mut refused = Box::pin(hurried.ready().await.unwrap().call(flaky));
     assert!(refused.as_mut().await.unwrap_err().get_ref().unwrap().is::<Refused>());
     let mut patient = RetryLayer::new(POLICY).breaker(&BREAKER).layer(inner.clone());
-    let held = patient.ready().await.unwrap().call(flaky);
+    let held = timeout(secs(1), patient.ready()).await.expect("a permit is free").unwrap().call(flaky);
     let other = async {
         inner.oneshot(Flaky::failing(0)).await.unwrap();
         start.elapsed()
@@ -72,8 +73,11 @@ async fn a_hold_fits_a_deadline_that_is_put_around_the_future() {
     let layer = RetryLayer::new(POLICY).cooldown(Cooldown::new());
     let (mut service, start) = (layer.layer(service_fn(async |()| Err::<(), _>(hinted(60)))), Instant::now());
     for expected in ["HTTP 429".into(), format!("HTTP request not sent: {}", GiveUp::HintTooLong)] {
-        let call = service.ready().await.unwrap().call(());
-        assert!(within(secs(30), call).await.unwrap_err().to_string().starts_with::<&str>(&expected));
+        let (call, events) = logged(async { Some(service.ready().await.unwrap().call(())) }).await;
+        assert_eq!(events, [""; 0]);
+        assert!(
+            within(secs(30), call.unwrap()).await.unwrap_err().to_string().starts_with::<&str>(&expected)
+        );
     }
     assert_eq!(start.elapsed(), secs(0));
 }
