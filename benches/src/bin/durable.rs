@@ -1,27 +1,128 @@
-//! Durable calls beside hand-written SQL, and `resume` on a large store.
+//! One measurement of the store, printed as `name=figure` pairs. `benches/queues/run` makes tables of them.
 //!
-//! It takes the URL of a throw-away database, whose records it deletes.
+//! Give it a throw-away database.
 
-use std::cell::Cell;
 use std::io;
 use std::str::FromStr;
-use std::time::Instant;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use retry_runtime::durable::Store;
+use anyhow::{Context, Result, bail, ensure};
+use retry_runtime::durable::{Job, Store};
 use retry_runtime::retry;
-use sqlx::AssertSqlSafe;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
+use sqlx::{AssertSqlSafe, PgPool};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
 
-const CALLS: u32 = 500;
-const DUE: u32 = 2000;
+const USAGE: &str = "usage: durable URL VERB
+  fill JOBS                 enqueue empty jobs
+  crowd JOBS due|later      the same by SQL, which is quicker for a million
+  drain JOBS CONCURRENCY    run that many of them
+  starts same|other         the delay from `enqueue` on the worker's `Store`, or another, to the body
+  calls                     durable calls one at a time, beside hand-written SQL";
 
-#[retry(network, name = "bench", durable(store, key))]
-async fn work(store: &Store, key: String) -> io::Result<()> {
+const EMPTY: Job<()> = Job::new("empty");
+
+#[retry(network, durable(store = store, job = EMPTY, key = key, input = &()))]
+async fn empty(store: &Store, key: String, body: &(impl Fn() + Sync)) -> io::Result<()> {
+    body();
+    Ok(())
+}
+
+#[retry(network, name = "call", durable(store, key))]
+async fn call(store: &Store, key: String) -> io::Result<()> {
+    Ok(())
+}
+
+/// Runs `$run` on a pool with the settings of `Store::open`. The two databases' pools differ in type.
+macro_rules! with_pool {
+    ($url:expr, |$pool:ident| $run:expr) => {
+        if $url.starts_with("sqlite") {
+            let options = SqliteConnectOptions::from_str($url)?.journal_mode(SqliteJournalMode::Wal);
+            let pool = SqlitePoolOptions::new().max_connections(4).test_before_acquire(false);
+            let $pool = pool.connect_with(options).await?;
+            let answer = $run;
+            $pool.close().await;
+            answer
+        } else {
+            let $pool = PgPool::connect($url).await?;
+            $run
+        }
+    };
+}
+
+async fn fill(store: &Store, jobs: u32) -> Result<()> {
+    let enqueues: JoinSet<_> = (0..jobs).map(|key| EMPTY.enqueue(store, key, &()).into_future()).collect();
+    for enqueued in enqueues.join_all().await {
+        enqueued?;
+    }
+    Ok(())
+}
+
+/// Copies a record that `enqueue` wrote.
+async fn crowd(store: &Store, url: &str, jobs: u32, after: Duration) -> Result<()> {
+    EMPTY.enqueue(store, "crowd", &()).after(after).await?;
+    let same = "name, state, attempts, leased, token, started_at, written_at, policy, idempotency_key, input";
+    let copy = format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {jobs}) \
+         INSERT INTO retry_records (key, due_at, {same}) SELECT key || n, due_at - {jobs} + n, {same} \
+         FROM retry_records CROSS JOIN numbers WHERE key = 'crowd'"
+    );
+    with_pool!(url, |pool| sqlx::raw_sql(AssertSqlSafe(copy)).execute(&pool).await.map(drop)?);
+    Ok(())
+}
+
+async fn records(store: &Store) -> Result<u64> {
+    Ok(store.summary().await?.iter().map(|it| it.pending + it.running + it.exhausted + it.unreadable).sum())
+}
+
+/// The time is from the worker's start until the last result is committed.
+async fn drain(store: &Store, jobs: u32, concurrency: usize) -> Result<()> {
+    let (before, ran, enough) = (records(store).await?, AtomicU32::new(0), Notify::new());
+    ensure!(before >= jobs.into(), "the store has only {before} records");
+    let body = || {
+        if ran.fetch_add(1, Ordering::Relaxed) + 1 == jobs {
+            enough.notify_one();
+        }
+    };
+    let start = Instant::now();
+    let worker = store.worker().job(EMPTY, |key, ()| empty(store, key, &body));
+    worker.concurrency(concurrency).run_until(enough.notified()).await?;
+    let (elapsed, ran) = (start.elapsed(), ran.into_inner());
+    ensure!(
+        records(store).await? + u64::from(ran) == before,
+        "the jobs that ran are not those that are gone"
+    );
+    println!("rate={:.0}", f64::from(ran) / elapsed.as_secs_f64());
+    Ok(())
+}
+
+async fn starts(store: &Store, enqueuer: &Store) -> Result<()> {
+    let (began, has_begun, mut delays) = (Mutex::new(Instant::now()), Notify::new(), Vec::new());
+    let body = || {
+        *began.lock().expect("nothing panics") = Instant::now();
+        has_begun.notify_one();
+    };
+    let measure = async {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        for key in 0..100 {
+            let start = Instant::now();
+            EMPTY.enqueue(enqueuer, key, &()).await.expect("the store works");
+            has_begun.notified().await;
+            delays.push((*began.lock().expect("nothing panics") - start).as_secs_f64() * 1000.0);
+            // The worker falls idle again.
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    };
+    store.worker().job(EMPTY, |key, ()| empty(store, key, &body)).run_until(measure).await?;
+    println!("median_ms={:.1} p95_ms={:.1}", percentile(&mut delays, 50), percentile(&mut delays, 95));
     Ok(())
 }
 
 async fn per_second(mut call: impl AsyncFnMut(String) -> Result<()>) -> Result<f64> {
+    const CALLS: u32 = 100;
     let start = Instant::now();
     for key in 0..CALLS {
         call(key.to_string()).await?;
@@ -29,97 +130,52 @@ async fn per_second(mut call: impl AsyncFnMut(String) -> Result<()>) -> Result<f
     Ok(f64::from(CALLS) / start.elapsed().as_secs_f64())
 }
 
-/// Inserts `count` waiting records, which are due at `due_at`.
-fn fill(prefix: &str, count: u32, due_at: &str) -> String {
-    format!(
-        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count}) \
-         INSERT INTO retry_records (name, key, state, attempts, leased, token, started_at, written_at, due_at, policy, \
-         idempotency_key) SELECT 'bench', '{prefix}' || n, 'waiting', 1, 0, n, 0, 0, {due_at}, 'network', \
-         '00000000-0000-4000-8000-000000000000' FROM numbers"
-    )
-}
-
-/// Finishes the records that are due, and returns how many that is each second.
-async fn resume_rate(store: &Store) -> Result<f64> {
-    let (start, done, finished) = (Instant::now(), Cell::new(0), tokio::sync::Notify::new());
-    let (done, finished) = (&done, &finished);
-    let call = |key, ()| async move {
-        work(store, key).await.expect("the store works");
-        if done.replace(done.get() + 1) + 1 == DUE {
-            finished.notify_one();
-        }
-    };
-    tokio::select! {
-        ended = store.resume("bench", 16, call) => ended?,
-        () = finished.notified() => {}
-    }
-    let rate = f64::from(DUE) / start.elapsed().as_secs_f64();
-    // The dropped worker's last look may still run, and would lease records of the next round.
-    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
-    Ok(rate)
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-/// The two databases' pools differ in type.
-macro_rules! measure {
-    ($store:expr, $pool:expr) => {{
-        let (store, pool) = ($store, $pool);
-        let run = async |sql: String| sqlx::raw_sql(AssertSqlSafe(sql)).execute(&pool).await;
-        run("DELETE FROM retry_records; CREATE TABLE IF NOT EXISTS by_hand (key TEXT PRIMARY KEY, attempts INTEGER)".into()).await?;
+async fn calls(store: &Store, url: &str) -> Result<()> {
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    with_pool!(url, |pool| {
+        let create = "CREATE TABLE IF NOT EXISTS by_hand (key TEXT PRIMARY KEY, attempts INTEGER)";
+        sqlx::query(create).execute(&pool).await?;
         let by_hand = async |key: String| {
             let claim = "INSERT INTO by_hand VALUES ($1, 1) ON CONFLICT (key) DO UPDATE SET attempts = by_hand.attempts + 1";
             sqlx::query(claim).bind(&key).execute(&pool).await?;
             sqlx::query("DELETE FROM by_hand WHERE key = $1").bind(&key).execute(&pool).await?;
             Ok(())
         };
-        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-        for _ in 0..21 {
-            ours.push(per_second(async |key| Ok(work(&store, key).await?)).await?);
+        for _ in 0..11 {
+            ours.push(per_second(async |key| Ok(call(store, key).await?)).await?);
             theirs.push(per_second(by_hand).await?);
         }
-        let ratio = median(ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect());
-        println!("calls per second: {:.0} durable, {:.0} by hand, ratio {ratio:.2}", median(ours), median(theirs));
-
-        for waiting in [10_000, 1_000_000] {
-            run(format!("DELETE FROM retry_records; {}; ANALYZE", fill("later", waiting, "9000000000000 + n"))).await?;
-            let mut rates = Vec::new();
-            for _ in 0..5 {
-                run(fill("due", DUE, "n")).await?;
-                rates.push(resume_rate(&store).await?);
-            }
-            println!("resume beside {waiting} waiting records: {:.0} per second", median(rates));
-        }
-        // Long enough for an idle worker's scan of every record.
-        let _ = tokio::time::timeout(std::time::Duration::from_secs(3), store.resume("bench", 16, |key, ()| work(&store, key))).await;
-    }};
+    });
+    let mut ratios: Vec<_> = ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect();
+    let [ours, theirs, ratio] = [&mut ours, &mut theirs, &mut ratios].map(|values| percentile(values, 50));
+    println!("rate={ours:.0} by_hand={theirs:.0} ratio={ratio:.2}");
+    Ok(())
 }
 
-#[tokio::main(flavor = "current_thread")]
+fn percentile(values: &mut [f64], percent: usize) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() * percent / 100]
+}
+
+#[tokio::main]
 async fn main() -> Result<()> {
-    let url = std::env::args().nth(1).context("give a database URL, such as sqlite://bench.db")?;
-    let store = Store::open(&url).await?;
-    // The hand-written side gets the settings that `Store::open` uses.
-    if url.starts_with("sqlite") {
-        let options = SqliteConnectOptions::from_str(&url)?.journal_mode(SqliteJournalMode::Wal);
-        measure!(
-            store,
-            SqlitePoolOptions::new()
-                .max_connections(4)
-                .test_before_acquire(false)
-                .connect_with(options)
-                .await?
-        );
-    } else {
-        measure!(store, sqlx::PgPool::connect(&url).await?);
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+    let (url, verb) = arguments.split_first().context(USAGE)?;
+    let store = Store::open(url).await?;
+    match verb {
+        ["fill", jobs] => fill(&store, jobs.parse()?).await?,
+        ["crowd", jobs, "due"] => crowd(&store, url, jobs.parse()?, Duration::ZERO).await?,
+        ["crowd", jobs, "later"] => crowd(&store, url, jobs.parse()?, Duration::from_secs(86_400)).await?,
+        ["drain", jobs, concurrency] => drain(&store, jobs.parse()?, concurrency.parse()?).await?,
+        ["starts", "same"] => starts(&store, &store).await?,
+        ["starts", "other"] => starts(&store, &Store::open(url).await?).await?,
+        ["calls"] => calls(&store, url).await?,
+        _ => bail!(USAGE),
     }
+    store.close().await;
     let status = std::fs::read_to_string("/proc/self/status")?;
-    println!(
-        "peak memory: {}",
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?.trim()
-    );
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    println!("peak_kb={}", peak.context("no VmHWM")?);
     Ok(())
 }
