@@ -23,6 +23,13 @@ pub enum UploadError {
     TimedOut(#[from] retry_runtime::TimedOut),
 }
 
+/// Needed by `breaker` and `cooldown`. A variant of its own would change what every subject returns.
+impl From<retry_runtime::Refused> for UploadError {
+    fn from(_: retry_runtime::Refused) -> Self {
+        TransientHttpError.into()
+    }
+}
+
 /// What every subject returns.
 pub type Reply = Result<u32, UploadError>;
 

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use retry_runtime::{Budget, Control, retry};
+use retry_runtime::{Breaker, Budget, Control, Cooldown, retry};
 
 use crate::{Api, Measure, Reply, TransientHttpError, UploadError};
 
@@ -14,6 +14,9 @@ const CAP: Duration = Duration::from_secs(5 * 3600);
 
 /// Large and quick to refill, so that no measurement runs it dry.
 static BUDGET: Budget = Budget::new(2_000_000).earning_percent(1000);
+/// It never opens in a measurement, whose calls fail at most four times in a row.
+static BREAKER: Breaker = Breaker::new().after_failures_in(32, 32);
+static COOLDOWN: Cooldown = Cooldown::new();
 static CONTROL: Control = Control::new();
 
 fn is_transient(error: &UploadError) -> bool {
@@ -98,6 +101,13 @@ annotated! {
     budget(on = TransientHttpError, budget = &BUDGET);
     context(on = TransientHttpError, context = _cx);
     control(on = TransientHttpError, control = &CONTROL);
+    case(on = TransientHttpError, case(on = UploadError::TimedOut, fixed(1m)));
+    recover(on = TransientHttpError, recover(on = UploadError::TimedOut, with = async { Ok::<_, UploadError>(()) }));
+    fallback(on = TransientHttpError, fallback = |_, _| Ok(0));
+    within(on = TransientHttpError, within = 2h);
+    breaker(on = TransientHttpError, breaker = &BREAKER);
+    cooldown(on = TransientHttpError, cooldown = &COOLDOWN);
+    hedge(on = TransientHttpError, hedge = 1s);
 }
 
 /// Hands the name of each subject to `$receiver!`.
@@ -107,6 +117,7 @@ macro_rules! subjects {
         $receiver! {
             bare_call hand_loop attribute backon backon_macros tokio_retry tryhard retry_if
             on_variant jitter deadline attempt_timeout budget context control
+            case recover fallback within breaker cooldown hedge
         }
     };
 }
