@@ -14,8 +14,8 @@ const CAP: Duration = Duration::from_secs(5 * 3600);
 
 /// Large and quick to refill, so that no measurement runs it dry.
 static BUDGET: Budget = Budget::new(2_000_000).earning_percent(1000);
-/// It never opens in a measurement, whose calls fail at most four times in a row.
-static BREAKER: Breaker = Breaker::new().after_failures_in(32, 32);
+/// Only a million failures at once open it, so it is measured last.
+pub static BREAKER: Breaker = Breaker::new().after_failures_in(32, 32);
 static COOLDOWN: Cooldown = Cooldown::new();
 static CONTROL: Control = Control::new();
 
@@ -117,7 +117,7 @@ macro_rules! subjects {
         $receiver! {
             bare_call hand_loop attribute backon backon_macros tokio_retry tryhard retry_if
             on_variant jitter deadline attempt_timeout budget context control
-            case recover fallback within breaker cooldown hedge
+            case recover fallback within cooldown hedge breaker
         }
     };
 }

@@ -56,8 +56,9 @@ pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> Strin
         options.level.unwrap_or("Warn").to_uppercase(),
         if options.no_error_text { "without" } else { "with" },
     );
-    notes
-        .push(format!("Retries are logged as {} at `{level}`, {errors} the error's text.", code_span(&name)));
+    let job = options.durable.as_ref().and_then(|durable| durable.job.as_ref());
+    let name = job.map_or(code_span(&name), |job| format!("the job {}", quote(job)));
+    notes.push(format!("Retries are logged as {name} at `{level}`, {errors} the error's text."));
     notes.iter().fold(text, |text, note| text + "- " + note + "\n")
 }
 
@@ -94,6 +95,14 @@ fn cases(options: &Options) -> String {
             .take(2)
             .filter(|note| *note != "No deadline.")
             .for_each(|note| text += &format!("- {note}\n"));
+        for setting in [Field::Jitter, Field::MaxRetryAfter, Field::ResetAfter]
+            .map(|field| case.schedule.setting(field))
+            .into_iter()
+            .flatten()
+        {
+            let value = Some(quote(&setting.blame)).filter(|value| *value != "`jitter`");
+            let _ = writeln!(text, "- Its `{}` is {}.", setting.key, value.as_deref().unwrap_or("`25%`"));
+        }
         text.push('\n');
     }
     text + "## Otherwise\n\n"

@@ -36,6 +36,15 @@ pub(crate) fn options(options: &Options, errors: &mut Errors) {
             errors.on(written.blame(), "no attempt would run long enough for `reset_after`; make `attempt_timeout` the longer of the two");
         }
     }
+    if let (Some(Amount::Literal(time)), Some(written)) = (&options.within, options.written("within")) {
+        let (schedule, plan) = (&options.schedule, options.schedule.plan());
+        let is_known = schedule.setting(Field::First).is_some()
+            && schedule.knows(Field::First)
+            && options.cases.is_empty();
+        if time.is_zero() || is_known && plan.max_attempts > 1 && *time <= plan.first {
+            errors.on(written.blame(), "`within` must be longer than the first wait, or nothing is ever retried; lengthen it, or shorten that wait");
+        }
+    }
     if options.has("poll_after") && options.written("until").is_none() && !options.incomplete {
         errors.at(
             options.span("poll_after"),
@@ -140,16 +149,21 @@ fn hedge(options: &Options, errors: &mut Errors) {
         );
     }
     let Some(Amount::Literal(delay)) = options.hedge else { return };
-    let timeout = if let Some(Amount::Literal(limit)) = options.attempt_timeout { Some(limit) } else { None };
+    let literal =
+        |amount: &Option<Amount>| if let Some(Amount::Literal(limit)) = amount { Some(*limit) } else { None };
     if delay.is_zero() {
         errors.on(
             written.blame(),
             "a `hedge` of zero would double every call; write how long a slow attempt takes",
         );
-    } else if [timeout, plan.deadline.filter(|_| schedule.knows(Field::Deadline))]
-        .into_iter()
-        .flatten()
-        .any(|limit| limit <= delay)
+    } else if [
+        literal(&options.attempt_timeout),
+        literal(&options.within),
+        plan.deadline.filter(|_| schedule.knows(Field::Deadline)),
+    ]
+    .into_iter()
+    .flatten()
+    .any(|limit| limit <= delay)
     {
         errors.on(
             written.blame(),

@@ -12,6 +12,8 @@ pages! {
     data_layer "docs/data-layer.md"
     durable "docs/durable.md"
     errors "docs/errors.md"
+    jobs "docs/jobs.md"
+    middleware "docs/middleware.md"
     migrating "docs/migrating.md"
     policies "docs/policies.md"
     platforms "docs/platforms.md"

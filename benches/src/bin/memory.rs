@@ -4,6 +4,7 @@ use std::alloc::System;
 use std::sync::atomic::Ordering::Relaxed;
 
 use retry_benches::{Api, Measure, Reply, paused_runtime, subjects, with_retries};
+use retry_runtime::BreakerState;
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 
 #[global_allocator]
@@ -34,7 +35,8 @@ impl Measure for Memory {
             api.0.store(TASKS as u32, Relaxed);
             let region = Region::new(HEAP);
             (0..TASKS).for_each(|_| drop(tokio::spawn(call(api))));
-            while api.0.load(Relaxed) > 0 {
+            // An open breaker keeps the rest of the tasks from calling.
+            while api.0.load(Relaxed) > 0 && subjects::BREAKER.state() == BreakerState::Closed {
                 tokio::task::yield_now().await;
             }
             let held = region.change().bytes_allocated - region.change().bytes_deallocated;

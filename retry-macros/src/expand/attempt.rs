@@ -24,7 +24,7 @@ pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Atte
     if options.blocking && !consumed.is_empty() {
         // Never taken. It tells clippy that the plain function needs these by value.
         setup.extend(code!(if let __retry::Some(__retry_value) = __retry::None::<#output> {
-            __retry::once(move || (#consumed));
+            let _ = __retry::once(move || (#consumed));
             return __retry_value;
         }));
     }

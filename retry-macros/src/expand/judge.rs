@@ -5,7 +5,7 @@ use syn::spanned::Spanned;
 
 use super::Loop;
 use super::rule::Rule;
-use crate::parse::{Callback, Options, Recovery};
+use crate::parse::{Callback, Options, Recovery, Step};
 
 /// Calls a user's closure or function on a reference.
 fn ask(callback: &Callback, subject: &TokenStream) -> TokenStream {
@@ -56,10 +56,18 @@ impl Loop<'_> {
             return code!(#attempt let __retry_verdict = #judge;);
         }
         let (site, text, recoveries) = (&self.site, self.text(), self.options.recoveries.iter().enumerate());
+        let (sharing, cancel, note) =
+            (self.parts(&[Step::Admit]), self.parts(&[Step::Interrupt]), self.store_note());
+        let share = self.has_parts(Step::Admit).then(|| {
+            code!({
+                let __retry_verdict = #judge;
+                __retry_call.share(#site, #sharing, __retry_verdict);
+            })
+        });
         let tests = recoveries.clone().map(|(index, Recovery { case, .. })| {
             let verdict = self.verdict(&case.options, false);
             let matches = self.with_error(&code!((#verdict).is_retryable()), &code!(false));
-            code!(if (#matches) && __retry_call.recovers(#site, &mut __retry_recoveries[#index], #text) { #index })
+            code!(if (#matches) && __retry_call.recovers(#site, #cancel, &mut __retry_recoveries[#index], #text) { #share #index })
         });
         let cures = recoveries.map(|(index, Recovery { with, .. })| {
             let result = match self.options.blocking {
@@ -72,7 +80,9 @@ impl Loop<'_> {
             code!(if __retry_cure == #index {
                 let __retry_recovery = #result;
                 if let __retry::Some(__retry_error) = #error {
-                    break 'call (#failure, __retry_call.recovery_failed());
+                    let __retry_failure = #failure;
+                    #note
+                    break 'call (__retry_failure, __retry_call.recovery_failed());
                 }
             })
         });

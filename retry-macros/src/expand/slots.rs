@@ -14,9 +14,14 @@ impl Loop<'_> {
         let run = if options.blocking {
             let call =
                 if options.no_inner_retries { code!(without_inner_retries_blocking) } else { code!(once) };
-            code!(__retry::#call(#body))
+            let inside = options.has("breaker").then(|| code!(let __retry_inside = __retry_pass.enter();));
+            let run = code!(__retry::#call(#body));
+            if inside.is_some() { code!({ #inside #run }) } else { run }
         } else {
             let mut future = body.clone();
+            if options.has("breaker") {
+                future = code!(__retry_pass.around(#future));
+            }
             if options.no_inner_retries {
                 future = code!(__retry::without_inner_retries(#future));
             }
@@ -34,11 +39,16 @@ impl Loop<'_> {
     /// Runs the body, and leaves a `Result` in `__retry_outcome`.
     pub(super) fn attempt(&self) -> TokenStream {
         let site = &self.site;
+        let pass = self.options.has("breaker").then(|| code!(let __retry_pass = __retry_ticket.pass();));
         let Some(delay) = &self.options.hedge else {
-            return self.limited(&code!(__retry_call.attempt(#site)));
+            let run = self.limited(&code!(__retry_call.attempt(#site)));
+            return code!(#pass #run);
         };
-        let (parts, timer, judge) =
+        let (parts, mut timer, judge) =
             (self.parts(&[Step::Hedge]), self.timer_for(&site::amount(delay)), self.judge_outcome());
+        if let Some(condition) = self.options.get("wait_for") {
+            timer = code!(async { #timer.await; let _ = (#condition).await; });
+        }
         let context = self.options.context.as_ref().map(|name| {
             code!(let __retry_fork = __retry::Fork::new(&__retry_context, &__retry_turn); let #name = &*__retry_fork;)
         });
@@ -51,7 +61,7 @@ impl Loop<'_> {
             #run
             (__retry_outcome, #timed_out)
         });
-        code!(let (__retry_outcome, __retry_timed_out) = __retry::hedged(&mut __retry_call, #site, #parts, #timer, #start, #judge).await;)
+        code!(#pass let (__retry_outcome, __retry_timed_out) = __retry::hedged(&mut __retry_call, #site, #parts, #timer, #start, #judge).await;)
     }
 
     /// The same for one run, which the runtime's `attempt` describes.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::entry::{Claim, Denied, Entry};
+use super::ticket::Ticket;
 use super::{DurableError, Store};
 use crate::GiveUp;
 use crate::classify::ErrorText;
@@ -114,7 +115,7 @@ impl Stored {
     }
 
     /// Awaits a condition, and postpones the work if that takes more than a moment.
-    pub async fn hold_for<F: Future>(
+    pub async fn hold_for<F: Future<Output = Result<bool, Stop>>>(
         &mut self,
         site: &Site,
         call: &mut Call<History>,
@@ -122,12 +123,20 @@ impl Stored {
     ) -> Result<F::Output, Halt> {
         // A worker starts the condition anew each time. So the moment is mostly short, to free the slot, but now
         // and then far longer, or one that takes a while even when it holds would never be met.
-        let odds = random::draw(Duration::from_micros(500), Duration::from_secs(1)).as_secs_f64();
+        let odds = match Ticket::current().is_some() {
+            true => random::draw(Duration::from_micros(500), Duration::from_secs(1)).as_secs_f64(),
+            false => 1.0,
+        };
         let (moment, mut condition) = (Duration::from_millis(15).div_f64(odds), pin!(condition));
-        if let Ok(output) = self.entry.idle(timeout_by(timer(moment), condition.as_mut())).await {
-            return Ok(output);
+        let ended = self.entry.idle(timeout_by(timer(moment), condition.as_mut())).await;
+        if let Ok(met @ Ok(_)) = ended {
+            return Ok(met);
         }
+        // Also if the call has ended within the moment, or new work would be lost.
         self.postpone(site, call, random::draw(LOOK_AGAIN, LOOK_AGAIN * 2)).await?;
+        if let Ok(stop) = ended {
+            return Ok(stop);
+        }
         Ok(self.hand_back().await.keep(condition).await)
     }
 

@@ -25,12 +25,12 @@ impl Transient for Error {
         may_pass || is_failed_lookup(self)
     }
 
-    /// A refusal answers the packet that opens a connection, so nothing was sent. "Unreachable" proves less:
-    /// Linux also gives it for an established connection that times out, after the request was delivered.
     fn retry_after(&self) -> Option<std::time::Duration> {
         self.get_ref()?.downcast_ref::<crate::Refused>()?.retry_after()
     }
 
+    /// A refusal answers the packet that opens a connection, so nothing was sent. "Unreachable" proves less:
+    /// Linux also gives it for an established connection that times out, after the request was delivered.
     fn had_no_effect(&self) -> bool {
         self.kind() == ErrorKind::ConnectionRefused
     }

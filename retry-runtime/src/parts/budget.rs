@@ -104,6 +104,14 @@ impl FirstValue<Budget> {
     }
 }
 
+#[cfg(not(target_os = "none"))]
+impl FirstValue<std::sync::Arc<Budget>> {
+    /// So may one behind a count be.
+    pub fn own_budget(self) -> Option<std::sync::Arc<Budget>> {
+        Some(self.0)
+    }
+}
+
 /// Lookup comes here where the value only points to a budget.
 pub trait Points: Sized {
     /// There is nothing to keep.

@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use tokio::sync::futures::OwnedNotified;
 use tokio::sync::{Notify, watch};
@@ -145,7 +145,11 @@ impl Part for Pin<&mut Reporter> {
     }
 
     fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Stop>> {
-        self.as_mut().project().pressed.as_pin_mut().map_or(Poll::Pending, |pressed| pressed.poll(cx).map(Ok))
+        let mut pressed = self.as_mut().project().pressed;
+        ready!(pressed.as_mut().as_pin_mut().map_or(Poll::Pending, |pressed| pressed.poll(cx)));
+        // One press ends one wait.
+        pressed.set(None);
+        Poll::Ready(Ok(()))
     }
 
     fn end(&mut self, _: &Site, end: Result<(), GiveUp>) {

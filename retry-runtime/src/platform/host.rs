@@ -1,7 +1,6 @@
 //! An operating system.
 
 use std::hash::{BuildHasher, RandomState};
-use std::time::Duration;
 
 #[cfg(not(feature = "tokio"))]
 pub(crate) use std::time::Instant;
@@ -15,34 +14,9 @@ pub(crate) use tokio::time::Sleep as Timer;
 pub use tokio::time::{sleep as timer, timeout};
 
 #[cfg(not(feature = "tokio"))]
-pub use super::absent::{sleep as pause, sleep as timer, timeout};
+pub use super::absent::{sleep as timer, timeout};
 
-/// Waits between attempts on the default timer. It is tokio's own future, and so costs what a hand loop's does.
-#[cfg(feature = "tokio")]
-#[inline(always)]
-pub fn pause(wait: Duration) -> super::Sleep {
-    super::sleep_by(wait, timer)
-}
-
-/// The same, as tokio's own future even in a test, which then skips it with no regard to other waits.
-#[cfg(feature = "tokio")]
-#[allow(dead_code)]
-pub(crate) fn sleep(wait: Duration) -> Timer {
-    #[cfg(feature = "testing")]
-    if super::skip::skip_blocking(wait) {
-        return timer(Duration::ZERO);
-    }
-    timer(wait)
-}
-
-/// The same by putting the thread to sleep.
-pub fn sleep_blocking(wait: Duration) {
-    #[cfg(feature = "testing")]
-    if super::skip::skip_blocking(wait) {
-        return;
-    }
-    std::thread::sleep(wait);
-}
+pub(super) use std::thread::sleep as block;
 
 #[inline]
 #[cfg_attr(not(feature = "tokio"), allow(clippy::useless_conversion))]

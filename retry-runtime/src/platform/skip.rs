@@ -35,6 +35,9 @@ struct State {
     pending: BTreeMap<(Duration, usize), Option<Waker>>,
     /// The calls under way that look at the clock.
     timed_calls: usize,
+    /// How often the first wait has been polled.
+    pulse: u64,
+    is_watched: bool,
 }
 
 impl Timeline {
@@ -48,6 +51,29 @@ impl Timeline {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Wakes every wait whenever the first is not being polled, as in a stream that its reader has set aside.
+    fn watch(&self, state: &mut State) {
+        if std::mem::replace(&mut state.is_watched, true) {
+            return;
+        }
+        let (timeline, mut pulse) = (self.clone(), state.pulse);
+        let _ = std::thread::Builder::new().spawn(move || {
+            loop {
+                std::thread::sleep(PATIENCE);
+                let mut state = timeline.state();
+                state.is_watched = !state.pending.is_empty();
+                if !state.is_watched {
+                    return;
+                }
+                if std::mem::replace(&mut pulse, state.pulse) == state.pulse {
+                    let wakers: Vec<_> = state.pending.values().flatten().cloned().collect();
+                    drop(state);
+                    wakers.into_iter().for_each(Waker::wake);
+                }
+            }
+        });
     }
 
     pub(crate) fn around<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
@@ -124,7 +150,9 @@ impl<F> Skippable<F> {
         state.waits.push(wait);
         state.pending.insert(place, None);
         drop(state);
-        Self::Skipped { wait: Box::new(Skipped { timeline, place, turns: 0, first_since: None }) }
+        Self::Skipped {
+            wait: Box::new(Skipped { timeline, place, turns: 0, first_since: None, pulse: None }),
+        }
     }
 }
 
@@ -145,6 +173,8 @@ pub struct Skipped {
     place: (Duration, usize),
     turns: u8,
     first_since: Option<Instant>,
+    /// The pulse when this wait last found another before it.
+    pulse: Option<u64>,
 }
 
 impl Skipped {
@@ -155,15 +185,18 @@ impl Skipped {
         }
         let first_since = *self.first_since.get_or_insert_with(|| host::now(true));
         let has_stayed = host::now(true) - first_since >= PATIENCE;
-        // An earlier wait that has never been polled may never be.
-        let is_first =
-            state.pending.range((state.now, usize::MAX)..self.place).all(|(_, waker)| waker.is_none());
         state.pending.insert(self.place, Some(cx.waker().clone()));
-        self.turns = self.turns.saturating_add(1);
-        if !is_first {
-            (self.turns, self.first_since) = (0, None);
+        let (earlier, pulse) = ((state.now, usize::MAX)..self.place, state.pulse);
+        if self.pulse == Some(pulse) {
+            // Nobody polls the waits before this one. Any that is polled again gets its place back.
+            state.pending.range_mut(earlier.clone()).for_each(|(_, waker)| *waker = None);
+        }
+        if state.pending.range(earlier).any(|(_, waker)| waker.is_some()) {
+            (self.turns, self.first_since, self.pulse) = (0, None, Some(pulse));
+            self.timeline.watch(&mut state);
             return Poll::Pending;
         }
+        (self.turns, state.pulse) = (self.turns.saturating_add(1), pulse + 1);
         let waiting = state.pending.range((state.now, usize::MAX)..).take(state.timed_calls);
         if self.turns > TURNS && (has_stayed || waiting.count() == state.timed_calls) {
             state.now = self.place.0;

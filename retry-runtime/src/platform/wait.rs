@@ -9,9 +9,47 @@ use super::skip::Skippable;
 #[cfg(not(feature = "testing"))]
 type Skippable<F> = F;
 
+#[cfg(not(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown"))))]
+pub use super::absent::sleep as pause;
+#[cfg(any(target_os = "none", all(target_family = "wasm", target_os = "unknown")))]
+pub use super::absent::sleep_blocking;
+
 /// A wait between attempts on the default timer.
 #[cfg(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown")))]
 pub(crate) type Sleep = Skippable<super::host::Timer>;
+
+/// Starts one. It is the timer's own future, and so costs what a hand loop's does.
+#[cfg(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown")))]
+#[inline(always)]
+pub fn pause(wait: Duration) -> Sleep {
+    sleep_by(wait, super::host::timer)
+}
+
+/// The same, as tokio's own future even in a test, which then skips it with no regard to other waits.
+#[cfg(feature = "_durable")]
+pub(crate) fn sleep(wait: Duration) -> super::host::Timer {
+    #[cfg(feature = "testing")]
+    if super::skip::skip_blocking(wait) {
+        return super::host::timer(Duration::ZERO);
+    }
+    super::host::timer(wait)
+}
+
+/// Waits between attempts by putting the thread to sleep.
+#[cfg(not(any(target_os = "none", all(target_family = "wasm", target_os = "unknown"))))]
+pub fn sleep_blocking(wait: Duration) {
+    #[cfg(feature = "testing")]
+    if super::skip::skip_blocking(wait) {
+        return;
+    }
+    super::host::block(wait);
+}
+
+/// Races an attempt against the default timer.
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+pub fn timeout<F: Future>(limit: Duration, attempt: F) -> Timeout<super::host::Timer, F> {
+    timeout_by(super::host::timer(limit), attempt)
+}
 
 /// Waits between attempts on `timer`, unless a test skips the wait.
 #[inline(always)]
@@ -45,9 +83,11 @@ impl<T: Future, F: Future> Future for Timeout<T, F> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
+        // First, since a busy attempt may use up tokio's budget, without which its timer stays pending.
+        let has_fired = this.timer.poll(cx).is_ready();
         match this.attempt.poll(cx) {
-            Poll::Pending => this.timer.poll(cx).map(|_| Err(())),
-            ready => ready.map(Ok),
+            Poll::Pending if has_fired => Poll::Ready(Err(())),
+            output => output.map(Ok),
         }
     }
 }

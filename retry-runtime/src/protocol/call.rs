@@ -3,7 +3,7 @@
 use core::future::poll_fn;
 use core::ops::ControlFlow;
 use core::pin::pin;
-use core::task::Poll;
+use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 
 use super::attempt::{Admit, Attempt, Deadline, Pause};
@@ -109,8 +109,8 @@ impl Call<History> {
     #[cfg(feature = "_durable")]
     pub(crate) fn restore(&mut self, site: &mut Site, standing: engine::Standing) {
         let engine::Standing { plan, attempts, age, previous, cases } = standing;
-        // The store has not seen the waits that a test skipped.
-        let age = age.max(self.memory.elapsed());
+        // The store has not seen the waits that a test skipped. Those before the first attempt do not count.
+        let age = if attempts > 1 { age.max(self.memory.elapsed()) } else { age };
         (site.plan, self.failed) = (plan, attempts.try_into().unwrap_or(u8::MAX));
         self.memory = History::new(site, age, Past { previous, cases });
     }
@@ -132,10 +132,8 @@ impl Call<History> {
 impl History {
     #[inline]
     fn new(site: &Site, age: Duration, past: Past) -> Self {
-        let looks_at_time =
-            site.plan.deadline.is_some() || site.plan.reset_after.is_some() || site.cases.is_some();
         Self {
-            stopwatch: looks_at_time.then(|| Stopwatch::start(site.blocking, age)),
+            stopwatch: site.looks_at_time().then(|| Stopwatch::start(site.blocking, age)),
             attempt_began: age,
             past,
             #[cfg(feature = "testing")]
@@ -212,9 +210,11 @@ impl<M: Memory> Call<M> {
     }
 
     /// It failed in a way that `recover` mends: whether to do that, out of the times that are `left`.
-    pub fn recovers(&self, site: &Site, left: &mut u8, error: ErrorText<'_>) -> bool {
+    pub fn recovers(&self, site: &Site, mut cancel: impl Part, left: &mut u8, error: ErrorText<'_>) -> bool {
         let attempt = self.attempt(site);
-        let recovers = *left > 0 && attempt.deadline.remaining() != Some(Duration::ZERO);
+        let recovers = *left > 0
+            && attempt.deadline.remaining() != Some(Duration::ZERO)
+            && cancel.poll_wait(&mut Context::from_waker(Waker::noop())).is_pending();
         if recovers {
             *left -= 1;
             report::recovering(site, attempt.number, &error);
@@ -222,9 +222,14 @@ impl<M: Memory> Call<M> {
         recovers
     }
 
+    /// Tells a breaker and a cooldown of such a failure, which is never decided.
+    pub fn share(&self, site: &Site, mut parts: impl Part, mut failure: Failure) {
+        parts.review(site, &mut failure);
+    }
+
     /// The mending failed.
     pub fn recovery_failed(&mut self) -> Stop {
-        self.failed += 1;
+        (self.failed, self.promised) = (self.failed + 1, false);
         GiveUp::RecoveryFailed.into()
     }
 

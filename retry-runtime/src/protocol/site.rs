@@ -42,6 +42,12 @@ impl Site {
         Self { cases: Some(before.saturating_add(plan.max_attempts.saturating_sub(1) as u8)), ..self }
     }
 
+    /// Whether a call needs a stopwatch.
+    #[inline]
+    pub(crate) fn looks_at_time(&self) -> bool {
+        self.plan.deadline.is_some() || self.plan.reset_after.is_some() || self.cases.is_some()
+    }
+
     /// The most attempts in all.
     #[inline]
     pub(crate) fn max_attempts(&self) -> u32 {

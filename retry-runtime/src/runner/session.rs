@@ -49,10 +49,12 @@ impl Contexts {
 
 /// The parts, in the order of the attribute's. They are macros so that the other fields stay free.
 macro_rules! parts {
-    (shared $session:ident) => {{
-        let gate = $session.options.breaker.map(|breaker| $session.ticket.at(breaker));
-        (($session.options.cooldown, gate), ($session.options.budget, &mut $session.hedge))
-    }};
+    (admitting $session:ident) => {
+        ($session.options.cooldown, $session.options.breaker.map(|breaker| $session.ticket.at(breaker)))
+    };
+    (shared $session:ident) => {
+        (parts!(admitting $session), ($session.options.budget, &mut $session.hedge))
+    };
     (waiting $session:ident) => {{
         let cancel = $session.options.cancel.as_mut().map(Pin::new);
         #[cfg(feature = "control")]
@@ -179,9 +181,10 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         let (site, timer, contexts) = (&self.options.site, &self.timer, &mut self.contexts);
         let (scope, attempt_timeout) =
             (Scope { is_inner: !self.options.inner_retries, ..Scope::NONE }, self.options.attempt_timeout);
+        let pass = self.ticket.pass();
         let mut start = |attempt: Attempt<'_>| {
             // The closure's own statements are a part of the attempt.
-            let future = scope.around(scope.enter(|| start(contexts, &attempt)));
+            let future = pass.around(scope.around(scope.enter(|| start(contexts, &attempt))));
             let limit = attempt_timeout.map(|(limit, timed_out)| (attempt.time_limit(limit), timed_out));
             limited(future, limit.map(|(limit, timed_out)| (timer.after(limit), move || timed_out(limit))))
         };
@@ -190,7 +193,15 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
             Ok(value) => unready(value),
             Err(Fault(error, timed_out)) => Some(self.options.rules.judge(site, error, *timed_out)),
         };
-        Box::pin(hedged(&mut self.call, site, parts!(shared self), timer.after(delay), start, judge)).await
+        let (delay, condition) = (timer.after(delay), self.options.wait_for.as_mut());
+        let delay = async move {
+            delay.await;
+            if let Some(condition) = condition.and_then(|condition| condition.call(None, ())) {
+                condition.await;
+            }
+        };
+        let parts = (parts!(shared self), self.options.cancel.as_mut().map(Pin::new));
+        Box::pin(hedged(&mut self.call, site, parts, delay, start, judge)).await
     }
 
     /// Awaits more of an attempt that has begun, under the same limits.
@@ -230,7 +241,18 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
             Err(Fault(error, timed_out)) => {
                 let may_recover = !(self.options.rules.is_final)(&error);
                 for recovery in self.options.recoveries.iter_mut().filter(move |_| may_recover) {
-                    if (recovery.test)(&error) && self.call.recovers(site, &mut recovery.left, text(&error)) {
+                    if (recovery.test)(&error)
+                        && self.call.recovers(
+                            site,
+                            self.options.cancel.as_mut().map(Pin::new),
+                            &mut recovery.left,
+                            text(&error),
+                        )
+                    {
+                        if self.options.refuse.is_some() {
+                            let failure = self.options.rules.judge(site, &error, timed_out);
+                            self.call.share(site, parts!(admitting self), failure);
+                        }
                         drop(error);
                         let failed =
                             if let Some(with) = recovery.with.call(None, ()) { with.await } else { None };

@@ -65,6 +65,7 @@ async fn any_expression_leaves_self_free() {
         method self.own();
         function Client::own(self);
         locked self.1.lock().unwrap().first().unwrap();
+        counted &Arc::new(Budget::new(self.2 + 2));
         made &Budget::new(self.2 + 2);
     }
 }

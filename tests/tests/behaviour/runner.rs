@@ -67,3 +67,15 @@ fn a_call_is_send_whatever_its_value_and_with_an_error_that_is_not_sync() {
     let runner = POLICY.runner_when(|_: &std::cell::Cell<u8>| true).on_retry(|_, _| {});
     assert!(size(runner.run(|| async { Ok(Rc::new(())) })) < 4096);
 }
+
+#[tokio::test]
+async fn a_timeout_ends_an_attempt_that_is_never_idle() {
+    let busy = async || {
+        for _ in 0..u64::MAX {
+            tokio::task::consume_budget().await;
+        }
+        io::Result::Ok(())
+    };
+    let runner = Policy::local_io().max_attempts(1).build().runner().attempt_timeout(retry_tests::millis(5));
+    assert_eq!(runner.run(busy).await.unwrap_err().kind(), io::ErrorKind::TimedOut);
+}

@@ -98,3 +98,27 @@ fn the_guard_covers_its_own_thread_while_it_lives() {
     let start = std::time::Instant::now();
     assert!(call().is_err() && start.elapsed() >= millis(45));
 }
+
+#[tokio::test]
+async fn a_wait_that_nobody_polls_holds_up_no_other() {
+    #[retry(policy = retry_runtime::Policy::fixed(secs(wait)).build())]
+    async fn call(wait: u64) -> io::Result<u64> {
+        static CALLS: std::sync::Mutex<Vec<u64>> = std::sync::Mutex::new(Vec::new());
+        let mut calls = CALLS.lock().unwrap();
+        calls.push(wait);
+        if calls.iter().filter(|it| **it == wait).count() > 1 {
+            Ok(wait)
+        } else {
+            Err(io::ErrorKind::TimedOut.into())
+        }
+    }
+
+    let _waits = skip_all_waits();
+    let mut set_aside = Box::pin(call(20));
+    assert!(futures_util::poll!(&mut set_aside).is_pending());
+    let (first, last) = (tokio::spawn(call(10)), tokio::spawn(call(30)));
+    assert_eq!(
+        [first.await.unwrap(), last.await.unwrap(), set_aside.await].map(Result::unwrap),
+        [10, 30, 20]
+    );
+}

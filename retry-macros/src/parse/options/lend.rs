@@ -39,7 +39,7 @@ pub(super) fn budget(budget: &TokenStream, _: &Options) -> Lent {
     let call = reprinted(&call);
     Lent {
         setup: code!(@span => let __retry_budget = { use __retry::Points as _; __retry::FirstValue(#call).own_budget() };),
-        part: code!(@span => __retry_budget.as_ref().unwrap_or(__retry::budget(&(#budget)))),
+        part: code!(@span => __retry_budget.as_ref().map_or(__retry::budget(&(#budget)), |__retry_own| __retry::budget(__retry_own))),
     }
 }
 

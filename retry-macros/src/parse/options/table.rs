@@ -102,7 +102,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("cancel", "cancel = token.cancelled()")
         .note("The call is cancelled, with its last error, when {} finishes.")
         .conflicts(&[against("blocking", "a sleeping thread cannot await a future")])
-        .part(&[Decide, Wait, Interrupt], lend::cancel),
+        .part(&[Hedge, Decide, Wait, Interrupt], lend::cancel),
     option("control", "control = &CONTROL")
         .note("The control {} shows the call's status and can end a wait.")
         .conflicts(&[against("blocking", "a control cannot wake a sleeping thread")])

@@ -3,7 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-use retry_runtime::durable::{RecordState, Store};
+use retry_runtime::durable::{Job, RecordState, Store};
+use retry_runtime::testing::skip_all_waits;
 use retry_runtime::{Policy, retry, within};
 use retry_tests::{Flaky, millis, secs};
 use tokio::time::{Instant, sleep};
@@ -90,4 +91,18 @@ async fn a_callers_deadline_leaves_stored_work_pending() {
     assert!(error.to_string().contains("still pending"), "a stored wait is not sat out either: {error}");
     let record = store.get("task", "1").await.unwrap().unwrap();
     assert_eq!((record.state, record.attempts), (RecordState::Pending, 1));
+}
+
+#[tokio::test]
+async fn a_delayed_jobs_deadline_begins_with_its_first_attempt() {
+    const TASK: Job<()> = Job::new("task");
+
+    #[retry(network, deadline = 10m, durable(store, job = TASK, key = 1))]
+    async fn task(store: &Store, flaky: &Flaky) -> io::Result<usize> {
+        flaky.step()
+    }
+
+    let (_waits, store) = (skip_all_waits(), Store::open("sqlite::memory:").await.unwrap());
+    TASK.enqueue(&store, 1, &()).after(secs(3600)).await.unwrap();
+    assert_eq!(task(&store, Flaky::failing(2)).await.unwrap(), 3);
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::iter::repeat_n;
 use std::rc::Rc;
 
+use retry_runtime::durable::{RecordState, Store};
 use retry_runtime::{Budget, GiveUp, Policy, WorkResult, retry, within};
 use retry_tests::log::logged;
 use retry_tests::secs;
@@ -134,4 +135,37 @@ async fn a_fallback_may_consume_an_argument_and_is_not_for_a_value() {
     assert_eq!(poll(&Server::new([]), "default".into()).await.unwrap(), "pending");
     assert_eq!(work(WorkResult::Retry).await, WorkResult::Success);
     assert_eq!(work(WorkResult::Failure("no".into())).await, WorkResult::Failure("no".into()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_call_does_not_recover_and_a_failed_recovery_refunds_nothing() {
+    #[retry(network, cancel = async {}, recover(on = Api::Unauthorized, with = async { server.call() }))]
+    async fn cancelled(server: &Server) -> Result<usize, Api> {
+        server.call()
+    }
+
+    #[retry(network, budget = budget, recover(on = Api::Unauthorized, with = async { server.call() }))]
+    async fn paid(server: &Server, budget: &Budget) -> Result<usize, Api> {
+        server.call()
+    }
+
+    assert_eq!(cancelled(&Server::new([Api::Unauthorized])).await, Err(Api::Unauthorized));
+    let (server, budget) = (Server::new([Api::Server, Api::Unauthorized, Api::NotFound]), Budget::new(5));
+    assert_eq!((paid(&server, &budget).await, budget.available()), (Err(Api::NotFound), 4.0));
+}
+
+#[tokio::test]
+async fn a_store_keeps_the_error_of_a_failed_recovery() {
+    #[retry(network, name = "get", durable(store, key = 1), recover(on = Api::Unauthorized, with = async { server.call() }))]
+    async fn get(store: &Store, server: &Server) -> Result<usize, Api> {
+        server.call()
+    }
+
+    let store = Store::open("sqlite::memory:").await.unwrap();
+    get(&store, &Server::new([Api::Unauthorized, Api::NotFound])).await.unwrap_err();
+    let record = store.get("get", "1").await.unwrap().unwrap();
+    assert_eq!(
+        (record.state, record.last_error),
+        (RecordState::Exhausted(GiveUp::RecoveryFailed), Some("not found".into()))
+    );
 }

@@ -62,4 +62,9 @@ async fn no_duration() -> Result<(), Api> {
     Ok(())
 }
 
+#[retry(network, within = 2s)]
+async fn no_time_to_retry() -> Result<(), Api> {
+    Ok(())
+}
+
 fn main() {}
