@@ -2,6 +2,7 @@
 
 mod circuit;
 mod pass;
+mod queue;
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::AtomicU64;
@@ -13,7 +14,8 @@ use retry_policy::Plan;
 pub use self::circuit::Ticket;
 use self::circuit::{Circuit, Outage, Shut};
 use self::pass::Pass;
-use super::crowd::{Crowd, STEP};
+use self::queue::Queue;
+use super::crowd::STEP;
 use crate::platform::Moment;
 use crate::protocol::{Admit, Attempt, Failure, Kind, Part, Site, Stop, report};
 use crate::{BreakerState, GiveUp, Hold};
@@ -117,7 +119,7 @@ impl Breaker {
     fn admit_in_outage(&self, ticket: &mut Ticket, attempt: &Attempt<'_>) -> Admit {
         let probed = self.circuit.probe(ticket, attempt.site.blocking, pass::runs_inside, |shut, outage| {
             let least = least_wait(attempt, shut, outage)?;
-            attempt.hold(Hold::Breaker, least, outage.crowd.place(outage.span)).map(Some)
+            outage.queue.hold(attempt, least)
         });
         match probed {
             Ok(Some(state)) => report::breaker_changed(attempt.site, state),

@@ -1,5 +1,6 @@
 //! `wait_for`.
 
+use core::borrow::Borrow;
 use core::future::poll_fn;
 use core::marker::PhantomData;
 use core::pin::pin;
@@ -79,9 +80,10 @@ impl<R: ResultOrWorkResult<Error: From<Refused>>> Returns<R> {
 /// What a condition gave, which is dropped unless it looks like an answer.
 pub struct Met<T>(pub T);
 
-impl Met<bool> {
+// Not `Met<bool>`, which would make a `bool` of the unknown type of a condition that has another mistake.
+impl<T: Borrow<bool>> Met<T> {
     /// A `bool` comes back, to be refused.
-    pub fn answer(self) -> bool {
+    pub fn answer(self) -> T {
         self.0
     }
 }
