@@ -51,7 +51,8 @@ impl Context {
 
     /// Says that this attempt got further than those before it. If it fails, the failure counts as the first.
     ///
-    /// The deadline stays. Call it only for progress that cannot go on for ever, such as bytes of a file.
+    /// The deadline stays. Call it only for progress that cannot go on for ever, such as bytes of a file. Bytes that
+    /// are fetched again from the start are none.
     pub fn progress(&self) {
         self.progressed.store(true, Relaxed);
     }
@@ -121,7 +122,7 @@ pub trait UuidFeature {}
 
 /// The context of a call that has not begun.
 #[inline]
-pub const fn new_context() -> Context {
+pub fn new_context() -> Context {
     Context {
         attempt: 1,
         max_attempts: 1,
@@ -134,6 +135,5 @@ pub const fn new_context() -> Context {
 
 /// Gives `context = …` a type in a function that has a compile error, and so never runs.
 pub fn placeholder_context() -> &'static Context {
-    static CONTEXT: Context = new_context();
-    &CONTEXT
+    unreachable!("a function with a compile error has run")
 }

@@ -56,7 +56,7 @@ impl Budget {
         self.balance.load(Relaxed) as f64 / TOKEN as f64
     }
 
-    #[inline]
+    #[cold]
     fn credit(&self, amount: Amount) {
         self.update(|balance| {
             (balance < self.capacity).then(|| self.capacity.min(balance.saturating_add(amount)))
@@ -82,7 +82,7 @@ impl Part for &Budget {
 
     #[inline]
     fn end(&mut self, _: &Site, end: Result<(), GiveUp>) {
-        if end.is_ok() {
+        if end.is_ok() && self.balance.load(Relaxed) < self.capacity {
             self.credit(self.reward);
         }
     }

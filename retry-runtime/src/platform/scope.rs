@@ -17,6 +17,8 @@ pub(crate) struct Scope {
 
 thread_local! {
     static CURRENT: Cell<Scope> = const { Cell::new(Scope::NONE) };
+    /// Whether it has any limit, which is quicker to ask.
+    static IS_SET: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Scope {
@@ -25,6 +27,17 @@ impl Scope {
     #[inline(always)]
     pub(crate) fn current() -> Self {
         CURRENT.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_set() -> bool {
+        IS_SET.get()
+    }
+
+    #[inline(always)]
+    fn set(self) {
+        CURRENT.set(self);
+        IS_SET.set(self.is_inner || self.deadline.is_some());
     }
 
     pub(crate) fn within(time: Duration, blocking: bool) -> Self {
@@ -46,13 +59,13 @@ impl Scope {
         impl Drop for Restore {
             #[inline]
             fn drop(&mut self) {
-                CURRENT.set(self.0);
+                self.0.set();
             }
         }
 
         let outer = Restore(Self::current());
         let deadline = self.deadline.into_iter().chain(outer.0.deadline).min();
-        CURRENT.set(Self { is_inner: self.is_inner || outer.0.is_inner, deadline });
+        Self { is_inner: self.is_inner || outer.0.is_inner, deadline }.set();
         work()
     }
 

@@ -71,6 +71,9 @@ impl Deadline {
     /// The time to it, or to an inherited deadline if that comes first.
     #[inline]
     pub(crate) fn remaining(&self) -> Option<Duration> {
+        if !Scope::is_set() {
+            return self.own();
+        }
         match (self.own(), Scope::current().remaining()) {
             (Some(own), Some(inherited)) => Some(own.min(inherited)),
             (own, inherited) => own.or(inherited),

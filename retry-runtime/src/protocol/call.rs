@@ -264,9 +264,9 @@ impl<M: Memory> Call<M> {
         });
         let wait = engine::decide(site, &mut self.failed, timing, failure)?;
         // These end the call, but say nothing against the work.
-        if let Some(reason) =
-            failure.veto.or_else(|| engine::outer_veto(Scope::current(), wait, failure.verdict.hint))
-        {
+        let outer_veto =
+            || Scope::is_set().then(|| engine::outer_veto(Scope::current(), wait, failure.verdict.hint))?;
+        if let Some(reason) = failure.veto.or_else(outer_veto) {
             return Err(Stop::for_now(reason, wait));
         }
         // Last, so that a token is spent only on a retry that nothing else forbids.

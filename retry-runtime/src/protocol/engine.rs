@@ -105,7 +105,8 @@ pub(super) fn fits(wait: Duration, remaining: Option<Duration>) -> Result<(), Gi
 }
 
 /// Why the callers further out allow no such wait.
-#[inline(always)]
+#[cold]
+#[inline(never)]
 pub(super) fn outer_veto(scope: Scope, wait: Duration, hint: Option<Duration>) -> Option<GiveUp> {
     if scope.is_inner {
         return Some(GiveUp::InnerRetriesOff);

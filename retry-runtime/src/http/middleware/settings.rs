@@ -50,8 +50,10 @@ impl Settings {
     /// until it fails.
     #[cfg(feature = "tower")]
     pub(crate) fn watches_first_try(&self) -> bool {
-        let is_timed = self.site.plan.deadline.is_some() || self.site.plan.reset_after.is_some();
-        is_timed || self.budget.is_some() || self.breaker.is_some() || self.cooldown.is_some()
+        self.site.looks_at_time()
+            || self.budget.is_some()
+            || self.breaker.is_some()
+            || self.cooldown.is_some()
     }
 
     /// The verdict on a reply with an error status.
