@@ -50,16 +50,16 @@ reasons! {
     InnerRetriesOff => "inner_retries_off", "a caller further out does the retrying";
     /// The `cancel` future finished.
     Cancelled => "cancelled", "the call was cancelled";
-    /// What `recover` awaited has failed, and its error is the call's.
-    RecoveryFailed => "recovery_failed", "the recovery failed";
-    /// The [`Breaker`](crate::Breaker) is open, and someone is waiting for the call.
-    BreakerOpen => "breaker_open", "the circuit breaker is open";
     /// A durable call found that its work had given up before, and made no attempt.
     AlreadyExhausted => "already_exhausted", "the work had given up before this call";
     /// Another caller has a durable call's work, which has not failed.
     Elsewhere => "elsewhere", "another caller has the work";
     /// A durable call could not use its record. The error says why.
     Store => "store", "the durable record could not be used";
+    /// What `recover` awaited has failed, and its error is the call's.
+    RecoveryFailed => "recovery_failed", "the recovery failed";
+    /// The [`Breaker`](crate::Breaker) is open, and someone is waiting for the call.
+    BreakerOpen => "breaker_open", "the circuit breaker is open";
 }
 
 /// What `on_retry` is told, before the wait.

@@ -22,7 +22,7 @@ impl Loop<'_> {
         // Otherwise only an inherited deadline could end the call here, and does so if the error allows.
         let output = nameable(&self.work.output);
         let refusal = match can_end {
-            true => code!(@place => __retry::Some(__retry::FromRefused::refused)),
+            true => code!(@place => __retry::Some::<fn(_) -> _>(__retry::FromRefused::refused)),
             false => {
                 code!({ use __retry::CannotRefuse as _; __retry::Returns(__retry::PhantomData::<#output>).refusal() })
             }

@@ -84,6 +84,14 @@ impl Value<'_> {
         self.parse::<Expr>("an expression").map(|expression| reprinted(&expression))
     }
 
+    /// An expression whose type no literal has.
+    pub(super) fn object(&self) -> syn::Result<TokenStream> {
+        match ungroup(self.parse("an expression")?) {
+            Expr::Lit(_) => self.wrong("no literal"),
+            _ => self.expression(),
+        }
+    }
+
     /// An expression that is evaluated each time that it is needed, and so is no closure.
     pub(super) fn future(&self) -> syn::Result<TokenStream> {
         match ungroup(self.parse("an expression")?) {
