@@ -95,3 +95,29 @@ impl Lease {
         unless(keep, guarded).await.flatten()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+    use std::pin::pin;
+    use std::time::SystemTime;
+
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::durable::clock::SIMULATED;
+
+    #[tokio::test(start_paused = true)]
+    async fn work_does_not_go_on_after_a_suspend() {
+        let (length, began) = (Duration::from_secs(30), SystemTime::now());
+        for (suspend, goes_on) in [(length / 2, true), (length, false)] {
+            SIMULATED.set(Some((began, Instant::now())));
+            let lease = Lease::new(1, length, &Answer { rows: Vec::new(), sent: Moment::now() });
+            let work = pin!(async {
+                SIMULATED.set(Some((began + suspend, Instant::now())));
+                sleep(Duration::from_millis(1)).await;
+            });
+            assert_eq!(lease.hold(pending, work).await.is_some(), goes_on);
+        }
+    }
+}

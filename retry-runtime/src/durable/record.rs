@@ -47,9 +47,11 @@ pub(super) enum State {
 
 impl Row {
     pub(super) fn read(row: &Fetched) -> Result<Self, DurableError> {
-        let number =
-            |column| row.number(column).map(Option::unwrap_or_default).map_err(DurableError::Database);
-        let count = |column| number(column).map(|count| count.try_into().unwrap_or(u32::MAX));
+        let numbers: [i64; 14] = serde_json::from_str(row.text("numbers").unwrap_or_default())
+            .map_err(|cause| DurableError::Unreadable(format!("a stored number cannot be read: {cause}")))?;
+        let [attempts, leased, unreadable, token, started_at, written_at, due_at, rest @ ..] = numbers;
+        let [previous_wait, kept, ousted, ran, cases, misses, now] = rest;
+        let count = |count: i64| count.try_into().unwrap_or(u32::MAX);
         let optional = |column| row.text(column).map(String::from);
         Ok(Self {
             key: optional("key").unwrap_or_default(),
@@ -61,24 +63,24 @@ impl Row {
                 },
                 _ => State::Waiting,
             },
-            attempts: count("attempts")?,
-            leased: number("leased")? != 0,
-            unreadable: number("unreadable")? != 0,
-            token: number("token")?,
-            started_at: number("started_at")?,
-            written_at: number("written_at")?,
-            due_at: number("due_at")?,
-            previous_wait: millis(number("previous_wait")?),
+            attempts: count(attempts),
+            leased: leased != 0,
+            unreadable: unreadable != 0,
+            token,
+            started_at,
+            written_at,
+            due_at,
+            previous_wait: millis(previous_wait),
             policy: optional("policy").unwrap_or_default(),
             idempotency_key: optional("idempotency_key").unwrap_or_default(),
             last_error: optional("last_error"),
             input: optional("input"),
-            kept: number("kept")?,
-            has_ousted: number("ousted")? != 0,
-            ran: millis(number("ran")?),
-            cases: number("cases")?.to_le_bytes(),
-            misses: count("misses")?,
-            now: number("now")?,
+            kept,
+            has_ousted: ousted != 0,
+            ran: millis(ran),
+            cases: cases.to_le_bytes(),
+            misses: count(misses),
+            now,
         })
     }
 

@@ -36,6 +36,8 @@ macro_rules! word {
     (postgres NOW) => { "(SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint)" };
     (sqlite GREATEST) => { "max" };
     (postgres GREATEST) => { "greatest" };
+    (sqlite ARRAY) => { "json_array" };
+    (postgres ARRAY) => { "json_build_array" };
     // SQLite has one writer at a time. In Postgres, the array makes the subquery run exactly once.
     (sqlite AMONG) => { " WHERE rowid IN (SELECT rowid FROM retry_records WHERE " };
     (postgres AMONG) => { " WHERE ctid = ANY (ARRAY(SELECT ctid FROM retry_records WHERE " };
@@ -77,11 +79,12 @@ macro_rules! word {
     (sqlite RETURNED_ROW) => { word!(sqlite ROW_OF "") };
     (postgres RETURNED_ROW) => { word!(postgres ROW) };
     ($dialect:ident ROW) => { word!($dialect ROW_OF "r.") };
+    // Each column of each row costs sqlx an allocation, so the numbers come as one, in the order of `Row::read`.
     ($dialect:ident ROW_OF $table:literal) => {
         concat!(
-            $table, "name, ", $table, "key, state, attempts, leased, unreadable, ", $table, "token, started_at, \
-             written_at, due_at, previous_wait, policy, idempotency_key, reason, last_error, kept, ousted, ran, cases, \
-             misses, ", word!($dialect NOW), " AS now"
+            $table, "name, ", $table, "key, state, policy, idempotency_key, reason, last_error, CAST(", word!($dialect ARRAY),
+            "(attempts, leased, unreadable, token, started_at, written_at, due_at, previous_wait, kept, ousted, ran, cases, \
+             misses, ", word!($dialect NOW), ") AS TEXT) AS numbers"
         )
     };
     ($dialect:ident [$field:ident]) => { concat!("(SELECT ", stringify!($field), " FROM b)") };
@@ -96,8 +99,10 @@ macro_rules! statements {
             role: $role,
             #[cfg(feature = "sqlite")]
             sqlite: concat!(
-                "WITH b AS MATERIALIZED (SELECT value ->> 'name' AS name, value ->> 'key' AS key",
-                $(", value ->> '", stringify!($field), "' AS ", stringify!($field),)* " FROM json_each(?)) ",
+                "WITH b AS (SELECT value ->> 'name' AS name, value ->> 'key' AS key",
+                $(", value ->> '", stringify!($field), "' AS ", stringify!($field),)*
+                // The offsets keep SQLite from working an object or a field out anew wherever it is used.
+                " FROM (SELECT jsonb(value) AS value FROM json_each(?) LIMIT -1 OFFSET 0) LIMIT -1 OFFSET 0) ",
                 $(word!(sqlite $piece)),+
             ),
             // A pooler may bind parameters to the wrong prepared statement. `$2` makes that an error.

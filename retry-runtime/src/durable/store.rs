@@ -165,7 +165,12 @@ impl Store {
         Reply { answer, news }
     }
 
-    /// The same for an operator's read, which must neither wait for writes nor hold them up.
+    /// While this lives, the next commit waits a moment for what its holder is about to apply.
+    pub(super) fn gather(&self) -> watch::Receiver<()> {
+        self.shared.writers.gatherers.subscribe()
+    }
+
+    /// Like `apply`, for an operator's read, which must neither wait for writes nor hold them up.
     pub(super) async fn read(
         &self,
         id: &Arc<Id>,

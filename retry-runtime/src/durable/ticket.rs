@@ -4,13 +4,15 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::Instant;
 
 use super::record::Row;
 use super::transition::{Fence, Id, Transition};
 use super::{DurableError, Store};
 use crate::platform::unless;
+
+const QUICK: Duration = Duration::from_millis(10);
 
 tokio::task_local! {
     static TICKET: Arc<Ticket>;
@@ -19,9 +21,11 @@ tokio::task_local! {
 /// What one run of a worker shares with its tickets.
 pub(super) struct Shift {
     pub(super) store: Store,
-    pub(super) slots: Semaphore,
-    /// The tickets whose work has succeeded, and whose slots will be free after the next commit.
-    pub(super) finishing: AtomicUsize,
+    pub(super) slots: Arc<Semaphore>,
+    /// Whether a slot is free once its body has succeeded, and not only once its closure has ended.
+    pub(super) overlaps: bool,
+    /// How many more records than slots the worker may hold, for the sake of those that have succeeded.
+    pub(super) credit: AtomicUsize,
     pub(super) is_stopping: watch::Sender<bool>,
     /// The grace is over, so an attempt that is dropped now is not counted.
     pub(super) is_cutting: AtomicBool,
@@ -36,7 +40,9 @@ pub(super) struct Ticket {
     reserved_at: Instant,
     /// The function came with another key.
     pub(super) met_another_key: AtomicBool,
-    is_finishing: AtomicBool,
+    slot: Mutex<Option<OwnedSemaphorePermit>>,
+    /// Its part of the shift's.
+    credit: AtomicUsize,
     /// The function has stored its next wait.
     pub(super) parked: Notify,
 }
@@ -50,7 +56,8 @@ impl Ticket {
             row: Mutex::new(Some(row)),
             reserved_at: Instant::now(),
             met_another_key: AtomicBool::new(false),
-            is_finishing: AtomicBool::new(false),
+            slot: Mutex::new(None),
+            credit: AtomicUsize::new(0),
             parked: Notify::new(),
         })
     }
@@ -84,17 +91,35 @@ impl Ticket {
         self.row.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lets the worker reserve this slot's next record in the commit that deletes this one.
-    pub(super) fn is_about_to_finish(&self) {
-        self.is_finishing.store(true, Relaxed);
-        self.shift.finishing.fetch_add(1, Relaxed);
+    pub(super) async fn take_slot(&self) {
+        let slot = Arc::clone(&self.shift.slots).acquire_owned().await.ok();
+        *self.slot.lock().unwrap_or_else(PoisonError::into_inner) = slot;
+    }
+
+    pub(super) fn free_slot(&self) {
+        self.slot.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+
+    /// The body has succeeded after `ran`. The commit that deletes its record may reserve the slot's next. Where
+    /// commits take longer than bodies, it counts the attempt of the next, and reserves the one after.
+    pub(super) fn is_about_to_finish(&self, ran: Duration) {
+        if self.shift.overlaps {
+            self.free_slot();
+        }
+        let credit = if self.shift.overlaps && ran < QUICK { 2 } else { 1 };
+        self.credit.store(credit, Relaxed);
+        self.shift.credit.fetch_add(credit, Relaxed);
+    }
+
+    pub(super) fn has_finished(&self) {
+        self.shift.credit.fetch_sub(self.credit.swap(0, Relaxed), Relaxed);
     }
 }
 
 /// A reservation that nobody has used is given back.
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.shift.finishing.fetch_sub(self.is_finishing.load(Relaxed).into(), Relaxed);
+        self.has_finished();
         if self.row().is_some() {
             let (store, id) = (self.shift.store.clone(), Arc::clone(&self.id));
             let free = Transition::Postpone {

@@ -3,6 +3,7 @@
 //! Each transition is safe to repeat, since a reply may be lost. One that changes who holds a record also
 //! changes its token, so that a statement that arrives late matches nothing.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,8 +33,16 @@ impl Id {
 
 /// A fencing token. It is random, so that a record that is deleted and made again cannot repeat one.
 pub(super) fn new_token() -> i64 {
-    let (high, low) = Uuid::new_v4().as_u64_pair();
-    (high ^ low) as i64 | 1
+    thread_local! {
+        // Not the generator of jitter or of the application, which may be seeded alike in two processes.
+        static TOKENS: RefCell<fastrand::Rng> = {
+            let (high, low) = Uuid::new_v4().as_u64_pair();
+            RefCell::new(fastrand::Rng::with_seed(high ^ low))
+        };
+    }
+    // Never 0, which stands for none. A call may be dropped after the thread's own values are.
+    TOKENS.try_with(|tokens| tokens.borrow_mut().i64(..)).unwrap_or_else(|_| Uuid::new_v4().as_u128() as i64)
+        | 1
 }
 
 /// What a write expects of a record's token, and what it leaves there.
@@ -243,7 +252,7 @@ impl Transition {
     /// The statement, and this transition's object for its parameter.
     #[rustfmt::skip]
     pub(super) fn lower(&self, id: &Id) -> (&'static Statement, String) {
-        let fields = Fields(b"{".into()).with("name", &id.name).with("key", &id.key);
+        let fields = Fields::new().with("name", &id.name).with("key", &id.key);
         let (statement, fields) = match self {
             Self::Begin { token, work, policy, lease } => (sql::INSERT, fields
                 .with("token", token).work(work).with("attempts", 1).with("policy", policy).time("due_in", lease).with("kept", 0)),
@@ -367,6 +376,12 @@ impl Transition {
 struct Fields(Vec<u8>);
 
 impl Fields {
+    fn new() -> Self {
+        let mut json = Vec::with_capacity(384);
+        json.push(b'{');
+        Self(json)
+    }
+
     fn with(mut self, field: &str, value: impl Serialize) -> Self {
         for piece in ["\"", field, "\":"] {
             self.0.extend_from_slice(piece.as_bytes());

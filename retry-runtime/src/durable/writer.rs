@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::runtime::{self, Handle};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
 use super::clock::Moment;
@@ -17,6 +17,8 @@ use super::transition::Id;
 
 const MOST_REQUESTS: usize = 512;
 const MOST_BYTES: usize = 4 << 20;
+/// The longest that a writer waits for the rest of a burst.
+const GATHER: Duration = Duration::from_millis(1);
 /// How long an idle writer keeps its task and its connection.
 const LINGER: Duration = Duration::from_millis(50);
 /// How long a shared transaction waits for a lock, before each request does its own waiting.
@@ -47,12 +49,14 @@ impl Answer {
 /// The writers of one store. Each runtime has its own, since one that nobody drives must not hold up another.
 pub(super) struct Writers {
     pub(super) database: Database,
+    /// A task that is submitting a burst holds a receiver, so that a writer on another thread does not split it.
+    pub(super) gatherers: watch::Sender<()>,
     inboxes: Mutex<HashMap<runtime::Id, mpsc::UnboundedSender<Request>>>,
 }
 
 impl Writers {
     pub(super) fn new(database: Database) -> Arc<Self> {
-        Arc::new(Self { database, inboxes: Mutex::default() })
+        Arc::new(Self { database, gatherers: watch::Sender::new(()), inboxes: Mutex::default() })
     }
 
     /// From here on the request runs, whether or not anyone waits for its answer.
@@ -89,6 +93,9 @@ impl Writers {
         let (mut session, mut queue) = (self.database.session(), Queue::default());
         queue.push(first);
         loop {
+            if !self.gatherers.is_closed() {
+                let _ = timeout(GATHER, self.gatherers.closed()).await;
+            }
             while let Ok(request) = requests.try_recv() {
                 queue.push(request);
             }
@@ -155,10 +162,11 @@ async fn commit(
     let (steps, sent) = (groups.iter().map(step).collect::<Vec<_>>(), Moment::now());
     match session.commit(&steps, limits).await {
         Ok(results) => {
-            for (group, rows) in groups.into_iter().zip(results) {
-                for (rows, request) in deal(&group, rows).into_iter().zip(group) {
-                    let _ = request.reply.send(Ok(Answer { rows, sent }));
-                }
+            // All at once, so that the answers' callers come back together.
+            let dealt: Vec<_> =
+                groups.iter().zip(results).flat_map(|(group, rows)| deal(group, rows)).collect();
+            for (request, rows) in groups.into_iter().flatten().zip(dealt) {
+                let _ = request.reply.send(Ok(Answer { rows, sent }));
             }
             Ok(())
         }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::jobs::{Jobs, Unstarted};
 use crate::classify::ErrorText;
@@ -18,20 +18,34 @@ use crate::protocol::report;
 
 /// How often in a row a closure may fail to reach its function, before the record is set aside.
 const MOST_MISSES: u32 = 5;
+/// A record that was reserved ahead, and finds the slots taken by slow work, goes back for other workers.
+const LONGEST_IN_LINE: Duration = Duration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
 /// Gives `job` back, for the worker to look at again.
 pub(super) async fn attend<J: Jobs<F>, F: Future>(jobs: &Mutex<J>, job: usize, ticket: Arc<Ticket>) -> usize {
     let work = async {
-        let _slot = ticket.shift.slots.acquire().await;
-        let future = start(jobs, job, &ticket)?;
-        // A panic must not end the other attempts.
-        AssertUnwindSafe(ticket.offer(future)).catch_unwind().await.map_err(|_| Unstarted::Panicked)
+        if timeout(LONGEST_IN_LINE, ticket.take_slot()).await.is_err() {
+            return None;
+        }
+        Some(run(jobs, job, &ticket).await)
     };
-    if let Some(ended) = unless(keep_reserved(&ticket), work).await {
+    if let Some(ended) = unless(keep_reserved(&ticket), work).await.flatten() {
         settle(&ticket, ended).await;
     }
+    ticket.free_slot();
     job
+}
+
+async fn run<F: Future>(
+    jobs: &Mutex<impl Jobs<F>>,
+    job: usize,
+    ticket: &Arc<Ticket>,
+) -> Result<(), Unstarted> {
+    // Boxed, or each future around it would hold a copy.
+    let future = Box::pin(start(jobs, job, ticket)?);
+    // A panic must not end the other attempts.
+    AssertUnwindSafe(ticket.offer(future)).catch_unwind().await.map_err(|_| Unstarted::Panicked)
 }
 
 fn start<F>(jobs: &Mutex<impl Jobs<F>>, job: usize, ticket: &Ticket) -> Result<F, Unstarted> {

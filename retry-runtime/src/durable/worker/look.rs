@@ -107,7 +107,7 @@ impl Rota {
         let mut due =
             (0..count).map(|step| (self.turn + step) % count).filter(|&job| self.jobs[job].look_at <= now);
         let index = due.next()?;
-        let slots = room.min(concurrency.div_ceil(1 + due.count())).min(PAGE);
+        let slots = room.min(concurrency.max(room).div_ceil(1 + due.count())).min(PAGE);
         let (job, mut upkeep) = (&mut self.jobs[index], Vec::new());
         self.turn = index + 1;
         (job.look_at, job.is_empty) = (now + POLL, true);

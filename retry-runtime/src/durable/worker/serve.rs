@@ -29,6 +29,7 @@ pub(super) struct Settings {
     pub(super) names: Vec<Box<str>>,
     pub(super) concurrency: usize,
     pub(super) grace: Duration,
+    pub(super) overlaps: bool,
 }
 
 impl Settings {
@@ -58,8 +59,9 @@ pub(super) async fn serve<J: Jobs<F>, F: Future>(
     let (store, concurrency) = (&settings.store, settings.concurrency.min(Semaphore::MAX_PERMITS));
     let shift = Arc::new(Shift {
         store: store.clone(),
-        slots: Semaphore::new(concurrency),
-        finishing: AtomicUsize::new(0),
+        slots: Arc::new(Semaphore::new(concurrency)),
+        overlaps: settings.overlaps,
+        credit: AtomicUsize::new(0),
         is_stopping: watch::Sender::new(false),
         is_cutting: AtomicBool::new(false),
     });
@@ -75,6 +77,7 @@ pub(super) async fn serve<J: Jobs<F>, F: Future>(
         let (mut looking, mut skipping) = (Looking { store, look: None }, None::<Skip>);
         let mut timer = pin!(sleep_until(Instant::now()));
         poll_fn(|cx| {
+            let _gathering = store.gather();
             loop {
                 // All attempts go first, so that one look finds every slot that they free.
                 while let Poll::Ready(Some::<usize>(job)) = running.poll_next_unpin(cx) {
@@ -115,7 +118,7 @@ pub(super) async fn serve<J: Jobs<F>, F: Future>(
                     }
                     skipping = None;
                 }
-                let room = (concurrency + shift.finishing.load(Relaxed).min(concurrency))
+                let room = (concurrency + shift.credit.load(Relaxed).min(2 * concurrency))
                     .saturating_sub(running.len());
                 if room == 0 {
                     return Poll::Pending;

@@ -171,7 +171,7 @@ async fn a_success_whose_write_fails_is_not_listed_as_exhausted(database: &Datab
     assert_eq!(pay(&store, "a".into(), &payments).await.unwrap(), 1);
     store.drain("task", 1, |key, ()| pay(&store, key, &payments)).await.unwrap();
     database.execute(allow).await;
-    eventually(async || database.number("SELECT count(*) FROM retry_records").await == 0).await;
+    eventually(async || store.get("task", "a").await.unwrap().is_none()).await;
     assert_eq!(payments.get(), 1);
 }
 

@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use retry_runtime::DurableError;
 use retry_runtime::durable::{Job, Store};
-use retry_tests::{Flaky, millis};
+use retry_runtime::testing::skip_waits;
+use retry_runtime::{DurableError, Periodic};
+use retry_tests::{Flaky, millis, secs};
 use serde_json::Value;
 
 use super::{QUICK, record, task};
@@ -12,6 +13,7 @@ use crate::child::{eventually, spawn};
 use crate::database::{Database, on_both};
 
 on_both! {
+    a_store_of_format_2_opens_whole,
     a_worker_finishes_what_format_1_left,
     a_kill_during_the_upgrade_loses_nothing,
     only_a_current_store_opens_as_it_is,
@@ -38,6 +40,30 @@ async fn load_format_1(database: &Database) {
 
 async fn format(database: &Database) -> i64 {
     database.number("SELECT max(version) FROM retry_migrations").await
+}
+
+async fn a_store_of_format_2_opens_whole(database: &Database) {
+    let postgres = include_str!("../../../fixtures/format-2.postgres.sql");
+    load(database, include_bytes!("../../../fixtures/format-2.sqlite"), postgres).await;
+    let store = database.store().await;
+    assert_eq!(record(&store, "replaced").await.input.as_deref(), Some("7"));
+    let history = store.history("task", "exhausted").await.unwrap();
+    let history: Vec<_> = history.iter().map(|it| (it.attempt, it.error.as_deref().unwrap())).collect();
+    assert_eq!(history, [(1, "timed out"), (2, "timed out")]);
+
+    // Past every lease, whatever the date.
+    database.execute("UPDATE retry_records SET written_at = 0, due_at = 0").await;
+    for (key, attempts_left) in
+        [("waiting 'é'", 3), ("interrupted", 7), ("exhausted", 0), ("enqueued", 3), ("replaced", 3)]
+    {
+        let flaky = Flaky::down();
+        skip_waits(task(&store, key.into(), QUICK, flaky)).await.0.unwrap_err();
+        assert_eq!(flaky.calls(), attempts_left, "{key}");
+    }
+    let (flaky, century) =
+        (Flaky::down(), Periodic::every(secs(100 * 365 * 86_400)).durable(&store, "century"));
+    century.run_until(tokio::time::sleep(millis(300)), || flaky.call()).await.unwrap();
+    assert_eq!(flaky.calls(), 0, "the stored grid has had its cycle");
 }
 
 async fn a_worker_finishes_what_format_1_left(database: &Database) {

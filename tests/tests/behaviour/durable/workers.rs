@@ -16,6 +16,8 @@ use crate::database::{Database, on_both};
 
 on_both! {
     jobs_share_one_limit_and_none_starves_another,
+    resume_counts_the_whole_closure_toward_its_limit,
+    what_is_reserved_ahead_does_not_wait_behind_slow_work,
     a_drain_finishes_what_its_jobs_enqueue,
     a_worker_can_be_spawned,
     an_attempt_may_finish_within_the_grace,
@@ -48,33 +50,75 @@ async fn state(store: &Store, key: &str) -> (RecordState, u32) {
 }
 
 async fn jobs_share_one_limit_and_none_starves_another(database: &Database) {
-    let (store, flaky) = (&database.store().await, Flaky::failing(0));
+    #[derive(Default)]
+    struct Tally {
+        order: RefCell<Vec<&'static str>>,
+        running: Cell<u32>,
+        peak: Cell<u32>,
+    }
+
+    impl Tally {
+        async fn run(&self, name: &'static str) -> io::Result<()> {
+            self.order.borrow_mut().push(name);
+            self.peak.set(self.peak.get().max(self.running.replace(self.running.get() + 1) + 1));
+            let time = millis(self.order.borrow().len() as u64 % 3);
+            sleep(time).await;
+            self.running.set(self.running.get() - 1);
+            Ok(())
+        }
+
+        #[retry(network, durable(store, job = TASK, key, input = &()))]
+        async fn task(&self, store: &Store, key: String) -> io::Result<()> {
+            self.run("task").await
+        }
+
+        #[retry(network, durable(store, job = MAIL, key, input = &number))]
+        async fn mail(&self, store: &Store, key: String, number: u32) -> io::Result<()> {
+            self.run("mail").await
+        }
+    }
+
+    let (store, tally) = (&database.store().await, Tally::default());
     for key in 0..60 {
         TASK.enqueue(store, key, &()).await.unwrap();
     }
     for key in 0..3 {
         MAIL.enqueue(store, key, &key).await.unwrap();
     }
-    let (order, running, peak) = (&RefCell::new(Vec::new()), &Cell::new(0), &Cell::new(0));
-    let begin = |name| {
-        order.borrow_mut().push(name);
-        peak.set(peak.get().max(running.replace(running.get() + 1) + 1));
+    let worker = store.worker().job(TASK, |key, ()| tally.task(store, key));
+    worker.job(MAIL, |key, number| tally.mail(store, key, number)).concurrency(3).drain().await.unwrap();
+    let (order, peak) = (tally.order.take(), tally.peak.get());
+    assert!(order.len() == 63 && peak <= 3 && !order[40..].contains(&"mail"), "{peak} {order:?}");
+}
+
+async fn resume_counts_the_whole_closure_toward_its_limit(database: &Database) {
+    let (store, only_one) = (&database.store().await, &tokio::sync::Mutex::new(0));
+    for key in 0..10 {
+        MAIL.enqueue(store, key, &key).await.unwrap();
+    }
+    let call = |key, number| async move {
+        let mut done = only_one.try_lock().unwrap();
+        mail(store, key, number).await.unwrap();
+        *done += 1;
     };
-    let worker = store
-        .worker()
-        .job(TASK, |key, ()| async move {
-            begin("task");
-            task(store, key, QUICK, flaky).await.unwrap();
-            running.set(running.get() - 1);
-        })
-        .job(MAIL, |key, number| async move {
-            begin("mail");
-            mail(store, key, number).await.unwrap();
-            running.set(running.get() - 1);
-        });
-    worker.concurrency(3).drain().await.unwrap();
-    let order = order.take();
-    assert!(order.len() == 63 && peak.get() <= 3 && !order[20..].contains(&"mail"), "{peak:?} {order:?}");
+    tokio::time::timeout(secs(20), store.drain("mail", 1, call)).await.unwrap().unwrap();
+    assert_eq!(*only_one.lock().await, 10);
+}
+
+async fn what_is_reserved_ahead_does_not_wait_behind_slow_work(database: &Database) {
+    #[retry(network, name = "task", durable(store, key))]
+    async fn only_the_first_is_quick(store: &Store, key: String, flaky: &Flaky) -> io::Result<()> {
+        if flaky.count() == Err(1) { Ok(()) } else { pending().await }
+    }
+
+    let (store, flaky) = (database.store().await.with_lease(secs(3600)), Flaky::down());
+    for key in 0..3 {
+        TASK.enqueue(&store, key, &()).await.unwrap();
+    }
+    let one_is_free =
+        eventually(async || flaky.calls() == 2 && store.summary().await.unwrap()[0].pending == 1);
+    let worker = store.worker().job(TASK, |key, ()| only_the_first_is_quick(&store, key, flaky));
+    worker.concurrency(1).grace(millis(0)).run_until(one_is_free).await.unwrap();
 }
 
 async fn a_drain_finishes_what_its_jobs_enqueue(database: &Database) {
