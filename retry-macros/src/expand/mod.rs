@@ -177,7 +177,7 @@ impl Loop<'_> {
 
     fn setup(&self) -> TokenStream {
         let (site, lending, store) = (&self.site, &self.attempt.setup, self.store_setup());
-        let call = if self.is_timed() { code!(timed(#site)) } else { code!(counted()) };
+        let call = if self.is_timed() { code!(timed(#site)) } else { code!(COUNTED) };
         let parts = self.parts.iter().map(|(_, lent)| &lent.setup);
         let times = self.options.recoveries.iter().map(|recovery| recovery.times);
         let recoveries =
@@ -209,7 +209,7 @@ impl Loop<'_> {
     fn wait(&self) -> TokenStream {
         let waited = self.pause(&code!(__retry::Pause::retry(__retry_wait)));
         let waited = if self.has_parts(Step::Interrupt) { or_stop(waited) } else { waited };
-        code!(let _ = #waited;)
+        if self.has_parts(Step::Wait) { code!(let _ = #waited;) } else { code!(#waited;) }
     }
 
     /// Sits out `__retry_wait`. With a part that can interrupt it, this gives a `Result`.

@@ -91,10 +91,7 @@ memory!(History, self => Some(self), self.stopwatch);
 
 impl Call {
     /// A call that only counts.
-    #[inline(always)]
-    pub fn counted() -> Self {
-        Self { failed: 0, promised: false, memory: () }
-    }
+    pub const COUNTED: Self = Self { failed: 0, promised: false, memory: () };
 }
 
 impl Call<History> {
