@@ -169,6 +169,7 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
     let transient = arms(code!(is_transient), &|mark| (mark != Mark::Permanent).then(|| code!(true)));
     let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(|| code!(true)));
     let forwarded_hints = arms(code!(retry_after), &|_| None);
+    let statuses = arms(code!(__retry_status), &|_| None);
     let hints = cases.iter().filter_map(|case| {
         let (path, (member, ty)) = (&case.path, case.hint.as_ref()?);
         Some(code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::DurationOrOption>::hint(__retry_field),))
@@ -192,6 +193,10 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
 
                 fn had_no_effect(&self) -> bool {
                     match self { #no_effect _ => false }
+                }
+
+                fn __retry_status(&self) -> __retry::Status {
+                    match self { #statuses _ => __retry::None }
                 }
             }
         };

@@ -39,7 +39,7 @@ pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> Strin
         let (which, with) = (matched(&case.options).unwrap_or("of any kind".into()), quote(with));
         let _ = write!(
             text,
-            "Recovers from failures {which} with {with}, {times} a call, and tries again at once.\n\n"
+            "Recovers from failures {which} with {with}, {times} a call, and tries again at once. That counts as no attempt.\n\n"
         );
     }
     if !options.cases.is_empty() {
@@ -47,6 +47,10 @@ pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> Strin
     }
     let _ = write!(text, "{}\n\n{}", what_is_retried(options, is_work), table(options, options));
     let mut notes = limits(options);
+    if !options.cases.is_empty() {
+        text =
+            notes.drain(..).fold(text, |text, note| text + "- " + &note + "\n") + "\n## The whole call\n\n";
+    }
     for (spec, argument, _) in options.in_effect() {
         notes.extend(spec.note.map(|note| note.replace("{}", &quote(&argument.blame()))));
     }

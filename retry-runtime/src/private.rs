@@ -40,6 +40,9 @@ pub use crate::{
 /// The type of a hint.
 pub type Hint = Option<Duration>;
 
+/// The type of an HTTP status.
+pub type Status = Option<u16>;
+
 /// A duration from a literal.
 pub const fn duration(seconds: u64, nanos: u32) -> Duration {
     Duration::new(seconds, nanos)

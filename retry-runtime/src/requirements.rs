@@ -126,6 +126,25 @@ impl<T, Error: Into<E>, E> RecoveryResult<E> for Result<T, Error> {
     }
 }
 
+/// The input type of a `job` beside which no `input` is written.
+#[diagnostic::on_unimplemented(
+    message = "this job has an input of type `{Self}`",
+    note = "add it inside `durable(…)`, as in `input = &order`"
+)]
+pub trait NoInput {
+    #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
+    fn unit() -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl NoInput for () {
+    const SEAL: Seal = Seal;
+
+    fn unit() {}
+}
+
 /// What `wait_for` may give: anything but a `bool`.
 #[diagnostic::on_unimplemented(
     message = "`wait_for` holds the call until its future finishes, so this `{Self}` would be ignored",

@@ -24,7 +24,7 @@ impl Report {
         self.waits.iter().sum()
     }
 
-    /// The time that they would have taken. Waits that overlap take that of the longest.
+    /// The time that they would have taken, with any that was advanced. Waits that overlap take that of the longest.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }
@@ -96,6 +96,11 @@ pub struct SkipGuard {
 }
 
 impl SkipGuard {
+    /// Moves the clock ahead, as to the end of a breaker's time open or of a cooldown.
+    pub fn advance(&self, time: Duration) {
+        self.timeline.advance(time);
+    }
+
     /// The waits so far, but for those inside a [`skip_waits`].
     pub fn report(&self) -> Report {
         Report::of(&self.timeline)

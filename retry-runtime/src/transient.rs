@@ -25,6 +25,12 @@ pub trait Transient {
     fn had_no_effect(&self) -> bool {
         false
     }
+
+    /// The HTTP status, which `#[transient(forward)]` passes on for `on = status(…)`. Not public API.
+    #[doc(hidden)]
+    fn __retry_status(&self) -> Option<u16> {
+        None
+    }
 }
 
 impl Transient for Infallible {
@@ -46,6 +52,10 @@ macro_rules! through_pointers {
 
             fn had_no_effect(&self) -> bool {
                 (**self).had_no_effect()
+            }
+
+            fn __retry_status(&self) -> Option<u16> {
+                (**self).__retry_status()
             }
         }
     )*};

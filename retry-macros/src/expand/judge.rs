@@ -72,12 +72,21 @@ impl Loop<'_> {
         let cures = recoveries.map(|(index, Recovery { with, .. })| {
             let result = match self.options.blocking {
                 true => code!(#with),
-                false => self.store_guard(code!(@with.span() => async { (#with).await })),
+                false => self.store_guard(self.timeout(code!(@with.span() => async { (#with).await }))),
             };
-            let error =
+            let mut error =
                 code!(@with.span() => __retry::RecoveryResult::error(__retry_recovery, __retry_probe));
+            let limit = self.limit(&code!(__retry_call.attempt(#site)));
+            if limit.is_some() {
+                let timed_out = self.timed_out();
+                error = code!((match __retry_recovery {
+                    __retry::Ok(__retry_recovery) => #error,
+                    __retry::Err(_) => __retry::Some(#timed_out),
+                }));
+            }
             let failure = self.failure(code!(__retry_error));
             code!(if __retry_cure == #index {
+                #limit
                 let __retry_recovery = #result;
                 if let __retry::Some(__retry_error) = #error {
                     let __retry_failure = #failure;

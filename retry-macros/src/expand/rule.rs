@@ -131,10 +131,10 @@ impl Rule<'_> {
         let [ours, theirs] = [code!(HttpError), code!(ReqwestError)]
             .map(|ty| self.search(&code!(__retry::PhantomData::<__retry::#ty>), span, probe));
         // An error that can hold one can hold the other, so one check is enough.
-        let both = code!(@span => (
+        let both = code!(@span => #probe.by_status(#holds, (
             __retry::CanHold::check(#ours.find(#test)).with_facts().with_warning(),
             #theirs.find(#test).with_facts().with_warning(),
-        ));
+        )));
         searches.push(ours);
         both
     }

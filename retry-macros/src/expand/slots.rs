@@ -25,13 +25,7 @@ impl Loop<'_> {
             if options.no_inner_retries {
                 future = code!(__retry::without_inner_retries(#future));
             }
-            if options.attempt_timeout.is_some() {
-                future = match options.has("sleep").then(|| self.timer_for(&code!(__retry_limit))) {
-                    Some(timer) => code!(__retry::timeout_by(#timer, #future)),
-                    None => code!(__retry::timeout(__retry_limit, #future)),
-                };
-            }
-            self.store_guard(future)
+            self.store_guard(self.timeout(future))
         };
         if before.is_empty() { run } else { code!({ #before #run }) }
     }
@@ -67,18 +61,38 @@ impl Loop<'_> {
     /// The same for one run, which the runtime's `attempt` describes.
     fn limited(&self, attempt: &TokenStream) -> TokenStream {
         let (run, split) = (self.run(), self.outcome("split", code!(__retry_outcome)));
-        let Some(limit) = self.options.attempt_timeout.as_ref().map(site::amount) else {
+        let Some(limit) = self.limit(attempt) else {
             return code!(let __retry_outcome = #run; let __retry_outcome = #split;);
         };
-        let timed_out =
-            code!(@self.options.span("attempt_timeout") => __retry::FromTimedOut::timed_out(__retry_limit));
+        let timed_out = self.timed_out();
         code! {
-            let __retry_limit = #attempt.time_limit(#limit);
+            #limit
             let (__retry_outcome, __retry_timed_out) = match #run {
                 __retry::Ok(__retry_outcome) => (#split, false),
                 __retry::Err(_) => (__retry::Err(#timed_out), true),
             };
         }
+    }
+
+    /// Leaves the time that `attempt` gets in `__retry_limit`, if there is an `attempt_timeout`.
+    pub(super) fn limit(&self, attempt: &TokenStream) -> Option<TokenStream> {
+        let limit = site::amount(self.options.attempt_timeout.as_ref()?);
+        Some(code!(let __retry_limit = #attempt.time_limit(#limit);))
+    }
+
+    /// Puts `future` under that limit.
+    pub(super) fn timeout(&self, future: TokenStream) -> TokenStream {
+        let timer = self.timer_for(&code!(__retry_limit));
+        match (&self.options.attempt_timeout, self.options.has("sleep")) {
+            (None, _) => future,
+            (Some(_), true) => code!(__retry::timeout_by(#timer, #future)),
+            (Some(_), false) => code!(__retry::timeout(__retry_limit, #future)),
+        }
+    }
+
+    /// The error for running past it.
+    pub(super) fn timed_out(&self) -> TokenStream {
+        code!(@self.options.span("attempt_timeout") => __retry::FromTimedOut::timed_out(__retry_limit))
     }
 
     pub(super) fn on_retry(&self) -> Option<TokenStream> {

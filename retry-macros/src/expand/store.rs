@@ -12,7 +12,7 @@ impl Loop<'_> {
         let input = match (job, input) {
             (None, None) => code!(__retry::Ok(__retry::None)),
             (None, Some(input)) => code!(@input.span() => __retry::encode(&(#input))),
-            (Some(job), None) => code!(@job.span() => (#job).encode(&())),
+            (Some(job), None) => code!(@job.span() => (#job).encode(&__retry::NoInput::unit())),
             (Some(job), Some(input)) => code!(@input.span() => (#job).encode(&(#input))),
         };
         Some(

@@ -70,7 +70,7 @@ pub mod rungs {
     pub use super::probe::{
         BareSearch as _, DebugText as _, ErrorSearch as _, ErrorSources as _, EveryBare as _,
         EveryBareBorrowing as _, EveryError as _, EveryErrorBorrowing as _, EveryObject as _, Knows as _,
-        KnowsNot as _, NoSources as _, NoText as _, PlainRule as _, TransientRule as _,
+        KnowsNot as _, NoSources as _, NoStatus as _, NoText as _, PlainRule as _, TransientRule as _,
     };
     pub use super::search::{InChain as _, Itself as _, NoFacts as _, NoWarning as _, Nowhere as _};
     #[cfg(not(target_os = "none"))]

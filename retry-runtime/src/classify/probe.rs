@@ -8,7 +8,7 @@ use core::ops::Deref;
 use std::io;
 
 use super::chain::{AsError, ErrorObject};
-use super::rule::{Every, EveryWithHint, Rule, Test};
+use super::rule::{ByStatus, Every, EveryWithHint, Rule, Test};
 use super::search::{NoChain, Search, Sources, Whole};
 use super::verdict::Wanted;
 use super::{ErrorText, Met, Same, Verdict};
@@ -107,6 +107,19 @@ ladder! {
     }
     EveryBareBorrowing[E] for Probe<E> where [] {
         fn every_borrowing(&self) -> Every { Every }
+    }
+}
+
+ladder! {
+    impl[E] Probe<E> where [E: Transient] {
+        fn by_status[F: Fn(u16) -> bool, Causes](self, test: F, causes: Causes) -> ByStatus<E, F, Causes> {
+            ByStatus { status: E::__retry_status, test, causes }
+        }
+    }
+    NoStatus[E] for Probe<E> where [] {
+        fn by_status[F: Fn(u16) -> bool, Causes](self, test: F, causes: Causes) -> ByStatus<E, F, Causes> {
+            ByStatus { status: |_| None, test, causes }
+        }
     }
 }
 

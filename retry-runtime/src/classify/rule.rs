@@ -68,6 +68,30 @@ impl<E, On: Matches<E>> Matches<E> for Rule<E, On> {
     }
 }
 
+/// `status(…)`: by what the error says of itself, which no `#[error(transparent)]` hides, or else among its causes.
+pub struct ByStatus<E, F, Causes> {
+    pub(super) status: fn(&E) -> Option<u16>,
+    pub(super) test: F,
+    pub(super) causes: Causes,
+}
+
+impl<E, F: Fn(u16) -> bool, Causes: Matches<E>> Matches<E> for ByStatus<E, F, Causes> {
+    #[inline(always)]
+    fn matches(self, error: &E) -> Result<Verdict, Self> {
+        let Self { status, test, causes } = self;
+        match causes.matches(error) {
+            Err(_) if status(error).is_some_and(&test) => Ok(Verdict::default()),
+            found => found.map_err(|causes| Self { status, test, causes }),
+        }
+    }
+
+    fn warn_if_hidden(&self, error: &E, name: &'static str) {
+        if (self.status)(error).is_none() {
+            self.causes.warn_if_hidden(error, name);
+        }
+    }
+}
+
 /// A condition on the error itself.
 pub struct Test<F>(pub(crate) F);
 

@@ -131,6 +131,10 @@ impl HttpError {
 }
 
 impl Transient for HttpError {
+    fn __retry_status(&self) -> Option<u16> {
+        self.status().map(u16::from)
+    }
+
     fn is_transient(&self) -> bool {
         self.inner().is_transient()
     }

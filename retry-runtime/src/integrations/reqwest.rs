@@ -11,6 +11,10 @@ use crate::http::head::Head;
 /// An error from `error_for_status` has lost its headers;
 /// [`check_status`](crate::http::ResponseExt::check_status) keeps them.
 impl Transient for Error {
+    fn __retry_status(&self) -> Option<u16> {
+        self.status().map(u16::from)
+    }
+
     fn is_transient(&self) -> bool {
         outlook(self) != Outlook::Permanent
     }

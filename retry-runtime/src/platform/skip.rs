@@ -85,6 +85,13 @@ impl Timeline {
         OF_THREAD.try_with(|slot| slot.replace(timeline)).ok().flatten()
     }
 
+    pub(crate) fn advance(&self, time: Duration) {
+        const CENTURY: Duration = Duration::from_secs(100 * 365 * 86_400);
+        let mut state = self.state();
+        state.now = state.now.saturating_add(time).min(CENTURY);
+        state.wake_next();
+    }
+
     /// The waits so far, and how far they have moved the clock.
     pub(crate) fn read(&self) -> (Vec<Duration>, Duration) {
         let state = self.state();
@@ -110,10 +117,8 @@ pub(super) fn skipped() -> Duration {
 #[allow(dead_code, reason = "a browser has no blocking waits")]
 pub(super) fn skip_blocking(wait: Duration) -> bool {
     let Some(timeline) = Timeline::current() else { return false };
-    let mut state = timeline.state();
-    state.waits.push(wait);
-    state.now += wait;
-    state.wake_next();
+    timeline.state().waits.push(wait);
+    timeline.advance(wait);
     true
 }
 

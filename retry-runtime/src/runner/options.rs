@@ -12,7 +12,7 @@ use crate::protocol::{Failure, Site};
 use crate::{Breaker, Budget, Cooldown, GiveUpInfo, Refused, RetryInfo};
 
 type Hook<'a, E, Info, Output = ()> = Box<dyn hook::Hook<E, Info, Output> + 'a>;
-type MakeError<From, E> = fn(From) -> E;
+pub(super) type MakeError<From, E> = fn(From) -> E;
 
 pub(super) struct Options<'a, E> {
     pub(super) site: Site,

@@ -3,9 +3,10 @@
 use std::ops::ControlFlow::{Break, Continue};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::extras::{LastResort, Readiness, Timer};
-use super::options::Options;
+use super::options::{MakeError, Options};
 use crate::classify::ErrorText;
 use crate::context::new_context;
 use crate::outcome::ResultOrWorkResult;
@@ -185,8 +186,7 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         let mut start = |attempt: Attempt<'_>| {
             // The closure's own statements are a part of the attempt.
             let future = pass.around(scope.around(scope.enter(|| start(contexts, &attempt))));
-            let limit = attempt_timeout.map(|(limit, timed_out)| (attempt.time_limit(limit), timed_out));
-            limited(future, limit.map(|(limit, timed_out)| (timer.after(limit), move || timed_out(limit))))
+            limited(future, limit(attempt_timeout, timer, &attempt))
         };
         let Some(delay) = self.options.hedge else { return start(self.call.attempt(site)).await };
         let judge = |outcome: &Result<R::Value, Fault<E>>| match outcome {
@@ -210,11 +210,9 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         &self,
         future: F,
     ) -> impl Future<Output = Result<<F::Output as ResultOrWorkResult>::Value, Fault<E>>> + use<F, E, S> {
-        let attempt = self.call.attempt(&self.options.site);
-        let limit =
-            self.options.attempt_timeout.map(|(limit, timed_out)| (attempt.time_limit(limit), timed_out));
+        let limit = limit(self.options.attempt_timeout, &self.timer, &self.call.attempt(&self.options.site));
         let future = Scope { is_inner: !self.options.inner_retries, ..Scope::NONE }.around(future);
-        limited(future, limit.map(|(limit, timed_out)| (self.timer.after(limit), move || timed_out(limit))))
+        limited(future, limit)
     }
 
     /// Tells what callers share that the other side has answered, though the attempt goes on.
@@ -254,8 +252,13 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
                             self.call.share(site, parts!(admitting self), failure);
                         }
                         drop(error);
-                        let failed =
-                            if let Some(with) = recovery.with.call(None, ()) { with.await } else { None };
+                        let limit =
+                            limit(self.options.attempt_timeout, &self.timer, &self.call.attempt(site));
+                        let with = recovery.with.call(None, ());
+                        let with = async {
+                            if let Some(with) = with { with.await.map_or(Ok(()), Err) } else { Ok(()) }
+                        };
+                        let failed = limited(with, limit).await.err().map(|Fault(error, _)| error);
                         self.is_recovered = true;
                         return failed.map_or(Ok(()), |error| Err((Err(error), self.call.recovery_failed())));
                     }
@@ -296,6 +299,17 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         }
         (miss, info)
     }
+}
+
+/// Starts the timer of `attempt_timeout`, if there is one.
+fn limit<E, S: Timer>(
+    timeout: Option<(Duration, MakeError<Duration, E>)>,
+    timer: &S,
+    attempt: &Attempt<'_>,
+) -> Option<(S::Sleep, impl FnOnce() -> E + use<E, S>)> {
+    let (limit, timed_out) = timeout?;
+    let limit = attempt.time_limit(limit);
+    Some((timer.after(limit), move || timed_out(limit)))
 }
 
 /// Awaits `attempt`, but no longer than a timer, which comes with the way to make its error.

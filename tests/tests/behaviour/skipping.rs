@@ -3,8 +3,8 @@
 use std::io;
 
 use retry_runtime::durable::{Job, Store};
-use retry_runtime::retry;
 use retry_runtime::testing::{skip_all_waits, skip_waits};
+use retry_runtime::{Breaker, retry};
 use retry_tests::{Flaky, NO_WAITS, millis, secs};
 use tokio::time::Instant;
 
@@ -121,4 +121,17 @@ async fn a_wait_that_nobody_polls_holds_up_no_other() {
         [first.await.unwrap(), last.await.unwrap(), set_aside.await].map(Result::unwrap),
         [10, 30, 20]
     );
+}
+
+#[tokio::test]
+async fn a_test_can_move_the_clock_to_a_breakers_probe() {
+    #[retry(fixed(1ms), foreground, breaker = breaker)]
+    async fn call(breaker: &Breaker, flaky: &Flaky) -> io::Result<usize> {
+        flaky.step()
+    }
+
+    let (waits, breaker, flaky) = (skip_all_waits(), Breaker::new().open_for(secs(3600)), Flaky::failing(5));
+    assert!(call(&breaker, flaky).await.is_err() && call(&breaker, flaky).await.is_err());
+    waits.advance(secs(3600));
+    assert_eq!(call(&breaker, flaky).await.unwrap(), 6);
 }

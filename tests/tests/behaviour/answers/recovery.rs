@@ -1,13 +1,15 @@
 //! `recover` and `fallback`.
 
+use std::future::pending;
 use std::io;
 use std::iter::repeat_n;
 use std::rc::Rc;
 
 use retry_runtime::durable::{RecordState, Store};
+use retry_runtime::http::HttpError;
 use retry_runtime::{Budget, GiveUp, Policy, WorkResult, retry, within};
 use retry_tests::log::logged;
-use retry_tests::secs;
+use retry_tests::{Flaky, secs};
 
 use super::{Api, Server};
 
@@ -168,4 +170,39 @@ async fn a_store_keeps_the_error_of_a_failed_recovery() {
         (record.state, record.last_error),
         (RecordState::Exhausted(GiveUp::RecoveryFailed), Some("not found".into()))
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_status_is_found_behind_a_transparent_variant_that_forwards() {
+    #[derive(Debug, thiserror::Error, retry_runtime::Transient)]
+    enum Own {
+        #[error(transparent)]
+        #[transient(forward)]
+        Http(#[from] HttpError),
+    }
+
+    #[retry(local_io, case(on = status(429), fixed(1m)), recover(on = status(401), with = async { Ok::<_, Own>(()) }))]
+    async fn get(statuses: &mut Vec<u16>, log: &Flaky) -> Result<(), Own> {
+        let _ = log.count();
+        Err(HttpError::new(statuses.remove(0).try_into().unwrap(), &Default::default()).into())
+    }
+
+    let log = Flaky::down();
+    get(&mut vec![401, 429, 503, 404], log).await.unwrap_err();
+    assert_eq!(log.gaps(), [0, 60, 10].map(secs));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_and_with_it_the_deadline_end_a_recovery_that_hangs() {
+    #[retry(network, attempt_timeout = 5s, recover(on = Api::Unauthorized, with = pending::<Result<(), Api>>()))]
+    async fn get(server: &Server) -> Result<usize, Api> {
+        server.call()
+    }
+
+    let (server, start) = (Server::new([Api::Unauthorized, Api::Unauthorized]), tokio::time::Instant::now());
+    assert!(matches!(within(secs(2), get(&server)).await, Err(Api::TimedOut(_))));
+    let runner = Policy::network().build().runner().attempt_timeout(secs(5));
+    let call = runner.recover(|_| true, pending::<Result<(), Api>>).run(async || server.call());
+    assert!(matches!(call.await, Err(Api::TimedOut(_))));
+    assert_eq!((server.log.calls(), start.elapsed()), (2, secs(7)));
 }
