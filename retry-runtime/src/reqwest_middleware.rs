@@ -134,7 +134,7 @@ impl Middleware for RetryMiddleware {
                 Ok(Some(pause)) => pause.wait(),
                 Ok(None) => {
                     let copy = request.try_clone();
-                    let result = next.clone().run(request, extensions).await;
+                    let result = course.pass().around(next.clone().run(request, extensions)).await;
                     let wait = self.settle(&mut course, copy.as_ref(), &result);
                     let Some((wait, copy)) = wait.zip(copy) else { return result };
                     request = copy;

@@ -18,5 +18,6 @@ pages! {
     policies "docs/policies.md"
     platforms "docs/platforms.md"
     recipes "docs/recipes.md"
+    sharing "docs/sharing.md"
     testing "docs/testing.md"
 }

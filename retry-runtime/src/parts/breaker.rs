@@ -1,7 +1,6 @@
 //! A circuit breaker.
 
 mod circuit;
-mod pass;
 mod queue;
 
 use std::num::NonZeroUsize;
@@ -13,10 +12,10 @@ use retry_policy::Plan;
 
 pub use self::circuit::Ticket;
 use self::circuit::{Circuit, Outage, Shut};
-use self::pass::Pass;
 use self::queue::Queue;
 use super::crowd::STEP;
 use crate::platform::Moment;
+use crate::platform::pass::{self, Pass};
 use crate::protocol::{Admit, Attempt, Failure, Kind, Part, Site, Stop, report};
 use crate::{BreakerState, GiveUp, Hold};
 

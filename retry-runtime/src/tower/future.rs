@@ -167,7 +167,10 @@ where
                 ready!(self.as_mut().poll_next_attempt(cx))?;
                 continue;
             };
-            let result = ready!(attempt.poll(cx));
+            let result = ready!(match this.progress.as_ref().filter(|_| R::ERROR.is_some()) {
+                Some(progress) => std::pin::pin!(progress.course.pass().around(attempt)).poll(cx),
+                None => attempt.poll(cx),
+            });
             if result.as_ref().is_ok_and(|response| M::failure(response).is_none()) {
                 if let Some(progress) = this.progress {
                     progress.course.succeed(&this.layer.settings);

@@ -7,6 +7,7 @@ use crate::Refused;
 use crate::classify::{ErrorText, Verdict};
 use crate::http::head::Head;
 use crate::parts::breaker::Ticket;
+use crate::platform::pass::Pass;
 use crate::protocol::{Admit, Call, Failure, History, Part, Stop};
 
 /// One request's call. Each step takes the settings that it was started with.
@@ -36,6 +37,11 @@ impl Course {
             self.call.begin(&settings.site, parts);
         }
         Ok(pause)
+    }
+
+    /// To be put around the attempt, which may be a breaker's probe.
+    pub(crate) fn pass(&self) -> Pass {
+        self.ticket.pass()
     }
 
     /// What a call that was not admitted ends with.

@@ -10,13 +10,13 @@ thread_local! {
     static PROBES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(super) fn runs_inside(probe: usize) -> bool {
+pub(crate) fn runs_inside(probe: usize) -> bool {
     PROBES.try_with(|probes| probes.borrow().contains(&probe)).unwrap_or(false)
 }
 
 /// The probe that an attempt is, if it is one.
 #[derive(Clone, Copy, Debug)]
-pub struct Pass(pub(super) Option<NonZeroUsize>);
+pub struct Pass(pub(crate) Option<NonZeroUsize>);
 
 impl Pass {
     /// The calls on this thread are inside the attempt until the answer is dropped.
