@@ -113,7 +113,7 @@ async fn save(store: &Store, key: String, version: u32) -> io::Result<()> {
     let lock = File::create(format!("lock-{key}"))?;
     write(&format!("{} {key} {version}", if lock.try_lock().is_ok() { "start" } else { "overlap" }));
     tokio::time::sleep(millis(fastrand::u64(..60))).await;
-    if cx.attempt() == 1 && version % 2 == 0 {
+    if cx.attempt() == 1 && version.is_multiple_of(2) {
         return Err(ErrorKind::TimedOut.into());
     }
     write(&format!("done {key} {version}"));

@@ -56,7 +56,7 @@ impl Actor {
         policy: Policy,
         has_succeeded: &AtomicBool,
     ) -> io::Result<()> {
-        self.attempt(key, input, &cx, has_succeeded).await
+        self.attempt(key, input, cx, has_succeeded).await
     }
 
     #[retry(crate = crate, policy = policy, name = "job", durable(store = &self.store, key, input = &input), context = cx, idempotent = false)]
@@ -67,7 +67,7 @@ impl Actor {
         policy: Policy,
         has_succeeded: &AtomicBool,
     ) -> io::Result<()> {
-        self.attempt(key, input, &cx, has_succeeded).await
+        self.attempt(key, input, cx, has_succeeded).await
     }
 
     async fn attempt(
@@ -115,10 +115,9 @@ impl Actor {
             }
             (stall, polls) = (None, polls - 1);
             // Before a poll or after one, so with or without a reply that it has not seen.
-            if polls == 0 && world.below(2) == 0 || work.as_mut().poll(cx).is_ready() || polls == 0 {
-                return Poll::Ready(());
-            }
-            Poll::Pending
+            let is_unpolled = polls == 0 && world.below(2) == 0;
+            let has_ended = !is_unpolled && work.as_mut().poll(cx).is_ready();
+            if has_ended || polls == 0 { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
     }
