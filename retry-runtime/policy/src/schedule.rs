@@ -64,7 +64,7 @@ impl Plan {
     }
 
     /// The wait after failure `index + 1`, before jitter.
-    #[inline]
+    #[inline(always)]
     pub const fn delay_for(&self, index: u32) -> Duration {
         // 1ms doubled 31 times is far past any cap, so a multiplier can stop there.
         let wait = match (self.curve, self.factor) {
