@@ -8,13 +8,11 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
-
 use crate::WorkResult;
 use crate::classify::ErrorText;
 #[cfg(feature = "_durable")]
 use crate::durable::{DurableError, Store, schedule::Schedule};
-use crate::platform::unless;
+use crate::platform::{Instant, timer, unless};
 use crate::protocol::report;
 use crate::seal::Seal;
 
@@ -159,7 +157,7 @@ async fn on_grid<F: Future>(interval: Duration, mut cycle: impl FnMut() -> F) {
         cycle().await;
         let elapsed = start.elapsed().as_nanos();
         point = elapsed.div_ceil(step).max(point + 1);
-        sleep(u64::try_from(point * step - elapsed).map_or(Duration::MAX, Duration::from_nanos)).await;
+        timer(u64::try_from(point * step - elapsed).map_or(Duration::MAX, Duration::from_nanos)).await;
     }
 }
 

@@ -28,7 +28,7 @@ pub use crate::parts::hedge::{Fork, Hedge, hedged};
 pub use crate::parts::seed::Seed;
 #[cfg(not(target_os = "none"))]
 pub use crate::parts::{breaker::Ticket, cooldown::cooldown, nesting::*};
-pub use crate::platform::{pause as sleep, sleep_blocking, sleep_by, timeout, timeout_by, timer};
+pub use crate::platform::{sleep, sleep_blocking, sleep_by, timeout, timeout_by, timer};
 pub use crate::protocol::{Call, Failure, Level, Pause, Site};
 pub use crate::requirements::*;
 pub use crate::transient::Transient;

@@ -146,7 +146,7 @@ impl Middleware for RetryMiddleware {
                     return Err(Error::middleware(refused));
                 }
             };
-            platform::pause(wait).await;
+            platform::sleep(wait).await;
         }
     }
 }

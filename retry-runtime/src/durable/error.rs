@@ -46,7 +46,8 @@ pub enum DurableError {
     Elsewhere,
     /// The lease ran out during an attempt, so the attempt was dropped or its result refused.
     LeaseLost,
-    /// `cancel` finished before this call had made an attempt. The work is still pending.
+    /// The call stopped waiting for its turn: `cancel` finished, or the wait would end past a deadline from
+    /// [`within`](crate::within). The work is still pending.
     Cancelled,
     /// A name, key, input, lease or URL was refused. Nothing was written.
     Invalid(String),

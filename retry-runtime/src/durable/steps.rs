@@ -12,7 +12,7 @@ use super::{DurableError, Store};
 use crate::GiveUp;
 use crate::classify::ErrorText;
 use crate::parts::condition::LOOK_AGAIN;
-use crate::platform::{Scope, pause, random, timeout_by, timer};
+use crate::platform::{Scope, random, sleep, timeout_by, timer};
 use crate::protocol::{Call, History, Part, Pause, Site, Stop, Terms, report};
 use crate::seal::Seal;
 
@@ -93,7 +93,7 @@ impl Stored {
                 call.restore(site, standing);
                 self.entry.hand_back().await;
                 fits_caller(wait)?;
-                self.entry.idle(call.wait(parts, Pause::retry(wait), pause(wait))).await
+                self.entry.idle(call.wait(parts, Pause::retry(wait), sleep(wait))).await
             }
             Claim::Watch(wait) => {
                 fits_caller(wait)?;

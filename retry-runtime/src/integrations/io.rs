@@ -49,7 +49,7 @@ fn is_failed_lookup(error: &Error) -> bool {
 }
 
 /// `to_string` panics if `Display` fails.
-pub(super) fn text_of(error: &dyn Display) -> String {
+pub(super) fn text_of(error: &(impl Display + ?Sized)) -> String {
     let mut text = String::new();
     let _ = write!(text, "{error}");
     text

@@ -10,7 +10,7 @@ use super::skip::Skippable;
 type Skippable<F> = F;
 
 #[cfg(not(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown"))))]
-pub use super::absent::sleep as pause;
+pub use super::absent::sleep;
 #[cfg(any(target_os = "none", all(target_family = "wasm", target_os = "unknown")))]
 pub use super::absent::sleep_blocking;
 
@@ -21,18 +21,8 @@ pub(crate) type Sleep = Skippable<super::host::Timer>;
 /// Starts one. It is the timer's own future, and so costs what a hand loop's does.
 #[cfg(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown")))]
 #[inline(always)]
-pub fn pause(wait: Duration) -> Sleep {
+pub fn sleep(wait: Duration) -> Sleep {
     sleep_by(wait, super::host::timer)
-}
-
-/// The same, as tokio's own future even in a test, which then skips it with no regard to other waits.
-#[cfg(feature = "_durable")]
-pub(crate) fn sleep(wait: Duration) -> super::host::Timer {
-    #[cfg(feature = "testing")]
-    if super::skip::skip_blocking(wait) {
-        return super::host::timer(Duration::ZERO);
-    }
-    super::host::timer(wait)
 }
 
 /// Waits between attempts by putting the thread to sleep.

@@ -44,7 +44,7 @@ impl Progress {
     }
 
     fn wait(&mut self, wait: Duration) {
-        self.sleep = Some(Box::pin(platform::pause(wait)));
+        self.sleep = Some(Box::pin(platform::sleep(wait)));
     }
 
     /// Admits the first attempt, unless it may be held. A hold must fit an inherited deadline, which shows only

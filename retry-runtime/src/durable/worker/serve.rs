@@ -11,7 +11,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, FuturesUnordered, StreamExt};
 use tokio::sync::{Semaphore, watch};
-use tokio::time::{Instant, Sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::attend::attend;
 use super::jobs::Jobs;
@@ -21,7 +21,7 @@ use crate::durable::clock::is_virtual;
 use crate::durable::ticket::Shift;
 use crate::durable::transition::Id;
 use crate::durable::{DurableError, Store};
-use crate::platform::{self, unless};
+use crate::platform::{self, Sleep, unless};
 use crate::protocol::report;
 
 pub(super) struct Settings {
