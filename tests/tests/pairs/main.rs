@@ -51,7 +51,7 @@ const OPTIONS: &[&str] = &[
     "keep(text)",
     "blocking",
     "sleep = tokio::time::sleep",
-    "seed = 7",
+    "seed = u64::from(std::process::id())",
 ];
 
 fn pairs() -> Vec<String> {
