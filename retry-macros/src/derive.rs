@@ -7,6 +7,7 @@ use syn::{Attribute, Data, DeriveInput, Field, Fields, Member, Meta, Path, Type}
 
 use crate::errors::{Errors, refuse};
 use crate::tokens::words;
+use crate::types::may_borrow;
 
 /// What `#[transient…]` says of a variant or a struct.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -28,8 +29,16 @@ struct Marks {
 struct Case<'a> {
     path: TokenStream,
     mark: Mark,
-    forward: Option<(Member, &'a Type)>,
+    /// The field that may hold another error.
+    source: Option<(Member, &'a Type)>,
     hint: Option<(Member, &'a Type)>,
+}
+
+impl<'a> Case<'a> {
+    /// The field that answers in its place.
+    fn forward(&self) -> Option<&(Member, &'a Type)> {
+        self.source.as_ref().filter(|_| self.mark == Mark::Forward)
+    }
 }
 
 pub(crate) fn transient(item: TokenStream) -> TokenStream {
@@ -134,23 +143,20 @@ fn case<'a>(
         ["source", "from"].iter().any(|name| find(&field.attrs, name).is_some())
             || field.ident.as_ref().is_some_and(|name| name == "source")
     };
-    let forward = those(&|field| fields.len() == 1 || is_source(field))
-        .into_iter()
-        .next()
-        .filter(|_| mark == Mark::Forward);
-    if mark == Mark::Forward && forward.is_none() {
+    let source = those(&|field| fields.len() == 1 || is_source(field)).into_iter().next();
+    if mark == Mark::Forward && source.is_none() {
         return refuse(
             find(attributes, "transient"),
             "`forward` needs a field to ask: the only one, or one that is named `source` or marked `#[source]` or `#[from]`",
         );
     }
-    Ok(Case { path, mark, forward, hint: hints.pop() })
+    Ok(Case { path, mark, source, hint: hints.pop() })
 }
 
 fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> TokenStream {
     let runtime = runtime.map_or_else(|| code!(::retry_runtime), ToTokens::into_token_stream);
     let mut generics = input.generics.clone();
-    for (_, ty) in cases.iter().filter_map(|case| case.forward.as_ref()) {
+    for (_, ty) in cases.iter().filter_map(Case::forward) {
         let words = words(ty.to_token_stream());
         if input.generics.type_params().any(|generic| words.contains(&generic.ident.to_string())) {
             generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Transient));
@@ -158,7 +164,7 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
     }
     // The arms of one method: `own` answers for a case that does not forward.
     let arms = |method: TokenStream, own: &dyn Fn(Mark) -> Option<TokenStream>| -> TokenStream {
-        let arm = |Case { path, mark, forward, .. }: &Case<'_>| match forward {
+        let arm = |case @ Case { path, mark, .. }: &Case<'_>| match case.forward() {
             Some((member, ty)) => Some(
                 code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::Transient>::#method(__retry_field),),
             ),
@@ -170,14 +176,26 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
     let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(|| code!(true)));
     let forwarded_hints = arms(code!(retry_after), &|_| None);
     let statuses = arms(code!(__retry_status), &|_| None);
+    // A source says what it means for the peer even where the mark decides whether to retry.
+    let signs = cases.iter().filter_map(|case| {
+        let (path, (member, ty)) = (&case.path, case.source.as_ref()?);
+        let causes = if may_borrow(ty) { code!(borrowed_causes) } else { code!(causes) };
+        Some(code!(#path { #member: __retry_field, .. } => {
+            __retry::probe(__retry_field).reader(__retry::probe(__retry_field).#causes()).signs(__retry_field)
+        }))
+    });
     let hints = cases.iter().filter_map(|case| {
         let (path, (member, ty)) = (&case.path, case.hint.as_ref()?);
         Some(code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::DurationOrOption>::hint(__retry_field),))
     });
     let (name, (parameters, arguments, bounds)) = (&input.ident, generics.split_for_impl());
+    let listed = input.generics.params.is_empty().then(|| code!(__retry::list_derived!(#name);));
     code! {
         const _: () = {
-            use #runtime::__private as __retry;
+            use #runtime::__private::{self as __retry, rungs::*};
+
+            #[allow(deprecated)]
+            const _: () = { #listed };
 
             #[automatically_derived]
             #[allow(deprecated)]
@@ -197,6 +215,10 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
 
                 fn __retry_status(&self) -> __retry::Status {
                     match self { #statuses _ => __retry::None }
+                }
+
+                fn __retry_signs(&self) -> __retry::Signs {
+                    match self { #(#signs)* _ => __retry::Signs::NONE }
                 }
             }
         };

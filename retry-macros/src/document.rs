@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use retry_policy::{Curve, DurationText, Field, Jitter, Plan};
 use syn::{Meta, Type};
 
-use crate::parse::{Alternative, Case, Function, Options, Recovery};
+use crate::parse::{Alternative, Case, Function, Key, Options, Recovery};
 use crate::tokens::display;
 use crate::types::head;
 
@@ -34,12 +34,12 @@ pub(crate) fn attribute(options: &Options, function: &Function, output: &Type) -
 
 pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> String {
     let mut text = String::from("\n\n# Retry policy\n\n");
-    for Recovery { case, with, times } in &options.recoveries {
+    for Recovery { case, with, times, .. } in &options.recoveries {
         let times = if *times == 1 { "once".into() } else { format!("up to {times} times") };
         let (which, with) = (matched(&case.options).unwrap_or("of any kind".into()), quote(with));
         let _ = write!(
             text,
-            "Recovers from failures {which} with {with}, {times} a call, and tries again at once. That counts as no attempt.\n\n"
+            "Recovers from failures {which} with {with}, {times} in a row, and tries again at once. That counts as no attempt.\n\n"
         );
     }
     if !options.cases.is_empty() {
@@ -51,7 +51,7 @@ pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> Strin
         text =
             notes.drain(..).fold(text, |text, note| text + "- " + &note + "\n") + "\n## The whole call\n\n";
     }
-    for (spec, argument, _) in options.in_effect() {
+    for (spec, argument) in options.in_effect() {
         notes.extend(spec.note.map(|note| note.replace("{}", &quote(&argument.blame()))));
     }
     let name =
@@ -117,7 +117,7 @@ fn deadline(call: &Options) -> Option<Duration> {
 }
 
 fn is_literal(options: &Options) -> bool {
-    !options.has("policy") && !options.schedule.has_constants()
+    options.policy.is_none() && !options.schedule.has_constants()
 }
 
 fn what_is_retried(options: &Options, is_work: bool) -> String {
@@ -131,12 +131,12 @@ fn what_is_retried(options: &Options, is_work: bool) -> String {
 
 /// The failures that `on` and `when` pick, unless they pick all.
 fn matched(options: &Options) -> Option<String> {
-    let value = |name| options.written(name).map(|argument| quote(&argument.blame()));
+    let value = |key| options.written(key).map(|argument| quote(&argument.blame()));
     let is_any = options
         .on
         .as_ref()
         .is_some_and(|on| on.alternatives.iter().any(|(it, _)| matches!(it, Alternative::Any)));
-    match (value("on").filter(|_| !is_any), value("when")) {
+    match (value(Key::On).filter(|_| !is_any), value(Key::When)) {
         (None, None) => None,
         (Some(on), None) => Some(format!("that match {on}")),
         (None, Some(when)) => Some(format!("that pass {when}")),
@@ -169,7 +169,7 @@ fn table(rule: &Options, call: &Options) -> String {
 }
 
 fn limits(options: &Options) -> Vec<String> {
-    if let Some(policy) = options.get("policy") {
+    if let Some(policy) = &options.policy {
         return vec![named_policy(policy)];
     }
     let (schedule, plan) = (&options.schedule, options.schedule.plan());

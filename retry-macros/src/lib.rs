@@ -69,6 +69,7 @@ fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
     };
     let parameters = arguments::parameters(&function, &work);
     validate::function(&options, &function, &work, &parameters, &mut errors);
+    arguments::check_drops(&parameters, &options, &work, &mut errors);
     if !errors.is_empty() {
         return fallback::function(&errors, &function, &options);
     }

@@ -7,7 +7,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Local, Pat, ReturnType, Stmt, Token, Type};
 
 use crate::errors::refuse;
-use crate::parse::{Function, Options};
+use crate::parse::{Function, Key, Options};
 use crate::tokens::{group, reprinted, substitute, words};
 use crate::types::{head, output_of};
 
@@ -70,7 +70,7 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
     let Digger { mut work, in_future, .. } = digger;
     match (in_future, options.blocking) {
         (true, true) => Err(syn::Error::new(
-            options.span("blocking"),
+            options.span(Key::Blocking),
             "`blocking` would put the executor's thread to sleep in an async function; remove it",
         )),
         (false, false) => not_async(function, &work.output),

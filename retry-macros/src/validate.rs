@@ -1,42 +1,38 @@
 //! Limits, and options that do not fit each other or the function.
 
 use proc_macro2::{Span, TokenStream};
-use retry_policy::{Field, Plan, Reader};
+use retry_policy::{Field, MAX_CASES, MAX_RECOVERIES, Plan, Reader};
 use syn::Type;
 
 use crate::arguments::Parameter;
 use crate::errors::Errors;
 use crate::locate::Work;
-use crate::parse::{Amount, Case, Durable, Function, Options};
+use crate::parse::{Amount, Case, Durable, Function, Key, Options};
 use crate::tokens::{display, flatten, is_punct, words};
 use crate::types::bare;
 
 /// The longest name that a store holds.
 const MAX_DURABLE_NAME_BYTES: usize = 256;
 
-/// The cases that the engine keeps a count for.
-const MAX_CASES: usize = 8;
-
-pub(crate) const ZERO_TIMEOUT: &str =
-    "an `attempt_timeout` of zero would end every attempt at once; write how long one may take";
-
 pub(crate) fn options(options: &Options, errors: &mut Errors) {
     policy(options, Span::call_site(), errors);
     cases(options, errors);
+    recoveries(options, errors);
     hedge(options, errors);
     conflicts(options, errors);
     if let (Some(Amount::Literal(limit)), Some(written)) =
-        (&options.attempt_timeout, options.written("attempt_timeout"))
+        (&options.attempt_timeout, options.written(Key::AttemptTimeout))
     {
         let reset_after =
             options.schedule.plan().reset_after.filter(|_| options.schedule.knows(Field::ResetAfter));
-        if limit.is_zero() {
-            errors.on(written.blame(), ZERO_TIMEOUT);
-        } else if reset_after.is_some_and(|after| after > *limit) {
+        if let Err(message) = retry_policy::check_attempt_timeout(*limit) {
+            errors.on(written.blame(), message);
+        // With a context, progress can keep an attempt running past its timeout.
+        } else if reset_after.is_some_and(|after| after > *limit) && options.written(Key::Context).is_none() {
             errors.on(written.blame(), "no attempt would run long enough for `reset_after`; make `attempt_timeout` the longer of the two");
         }
     }
-    if let (Some(Amount::Literal(time)), Some(written)) = (&options.within, options.written("within")) {
+    if let (Some(Amount::Literal(time)), Some(written)) = (&options.within, options.written(Key::Within)) {
         let (schedule, plan) = (&options.schedule, options.schedule.plan());
         let is_known = schedule.setting(Field::First).is_some()
             && schedule.knows(Field::First)
@@ -45,17 +41,17 @@ pub(crate) fn options(options: &Options, errors: &mut Errors) {
             errors.on(written.blame(), "`within` must be longer than the first wait, or nothing is ever retried; lengthen it, or shorten that wait");
         }
     }
-    if options.has("poll_after") && options.written("until").is_none() && !options.incomplete {
+    if options.poll_after.is_some() && options.written(Key::Until).is_none() && !options.incomplete {
         errors.at(
-            options.span("poll_after"),
+            options.span(Key::PollAfter),
             "`poll_after` reads a value that is not ready; add `until = |value| …` to say which those are",
         );
     }
     match (&options.durable, &options.name) {
         (Some(Durable { job: Some(_), .. }), None) => {}
         (Some(Durable { job: Some(_), .. }), Some(name)) => errors.on(name, "the `job` has the name; remove this one"),
-        (Some(_), None) if options.written("name").is_none() && !options.incomplete => errors.at(
-            options.span("durable"),
+        (Some(_), None) if options.written(Key::Name).is_none() && !options.incomplete => errors.at(
+            options.span(Key::Durable),
             "`durable` needs a `name`, which records are stored under so that renaming the function loses nothing; add `name = \"…\"`",
         ),
         (Some(_), Some(name)) if name.value().len() > MAX_DURABLE_NAME_BYTES || name.value().contains('\0') => {
@@ -67,7 +63,7 @@ pub(crate) fn options(options: &Options, errors: &mut Errors) {
 
 fn policy(options: &Options, place: Span, errors: &mut Errors) {
     let schedule = &options.schedule;
-    if options.written("policy").is_some() {
+    if options.written(Key::Policy).is_some() {
         for key in schedule.settings.iter().map(|setting| &setting.key) {
             errors.on(key, format_args!("`{key}` cannot be combined with `policy`, which gives the whole policy; set it on the `Policy`"));
         }
@@ -99,7 +95,7 @@ fn cases(options: &Options, errors: &mut Errors) {
             }
         }
         if index == MAX_CASES {
-            errors.on(&case.key, "a function has at most 8 cases; join those that wait alike with `|`");
+            errors.on(&case.key, retry_policy::TOO_MANY_CASES);
         }
         if let Some(hidden) = hidden(case, &options.cases[..index]) {
             errors.on(hidden, "an earlier `case` takes all of these errors, so this is never reached; put the narrower case first, or remove one");
@@ -109,13 +105,16 @@ fn cases(options: &Options, errors: &mut Errors) {
 
 /// The part of a case that earlier ones plainly hide.
 fn hidden(case: &Case, earlier: &[Case]) -> Option<TokenStream> {
-    let text = |case: &Case, name| case.options.written(name).map(|argument| display(argument.blame()));
+    let text = |case: &Case, key| case.options.written(key).map(|argument| display(argument.blame()));
     let alternatives = |case: &Case| -> Vec<TokenStream> {
-        let tokens = case.options.written("on").map(|on| flatten(on.blame())).unwrap_or_default();
+        let tokens = case.options.written(Key::On).map(|on| flatten(on.blame())).unwrap_or_default();
         tokens.split(|token| is_punct(token, '|')).map(|tokens| tokens.iter().cloned().collect()).collect()
     };
-    let whole = case.options.written("on").or(case.options.written("when"))?.blame();
-    if earlier.iter().any(|other| ["on", "when"].iter().all(|name| text(other, name) == text(case, name))) {
+    let whole = case.options.written(Key::On).or(case.options.written(Key::When))?.blame();
+    if earlier
+        .iter()
+        .any(|other| [Key::On, Key::When].into_iter().all(|key| text(other, key) == text(case, key)))
+    {
         return Some(whole);
     }
     let is_unconditional = |case: &&Case| {
@@ -139,8 +138,19 @@ fn hidden(case: &Case, earlier: &[Case]) -> Option<TokenStream> {
         .find(|narrow| taken.iter().any(|wide| covers(wide, &display(narrow.clone()))))
 }
 
+fn recoveries(options: &Options, errors: &mut Errors) {
+    for (index, recovery) in options.recoveries.iter().enumerate() {
+        if options.not_idempotent && !recovery.no_effect && !recovery.case.options.incomplete {
+            errors.on(&recovery.case.key, "with `idempotent = false`, `recover` may repeat only what has had no effect; if that holds for all these errors, as it does for a 401, add `no_effect` inside the parentheses");
+        }
+        if index == MAX_RECOVERIES {
+            errors.on(&recovery.case.key, retry_policy::TOO_MANY_RECOVERIES);
+        }
+    }
+}
+
 fn hedge(options: &Options, errors: &mut Errors) {
-    let Some(written) = options.written("hedge").filter(|_| options.hedge.is_some()) else { return };
+    let Some(written) = options.written(Key::Hedge).filter(|_| options.hedge.is_some()) else { return };
     let (schedule, plan) = (&options.schedule, options.schedule.plan());
     if plan.max_attempts == 1 && schedule.knows(Field::MaxAttempts) {
         errors.on(
@@ -151,37 +161,26 @@ fn hedge(options: &Options, errors: &mut Errors) {
     let Some(Amount::Literal(delay)) = options.hedge else { return };
     let literal =
         |amount: &Option<Amount>| if let Some(Amount::Literal(limit)) = amount { Some(*limit) } else { None };
-    if delay.is_zero() {
-        errors.on(
-            written.blame(),
-            "a `hedge` of zero would double every call; write how long a slow attempt takes",
-        );
-    } else if [
-        literal(&options.attempt_timeout),
-        literal(&options.within),
-        plan.deadline.filter(|_| schedule.knows(Field::Deadline)),
-    ]
-    .into_iter()
-    .flatten()
-    .any(|limit| limit <= delay)
-    {
-        errors.on(
-            written.blame(),
-            "this `hedge` would never start; make it shorter than `attempt_timeout` and `deadline`",
-        );
+    let deadline = plan.deadline.filter(|_| schedule.knows(Field::Deadline));
+    let limit =
+        [literal(&options.attempt_timeout), literal(&options.within), deadline].into_iter().flatten().min();
+    if let Err(message) = retry_policy::check_hedge(delay, limit) {
+        errors.on(written.blame(), message);
     }
 }
 
 fn conflicts(options: &Options, errors: &mut Errors) {
-    for (spec, argument, _) in options.in_effect() {
+    for (spec, argument) in options.in_effect() {
         for conflict in spec.conflicts.iter().filter(|conflict| (conflict.applies)(options)) {
-            let (name, other, why) = (spec.name, conflict.with, conflict.why);
-            if options.has(other.split(' ').next().unwrap_or(other)) {
-                errors.on(
-                    &argument.key,
-                    format_args!("`{name}` cannot be combined with `{other}`: {why}; remove one of them"),
-                );
-            }
+            let Some((other, _)) = options.in_effect().find(|(other, _)| other.key == conflict.with) else {
+                continue;
+            };
+            let other = if other.key == Key::Idempotent { "idempotent = false" } else { other.name };
+            let (name, why) = (spec.name, conflict.why);
+            errors.on(
+                &argument.key,
+                format_args!("`{name}` cannot be combined with `{other}`: {why}; remove one of them"),
+            );
         }
     }
 }

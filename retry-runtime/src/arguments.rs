@@ -1,12 +1,12 @@
 //! How generated code hands the arguments to each attempt.
 
 mod advice;
-mod parts;
+pub(crate) mod readers;
 
 use core::marker::PhantomData;
 
 pub use advice::*;
-pub use parts::*;
+pub use readers::{Pointee, Reader};
 pub use requirements::*;
 
 /// The traits that compile errors name.
@@ -19,6 +19,7 @@ pub(crate) mod requirements {
         label = "declared `mut`, given away by the body, or named in `clone(…)`",
         note = "make the type `Clone`, or make the value in the body, as by opening a file from its path",
         note = "or share it with `keep(…)` or a reference. Changes then carry over, so rewind a file or a reader at the start of the body",
+        note = "if the body takes only a part of it, clone that part there, and name the argument in `keep(…)`",
         note = "for a field that is a `&mut`, write `&mut *owner.field`"
     )]
     pub trait CloneForEachAttempt: Sized {
@@ -55,6 +56,20 @@ pub(crate) mod requirements {
     #[diagnostic::do_not_recommend]
     impl<T: Copy> SurvivesAnAttempt for T {
         const SEAL: Seal = Seal;
+    }
+}
+
+/// A reference to a field that the body gives away.
+pub struct Part<'a, T>(pub &'a T);
+
+impl<T> Part<'_, T> {
+    /// A method, since a function's argument would be coerced to fit the type that is expected of its result.
+    #[inline(always)]
+    pub fn cloned(self) -> T
+    where
+        T: CloneForEachAttempt,
+    {
+        self.0.fresh()
     }
 }
 

@@ -5,7 +5,7 @@ use core::time::Duration;
 #[cfg(feature = "uuid")]
 use std::sync::OnceLock;
 
-use crate::protocol::{Attempt, Deadline, Failure, Part, Site};
+use crate::protocol::{Attempt, Deadline};
 
 /// The current attempt and its limits. `context = cx` binds a reference to one in the body.
 ///
@@ -22,7 +22,13 @@ pub struct Context {
     attempt: u32,
     max_attempts: u32,
     deadline: Deadline,
+    follows_effect: bool,
+    // These are only loaded and stored, which every target can do.
+    /// There has been progress that the count has not seen yet.
     progressed: AtomicBool,
+    /// The same for the timer of `attempt_timeout`.
+    freshly_progressed: AtomicBool,
+    is_stopped: AtomicBool,
     #[cfg(feature = "uuid")]
     key: OnceLock<uuid::Uuid>,
 }
@@ -51,10 +57,30 @@ impl Context {
 
     /// Says that this attempt got further than those before it. If it fails, the failure counts as the first.
     ///
-    /// The deadline stays. Call it only for progress that cannot go on for ever, such as bytes of a file. Bytes that
-    /// are fetched again from the start are none.
+    /// It also restarts `attempt_timeout`, which so limits the time with no progress. The deadline stays. Call it only
+    /// for progress that cannot go on for ever, such as bytes of a file. Bytes that are fetched again from the start
+    /// are none.
     pub fn progress(&self) {
         self.progressed.store(true, Relaxed);
+        self.freshly_progressed.store(true, Relaxed);
+    }
+
+    /// Says that this attempt must be the last, as when it has shown output that another would show again.
+    ///
+    /// Whatever ends the attempt then ends the call, be it an error that would be retried or a timeout. The reason is
+    /// [`GiveUp::Permanent`](crate::GiveUp::Permanent), so no `fallback` runs. With `hedge`, the other attempt is
+    /// dropped.
+    pub fn stop_retrying(&self) {
+        self.is_stopped.store(true, Relaxed);
+    }
+
+    /// Whether an earlier attempt of this call may have worked.
+    ///
+    /// If so, look before you write, or take "already exists" for success. It is `false` in the first attempt, and
+    /// after failures that [had no effect](crate::Transient::had_no_effect). The attempts of the retrying calls inside
+    /// count too, also those that succeeded.
+    pub const fn may_have_had_effect(&self) -> bool {
+        self.follows_effect
     }
 
     /// A random key that every attempt of this call shares and no other call has.
@@ -76,40 +102,78 @@ impl Context {
         String::new()
     }
 
-    /// A copy for an attempt that cannot borrow this one.
+    /// The store has given the work this idempotency key.
+    #[cfg(feature = "_durable")]
+    pub(crate) fn set_key(&mut self, key: uuid::Uuid) {
+        self.key = key.into();
+    }
+
+    /// Another context of the same call, for `attempt`.
     pub(crate) fn fork(&self, attempt: &Attempt<'_>) -> Self {
-        Self {
-            attempt: attempt.number,
-            progressed: AtomicBool::new(false),
-            #[cfg(feature = "uuid")]
-            key: self.idempotency_key().into(),
-            ..*self
+        let mut fork = new_context();
+        #[cfg(feature = "uuid")]
+        {
+            fork.key = self.idempotency_key().into();
         }
+        enter_attempt(&mut fork, attempt);
+        fork
     }
 
-    /// Takes over the progress of such a copy.
-    pub(crate) fn join(&self, fork: &Self) {
-        if fork.progressed.load(Relaxed) {
-            self.progress();
+    /// Takes over what the body has said to the context of a hedge.
+    pub(crate) fn take_over(&self, hedge: &Self) {
+        if hedge.take_progress() {
+            self.progressed.store(true, Relaxed);
         }
-    }
-}
-
-impl Part for Context {
-    #[cfg(feature = "uuid")]
-    fn keyed(&mut self, key: u128) {
-        self.key = uuid::Uuid::from_u128(key).into();
+        if hedge.is_stopped() {
+            self.stop_retrying();
+        }
     }
 
     #[inline]
-    fn begin(&mut self, attempt: &Attempt<'_>) {
-        (self.attempt, self.max_attempts, self.deadline) =
-            (attempt.number, attempt.site.max_attempts(), attempt.deadline);
+    pub(crate) fn deadline(&self) -> &Deadline {
+        &self.deadline
     }
 
-    fn review(&mut self, _: &Site, failure: &mut Failure) {
-        failure.progressed |= core::mem::take(self.progressed.get_mut());
+    #[inline]
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Relaxed)
     }
+
+    #[inline]
+    pub(crate) fn take_progress(&self) -> bool {
+        take(&self.progressed)
+    }
+
+    #[inline]
+    pub(crate) fn take_fresh_progress(&self) -> bool {
+        take(&self.freshly_progressed)
+    }
+}
+
+#[inline]
+fn take(flag: &AtomicBool) -> bool {
+    let is_set = flag.load(Relaxed);
+    if is_set {
+        flag.store(false, Relaxed);
+    }
+    is_set
+}
+
+/// Tells a context which attempt begins.
+#[inline(always)]
+pub fn enter_attempt(context: &mut Context, attempt: &Attempt<'_>) {
+    (context.attempt, context.max_attempts) = (attempt.number, attempt.site.max_attempts());
+    context.follows_effect = attempt.follows_effect;
+    // Without one in the policy, the context has none from its start.
+    if attempt.site.plan.deadline.is_some() {
+        context.deadline = attempt.deadline;
+    }
+}
+
+/// The context of a hedge that may start beside `first`.
+#[inline]
+pub fn hedge_context(context: &Context, first: Attempt<'_>) -> Context {
+    context.fork(&first.hedge())
 }
 
 /// Implemented for nothing: it only carries the message.
@@ -126,8 +190,11 @@ pub fn new_context() -> Context {
     Context {
         attempt: 1,
         max_attempts: 1,
-        deadline: Deadline::NONE,
+        deadline: Deadline::none(),
+        follows_effect: false,
         progressed: AtomicBool::new(false),
+        freshly_progressed: AtomicBool::new(false),
+        is_stopped: AtomicBool::new(false),
         #[cfg(feature = "uuid")]
         key: OnceLock::new(),
     }

@@ -33,7 +33,8 @@ macro_rules! reasons {
 }
 
 reasons! {
-    /// The error is not one that the function retries.
+    /// The error is not one that the function retries, or the peer or
+    /// [`stop_retrying`](crate::Context::stop_retrying) has forbidden another attempt.
     Permanent => "permanent", "the error is permanent";
     /// `max_attempts` calls were made.
     AttemptsExhausted => "attempts_exhausted", "no attempts are left";
@@ -56,7 +57,7 @@ reasons! {
     Elsewhere => "elsewhere", "another caller has the work";
     /// A durable call could not use its record. The error says why.
     Store => "store", "the durable record could not be used";
-    /// What `recover` awaited has failed, and its error is the call's.
+    /// What `recover` awaited has failed in a way that the function does not retry. Its error is the call's.
     RecoveryFailed => "recovery_failed", "the recovery failed";
     /// The [`Breaker`](crate::Breaker) is open, and someone is waiting for the call.
     BreakerOpen => "breaker_open", "the circuit breaker is open";
@@ -92,6 +93,7 @@ impl RetryInfo {
 pub struct GiveUpInfo {
     pub(crate) attempt: u32,
     pub(crate) reason: GiveUp,
+    pub(crate) may_have_had_effect: bool,
 }
 
 impl GiveUpInfo {
@@ -103,6 +105,11 @@ impl GiveUpInfo {
     /// Why no other follows.
     pub const fn reason(&self) -> GiveUp {
         self.reason
+    }
+
+    /// Whether any attempt may have worked, the last one and those of the retrying calls inside included.
+    pub const fn may_have_had_effect(&self) -> bool {
+        self.may_have_had_effect
     }
 }
 

@@ -13,8 +13,8 @@ pub mod durable;
 pub mod http;
 mod info;
 mod integrations;
+mod options;
 mod outcome;
-mod parts;
 #[cfg(feature = "tokio")]
 mod periodic;
 mod platform;
@@ -46,11 +46,11 @@ pub use context::Context;
 pub use durable::DurableError;
 pub use info::{BreakerState, GiveUp, GiveUpInfo, Hold, RetryInfo};
 #[cfg(target_has_atomic = "32")]
-pub use parts::budget::Budget;
+pub use options::budget::Budget;
 #[cfg(feature = "control")]
-pub use parts::control::{Control, Status};
+pub use options::control::{Control, Status};
 #[cfg(not(target_os = "none"))]
-pub use parts::{breaker::Breaker, cooldown::Cooldown, nesting::within};
+pub use options::{breaker::Breaker, cooldown::Cooldown, recover::Renewal, within::within};
 #[cfg(feature = "tokio")]
 pub use periodic::{Periodic, PeriodicError};
 pub use policy::{Policy, PolicyBuilder, PolicyError};

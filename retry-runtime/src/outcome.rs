@@ -1,6 +1,6 @@
 //! The return types that can be retried.
 
-use crate::classify::Probe;
+use crate::classify::{Probe, Signs};
 use crate::seal::Seal;
 use crate::{GiveUp, GiveUpInfo, Transient, WorkResult};
 
@@ -25,10 +25,10 @@ pub trait ResultOrWorkResult: Sized {
     #[doc(hidden)]
     fn from_error(error: Self::Error, info: GiveUpInfo) -> Self;
 
-    /// Whether the error itself forbids a retry, whatever the options say.
+    /// What the error says of itself, also to a runner that does not ask `Transient`.
     #[doc(hidden)]
-    fn is_final(_: &Self::Error) -> bool {
-        false
+    fn signs(_: &Self::Error) -> Signs {
+        Signs::NONE
     }
 
     #[doc(hidden)]
@@ -93,8 +93,8 @@ impl ResultOrWorkResult for WorkResult {
         Self::Success
     }
 
-    fn is_final(error: &Self) -> bool {
-        !error.is_transient()
+    fn signs(error: &Self) -> Signs {
+        error.__retry_signs()
     }
 
     #[cfg(target_os = "none")]
@@ -103,7 +103,7 @@ impl ResultOrWorkResult for WorkResult {
     }
 
     #[cfg(not(target_os = "none"))]
-    fn from_error(error: Self, GiveUpInfo { attempt, reason }: GiveUpInfo) -> Self {
+    fn from_error(error: Self, GiveUpInfo { attempt, reason, .. }: GiveUpInfo) -> Self {
         let why = match (&error, reason) {
             (Self::Success | Self::Failure(_), _) => return error,
             (Self::Retry, GiveUp::Permanent) => "the function's `when` or `on` refused a retry".to_owned(),

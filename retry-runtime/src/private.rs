@@ -9,32 +9,36 @@ pub use core::panic;
 pub use core::pin::{Pin, pin};
 pub use core::result::Result::{Err, Ok};
 pub use core::time::Duration;
-pub use retry_policy::{Curve, Field, Jitter, Plan};
+#[cfg(feature = "tower")]
+pub use inventory;
+pub use retry_policy::{Curve, Field, Jitter, Plan, check_attempt_timeout, check_hedge};
 
 use crate::Policy;
 pub use crate::arguments::*;
-use crate::classify::Probe;
 pub use crate::classify::generated::*;
-pub use crate::context::{new_context, placeholder_context};
+pub use crate::context::{enter_attempt, hedge_context, new_context, placeholder_context};
 #[cfg(feature = "_durable")]
 pub use crate::durable::{entry::encode, steps::Stored};
-#[cfg(target_has_atomic = "32")]
-pub use crate::parts::budget::{FirstValue, Points, budget};
-pub use crate::parts::cancel::Cancel;
-pub use crate::parts::condition::{Met, Returns, otherwise::*, wait_for};
+pub use crate::options::attempt_timeout::{TimeLimits, timeout};
+pub use crate::options::cancel::Cancel;
+pub use crate::options::condition::{Met, Returns, otherwise::*, wait_for};
 #[cfg(feature = "control")]
-pub use crate::parts::control::Reporter;
-pub use crate::parts::hedge::{Fork, Hedge, hedged};
-pub use crate::parts::seed::Seed;
+pub use crate::options::control::Reporter;
+pub use crate::options::hedge::Hedge;
+pub use crate::options::recover::Recovery;
 #[cfg(not(target_os = "none"))]
-pub use crate::parts::{breaker::Ticket, cooldown::cooldown, nesting::*};
-pub use crate::platform::{sleep, sleep_blocking, sleep_by, timeout, timeout_by, timer};
-pub use crate::protocol::{Call, Failure, Level, Pause, Site};
+pub use crate::options::{breaker::Ticket, cooldown::Held, recover::Renewer, within::*};
+pub use crate::platform::{sleep, sleep_blocking, sleep_by, timer};
+pub use crate::protocol::{
+    Admission, Call, Failure, Interrupts, Level, Next, Pause, Seen, Shared, Site, Unscoped, Uses, uses,
+};
 pub use crate::requirements::*;
+#[cfg(feature = "tower")]
+pub use crate::tower::derived::Derived;
 pub use crate::transient::Transient;
 pub use crate::{
-    __retry_needs_control as needs_control, __retry_needs_host as needs_host,
-    __retry_needs_store as needs_store,
+    __retry_list_derived as list_derived, __retry_needs_control as needs_control,
+    __retry_needs_host as needs_host, __retry_needs_store as needs_store,
 };
 
 /// The type of a hint.
@@ -59,40 +63,31 @@ pub fn plan_of(policy: Policy) -> Plan {
     policy.plan
 }
 
-/// Whether `reset_after` leaves room for a retry before the deadline.
-pub struct Reset<const CAN_RETRY: bool>;
-
-impl Reset<true> {
-    /// Nothing is wrong.
-    pub const RESET_AFTER: () = ();
+/// Lends a budget to a step, through any pointer.
+#[cfg(target_has_atomic = "32")]
+#[inline(always)]
+pub fn budget(budget: &crate::Budget) -> &crate::Budget {
+    budget
 }
 
-impl Reset<false> {
-    /// Stable Rust gives a macro no other warning.
-    #[deprecated = "this `reset_after` can never lead to a retry, since the `deadline` passes first; shorten it, lengthen the deadline, or remove one"]
-    pub const RESET_AFTER: () = ();
+/// Lends a breaker to a step, through any pointer.
+#[cfg(not(target_os = "none"))]
+#[inline(always)]
+pub fn breaker(breaker: &crate::Breaker) -> &crate::Breaker {
+    breaker
 }
 
-/// The parameter of [`Reset`].
-pub const fn reset_can_retry(plan: &Plan) -> bool {
-    match (plan.reset_after, plan.deadline) {
-        (Some(after), Some(deadline)) => {
-            after.as_nanos() + plan.band(0, plan.first).low.as_nanos() <= deadline.as_nanos()
-        }
-        _ => true,
-    }
+/// Lends a cooldown to a step, through any pointer.
+#[cfg(not(target_os = "none"))]
+#[inline(always)]
+pub fn cooldown(cooldown: &crate::Cooldown) -> &crate::Cooldown {
+    cooldown
 }
 
 /// A test that anything passes.
 #[inline(always)]
 pub fn any<T>(_: &T) -> bool {
     true
-}
-
-/// The probe for the error type of a failure that may be a value.
-#[inline(always)]
-pub fn probe_error<T, E>(_: &Result<T, E>) -> Probe<E> {
-    Probe::NEW
 }
 
 /// Requires a `bool` of a user's test.
@@ -170,4 +165,21 @@ macro_rules! __retry_needs_host {
 #[macro_export]
 macro_rules! __retry_needs_host {
     ($message:literal) => {};
+}
+
+/// Enters a type that derives `Transient` in the list that the tower layer looks errors up in.
+#[cfg(feature = "tower")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_list_derived {
+    ($derived:ty) => {
+        $crate::__private::inventory::submit!($crate::__private::Derived::of::<$derived>());
+    };
+}
+
+#[cfg(not(feature = "tower"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __retry_list_derived {
+    ($derived:ty) => {};
 }

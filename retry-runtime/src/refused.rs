@@ -4,12 +4,16 @@ use core::error::Error;
 use core::fmt;
 use core::time::Duration;
 
+use crate::classify::{Kind, Signs};
 use crate::{GiveUp, Transient, WorkResult};
 
 /// A call was stopped before an attempt, by its `breaker`, `cooldown` or `wait_for`.
 ///
 /// The function's error type takes it in through `From<Refused>`. It is [transient](Transient), and its hint says
 /// when to come back. It had no effect, unless the call had made an attempt before it was held.
+///
+/// That hint is for you. A retrying call further out neither obeys nor shares it, since its next attempt may go to
+/// another host, and its breaker does not count the failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Refused {
     pub(crate) reason: GiveUp,
@@ -44,6 +48,10 @@ impl Transient for Refused {
 
     fn had_no_effect(&self) -> bool {
         self.is_untried
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        Signs::of_kind(Kind::Ours)
     }
 }
 

@@ -6,7 +6,7 @@
 use core::time::Duration;
 
 pub use crate::arguments::requirements::*;
-use crate::classify::{Finder, Met, Probe, Rule, Test, Verdict};
+use crate::classify::{Finder, Met, Probe, Test};
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 pub use crate::durable::steps::FromDurableError;
@@ -26,7 +26,7 @@ use crate::{Policy, Refused, TimedOut, Transient};
 )]
 pub trait SaysWhatIsTransient: Sized {
     #[doc(hidden)]
-    fn rule(probe: Probe<Self>) -> Rule<Self, Test<IsTransient<Self>>>;
+    fn rule(probe: Probe<Self>) -> Test<IsTransient<Self>>;
 }
 
 type IsTransient<E> = fn(&E) -> bool;
@@ -34,8 +34,8 @@ type IsTransient<E> = fn(&E) -> bool;
 #[diagnostic::do_not_recommend]
 impl<E: Transient> SaysWhatIsTransient for E {
     #[inline(always)]
-    fn rule(_: Probe<E>) -> Rule<E, Test<IsTransient<E>>> {
-        Rule { facts: Verdict::facts_of, on: Test(E::is_transient) }
+    fn rule(_: Probe<E>) -> Test<IsTransient<E>> {
+        Test(E::is_transient)
     }
 }
 
@@ -71,15 +71,15 @@ pub trait FromTimedOut {
     #[doc(hidden)]
     const SEAL: Seal;
     #[doc(hidden)]
-    fn timed_out(after: Duration) -> Self;
+    fn timed_out(timed_out: TimedOut) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
 impl<E: From<TimedOut>> FromTimedOut for E {
     const SEAL: Seal = Seal;
 
-    fn timed_out(after: Duration) -> Self {
-        TimedOut { after }.into()
+    fn timed_out(timed_out: TimedOut) -> Self {
+        timed_out.into()
     }
 }
 
@@ -114,14 +114,14 @@ pub trait RecoveryResult<E> {
     #[doc(hidden)]
     const SEAL: Seal;
     #[doc(hidden)]
-    fn error(self, _: Probe<E>) -> Option<E>;
+    fn error(self) -> Option<E>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T, Error: Into<E>, E> RecoveryResult<E> for Result<T, Error> {
     const SEAL: Seal = Seal;
 
-    fn error(self, _: Probe<E>) -> Option<E> {
+    fn error(self) -> Option<E> {
         self.err().map(Into::into)
     }
 }
@@ -227,7 +227,7 @@ macro_rules! through_pointers {
     ($($pointer:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<P: PolicyOrReference> PolicyOrReference for $pointer {
-    const SEAL: Seal = Seal;
+            const SEAL: Seal = Seal;
 
             #[inline]
             fn policy(&self) -> Policy {
@@ -252,8 +252,8 @@ macro_rules! whole_numbers {
     ($($integer:ty)*) => {$(
         #[diagnostic::do_not_recommend]
         impl WholeNumber for $integer {
-    const SEAL: Seal = Seal;
-}
+            const SEAL: Seal = Seal;
+        }
     )*};
 }
 

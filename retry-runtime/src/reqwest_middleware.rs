@@ -17,21 +17,20 @@
 use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use ::http::Extensions;
 use ::reqwest_middleware::{Error, Middleware, Next, Result};
 use reqwest::{Request, Response, Url};
 
-use crate::classify::{ErrorText, Verdict};
+use crate::classify::{Reading, known};
 use crate::http::HttpError;
 use crate::http::head::Head;
-use crate::http::middleware::{Course, Repeat, Settings, hint_in, setters};
-use crate::{Breaker, Cooldown, Policy, platform};
+use crate::http::middleware::{Repeat, Settings, setters};
+use crate::{Breaker, Cooldown, Policy, Refused, Runner, Transient};
 
 type ErrorTest = Arc<dyn Fn(&Error) -> bool + Send + Sync>;
 
-/// Retries the replies and `reqwest::Error`s that are [transient](crate::Transient), and obeys hints such as
+/// Retries the replies and `reqwest::Error`s that are [transient](Transient), and obeys hints such as
 /// `Retry-After`. A call that gives up returns its last reply or error. Its name in events is `reqwest`.
 ///
 /// A POST, a PATCH or any other method that is not idempotent is repeated only if it has an `Idempotency-Key`, or
@@ -70,48 +69,88 @@ impl RetryMiddleware {
     }
 
     /// Asks `breaker` before each attempt, and tells it each result. A call that it stops before an attempt
-    /// returns an `Error::Middleware` that holds a [`Refused`](crate::Refused).
+    /// returns an `Error::Middleware` that holds a [`Refused`].
     pub fn breaker(mut self, breaker: impl Borrow<Breaker> + Send + Sync + 'static) -> Self {
         self.settings.breaker = Some(Arc::new(breaker));
         self
     }
 
-    /// Shares hints with the other calls on `cooldown`, which stops a call as a [`breaker`](Self::breaker) does.
+    /// Shares bans with the other calls on `cooldown`, which stops a call as a [`breaker`](Self::breaker) does.
     pub fn cooldown(mut self, cooldown: impl Borrow<Cooldown> + Send + Sync + 'static) -> Self {
         self.settings.cooldown = Some(Arc::new(cooldown));
         self
     }
 
-    fn judge(&self, error: &Error) -> Verdict {
-        let verdict = match error {
-            Error::Reqwest(error) => Verdict::of(error),
-            Error::Middleware(error) => Verdict::default().hint(hint_in(error.as_ref())),
-        };
-        self.when.as_ref().map_or(verdict, |test| verdict.retry_if(test(error)))
-    }
-
-    /// Answers with the wait before `copy` is sent, or ends the call.
-    fn settle(
+    /// Sorts the result of a request to `url` into a success and a failure.
+    fn judge(
         &self,
-        course: &mut Course,
-        copy: Option<&Request>,
-        result: &Result<Response>,
-    ) -> Option<Duration> {
-        let repeat = || copy.map_or(Repeat::Never, |copy| Repeat::of(copy.method(), copy.headers()));
-        let reply = match result {
-            Ok(reply) => reply,
-            Err(error) => {
-                return course.fail(&self.settings, repeat(), self.judge(error), ErrorText::Display(error));
+        result: Result<Response>,
+        url: Option<&Url>,
+    ) -> std::result::Result<Response, Box<Failed>> {
+        let (reading, is_retried) = match result {
+            Ok(reply) if !head(&reply).is_error() => return Ok(reply),
+            Ok(ref reply) => {
+                let (mut reading, is_retried) = self.settings.judge(head(reply));
+                // A server that has redirected the request has acted on it, whatever the next one says.
+                reading.no_effect &= url.is_none_or(|url| as_sent(url) == as_sent(reply.url()));
+                (reading, is_retried)
+            }
+            Err(ref error) => {
+                let (reading, is_transient) = match error {
+                    Error::Reqwest(error) => (Reading::of(error), error.is_transient()),
+                    Error::Middleware(error) => (known::read(error.as_ref()), false),
+                };
+                (reading, self.when.as_ref().map_or(is_transient, |test| test(error)))
             }
         };
-        let head = Head { status: reply.status(), headers: reply.headers() };
-        if !head.is_error() {
-            course.succeed(&self.settings);
-            return None;
-        }
-        let redirected = copy.is_some_and(|copy| as_sent(copy.url()) != as_sent(reply.url()));
-        course.fail_with_reply(&self.settings, repeat(), head, redirected)
+        Err(Box::new(Failed { result, reading, is_retried }))
     }
+
+    fn runner(&self, repeat: Repeat) -> Runner<'_, Box<Failed>> {
+        let settings = &self.settings;
+        let mut runner =
+            Runner::<Box<Failed>>::new(settings.site_for(repeat), |it| it.reading, |it| it.is_retried);
+        if let Some(budget) = settings.budget() {
+            runner = runner.budget(budget);
+        }
+        if let Some(breaker) = settings.breaker() {
+            runner = runner.breaker(breaker);
+        }
+        if let Some(cooldown) = settings.cooldown() {
+            runner = runner.cooldown(cooldown);
+        }
+        runner.log_error()
+    }
+}
+
+/// A reply with an error status, or an error. The last one is the call's result.
+struct Failed {
+    result: Result<Response>,
+    reading: Reading,
+    is_retried: bool,
+}
+
+impl From<Refused> for Box<Failed> {
+    fn from(refused: Refused) -> Self {
+        Self::new(Failed {
+            result: Err(Error::middleware(refused)),
+            reading: Reading::of(&refused),
+            is_retried: false,
+        })
+    }
+}
+
+impl fmt::Display for Failed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.result {
+            Ok(reply) => head(reply).fmt(f),
+            Err(error) => error.fmt(f),
+        }
+    }
+}
+
+fn head(reply: &Response) -> Head<'_> {
+    Head { status: reply.status(), headers: reply.headers() }
 }
 
 /// A fragment is not sent, and a reply's URL has none.
@@ -124,30 +163,22 @@ fn as_sent(url: &Url) -> Option<&str> {
 impl Middleware for RetryMiddleware {
     async fn handle(
         &self,
-        mut request: Request,
+        request: Request,
         extensions: &mut Extensions,
         next: Next<'_>,
     ) -> Result<Response> {
-        let mut course = Course::start(&self.settings);
-        loop {
-            let wait = match course.admit(&self.settings) {
-                Ok(Some(pause)) => pause.wait(),
-                Ok(None) => {
-                    let copy = request.try_clone();
-                    let result = course.pass().around(next.clone().run(request, extensions)).await;
-                    let wait = self.settle(&mut course, copy.as_ref(), &result);
-                    let Some((wait, copy)) = wait.zip(copy) else { return result };
-                    request = copy;
-                    wait
-                }
-                Err(stop) => {
-                    let refused = course.refused(stop);
-                    course.give_up(&self.settings, stop, ErrorText::Display(&refused));
-                    return Err(Error::middleware(refused));
-                }
-            };
-            platform::sleep(wait).await;
-        }
+        let copy = request.try_clone();
+        let repeat = copy.as_ref().map_or(Repeat::Never, |copy| Repeat::of(copy.method(), copy.headers()));
+        let (mut first, url) = (Some(request), copy.as_ref().map(|copy| copy.url().clone()));
+        // One attempt runs at a time, but a closure cannot lend to its future.
+        let extensions = tokio::sync::Mutex::new(extensions);
+        let (extensions, url) = (&extensions, url.as_ref());
+        let call = self.runner(repeat).call(move |_| {
+            let request = first.take().or_else(|| copy.as_ref()?.try_clone());
+            let (request, next) = (request.expect("a request with no copy has one attempt"), next.clone());
+            async move { self.judge(next.run(request, *extensions.lock().await).await, url) }
+        });
+        call.await.or_else(|failed| failed.result)
     }
 }
 

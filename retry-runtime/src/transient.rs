@@ -3,6 +3,8 @@
 use core::convert::Infallible;
 use core::time::Duration;
 
+use crate::classify::Signs;
+
 /// An error that knows whether trying again can help.
 ///
 /// A function whose error type has this trait needs no `on`. [`#[derive(Transient)]`](macro@crate::Transient)
@@ -31,6 +33,12 @@ pub trait Transient {
     fn __retry_status(&self) -> Option<u16> {
         None
     }
+
+    /// What this crate knows of the errors that it has implemented this trait for. Not public API.
+    #[doc(hidden)]
+    fn __retry_signs(&self) -> Signs {
+        Signs::NONE
+    }
 }
 
 impl Transient for Infallible {
@@ -56,6 +64,10 @@ macro_rules! through_pointers {
 
             fn __retry_status(&self) -> Option<u16> {
                 (**self).__retry_status()
+            }
+
+            fn __retry_signs(&self) -> Signs {
+                (**self).__retry_signs()
             }
         }
     )*};

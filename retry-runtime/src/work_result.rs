@@ -1,6 +1,7 @@
 //! A result for background work.
 
 use crate::Transient;
+use crate::classify::{Kind, Signs};
 
 /// The result of background work that decides for itself whether to run again.
 ///
@@ -34,5 +35,13 @@ pub enum WorkResult {
 impl Transient for WorkResult {
     fn is_transient(&self) -> bool {
         *self == Self::Retry
+    }
+
+    /// Work that has said `Failure` is not run again, whatever the options say.
+    fn __retry_signs(&self) -> Signs {
+        match self {
+            Self::Retry => Signs::NONE,
+            Self::Success | Self::Failure(_) => Signs { is_forbidden: true, ..Signs::of_kind(Kind::Answer) },
+        }
     }
 }

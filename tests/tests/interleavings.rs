@@ -2,10 +2,10 @@
 //!
 //! Shuttle runs atomics as `SeqCst`. That is enough: each has one atomic, which guards no other memory.
 
-#[path = "../../retry-runtime/src/parts/cooldown/ban.rs"]
+#[path = "../../retry-runtime/src/options/cooldown/ban.rs"]
 #[allow(dead_code, reason = "only the states are checked")]
 mod ban;
-#[path = "../../retry-runtime/src/parts/breaker/circuit.rs"]
+#[path = "../../retry-runtime/src/options/breaker/circuit.rs"]
 #[allow(dead_code, unreachable_pub, reason = "only the states are checked")]
 mod circuit;
 
@@ -202,8 +202,11 @@ fn left(bans: &Bans) -> Option<Duration> {
 fn of_two_hints_the_longer_holds_and_one_ban_begins() {
     in_many_orders(|| {
         let bans = Arc::new(Bans::new());
-        let (short, long) =
-            race(&bans, |bans| bans.extend(secs(1), false), |bans| bans.extend(secs(9), false));
+        let (short, long) = race(
+            &bans,
+            |bans| bans.extend(secs(1), secs(1), false),
+            |bans| bans.extend(secs(9), secs(9), false),
+        );
         assert_eq!((short != long, left(&bans)), (true, Some(secs(9))));
     });
 }
@@ -212,9 +215,9 @@ fn of_two_hints_the_longer_holds_and_one_ban_begins() {
 fn clearing_an_old_ban_loses_no_new_one() {
     in_many_orders(|| {
         let bans = Arc::new(Bans::new());
-        bans.extend(secs(1), false);
+        bans.extend(secs(1), secs(1), false);
         pass(1);
-        let (_, has_begun) = race(&bans, left, |bans| bans.extend(secs(9), false));
+        let (_, has_begun) = race(&bans, left, |bans| bans.extend(secs(9), secs(9), false));
         assert_eq!((has_begun, left(&bans)), (true, Some(secs(9))));
     });
 }

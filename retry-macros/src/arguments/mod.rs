@@ -2,8 +2,8 @@
 
 mod names;
 mod parameter;
-mod parts;
 mod patterns;
+mod readers;
 mod uses;
 
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
@@ -15,6 +15,7 @@ use parameter::Kind;
 pub(crate) use parameter::{Parameter, parameters};
 use uses::Use;
 
+use crate::errors::Errors;
 use crate::locate::Work;
 use crate::parse::Options;
 use crate::tokens::{group, reprinted, substitute, words};
@@ -58,7 +59,7 @@ fn is_listed(list: &[Ident], parameter: &Parameter) -> bool {
     list.iter().any(|name| *name == parameter.written_name())
 }
 
-fn treatment(parameter: &Parameter, used: Use, options: &Options, work: &Work) -> Treatment {
+fn treatment(parameter: &Parameter, used: &Use, options: &Options, work: &Work) -> Treatment {
     let (is_kept, is_mut) = (is_listed(&options.keep, parameter), parameter.mutability.is_some());
     let is_receiver = parameter.is_receiver();
     // A borrow that outlives the attempt rules out a unique one that the body did not ask for.
@@ -87,6 +88,28 @@ fn treatment(parameter: &Parameter, used: Use, options: &Options, work: &Work) -
     }
 }
 
+/// Refuses a `drop` that would drop only a clone. The body may count on it, as to close a channel.
+pub(crate) fn check_drops(parameters: &[Parameter], options: &Options, work: &Work, errors: &mut Errors) {
+    let block =
+        words(work.body.stream()).contains("drop").then(|| syn::parse2::<Block>(work.body.to_token_stream()));
+    let Some(Ok(mut block)) = block else { return };
+    for (parameter, used) in parameters.iter().zip(uses::mend(&mut block, parameters)) {
+        let is_named = is_listed(&options.clone, parameter) || is_listed(&options.keep, parameter);
+        let is_owned = matches!(parameter.kind, Kind::Owned | Kind::Counted);
+        let is_cloned =
+            used.field_given_away || treatment(parameter, &used, options, work) == Treatment::Clone;
+        let Some(call) = used.dropped.filter(|_| is_owned && is_cloned && !is_named) else { continue };
+        let advice = match parameter.is_receiver() {
+            true => "drop it outside this function, or keep it in an `Option` and `take` it".into(),
+            false => format!(
+                "make the value inside the body, or write `clone({})` if that does no harm",
+                parameter.name
+            ),
+        };
+        errors.on(call, format_args!("this drops only one attempt's clone, while the original lives until the call ends, so a channel would stay open; {advice}"));
+    }
+}
+
 pub(crate) fn lend(
     mut parameters: Vec<Parameter>,
     options: &Options,
@@ -111,13 +134,13 @@ pub(crate) fn lend(
     let returns_borrow = may_borrow(&work.output) || words(work.output.to_token_stream()).contains("Self");
     let (mut mended, mut renames_self) = (Vec::new(), false);
     for (parameter, used) in parameters.iter().zip(uses) {
-        let (treatment, name) = (treatment(parameter, used, options, work), &parameter.name);
+        let (treatment, name) = (treatment(parameter, &used, options, work), &parameter.name);
         // Naming a parameter that the body does not would hide the warning that it is unused.
         if !used.named && treatment != Treatment::Clone {
             continue;
         }
         let takes_parts =
-            used.part_given_away && !is_listed(&options.keep, parameter) && treatment != Treatment::Clone;
+            used.field_given_away && !is_listed(&options.keep, parameter) && treatment != Treatment::Clone;
         let passes_self = name == "self"
             && used.given_away
             && parameter.kind == Kind::Unique
@@ -135,7 +158,7 @@ pub(crate) fn lend(
         }
         renames_self |= treatment == Treatment::Reborrow && name == "self";
         lending.may_return_unique |= returns_borrow && parameter.is_never_cloned();
-        lending.add(parameter, used, treatment, options);
+        lending.add(parameter, &used, treatment, options);
     }
 
     if let Some(mut block) = block.filter(|_| !mended.is_empty()) {
@@ -153,7 +176,7 @@ pub(crate) fn lend(
 }
 
 impl Lending {
-    fn add(&mut self, parameter: &Parameter, used: Use, treatment: Treatment, options: &Options) {
+    fn add(&mut self, parameter: &Parameter, used: &Use, treatment: Treatment, options: &Options) {
         let Parameter { name, mutability, kind, .. } = parameter;
         let span = name.span();
         let allow_name =
@@ -166,6 +189,9 @@ impl Lending {
         let rebind =
             code!(#attributes #allow_mut #[allow(clippy::shadow_reuse, clippy::shadow_same)] let #mutability);
 
+        if let Some(check) = readers::check(parameter).filter(|_| !is_listed(&options.keep, parameter)) {
+            self.before_loop.extend(code!(#attributes let () = #check;));
+        }
         self.may_move |= treatment != Treatment::Clone && matches!(kind, Kind::Owned | Kind::Counted);
         if mutability.is_some() && matches!(treatment, Treatment::Clone | Treatment::Reborrow) {
             // This counts as a use of the parameter's `mut`. The lint then judges the attempt's own.

@@ -1,27 +1,11 @@
-//! What the name of a method or a macro suggests that it does with a value.
+//! What the name of a method suggests that it does with a value.
 
-use super::parameter::Parameter;
+use super::parameter::{Kind, Parameter};
 
-/// By Rust's convention, these take `self`.
-pub(super) fn converts(method: &str) -> bool {
-    matches!(method, "into" | "try_into") || method.starts_with("into_")
-}
-
-/// These take an `Option` or a `Result` by value, but other types have them too.
-pub(super) fn unwraps(method: &str) -> bool {
-    method == "expect" || method.starts_with("unwrap") || method.starts_with("ok_or")
-}
-
-/// By Rust's convention, these borrow.
-pub(super) fn borrows(method: &str) -> bool {
-    matches!(method, "clone" | "len" | "iter" | "get" | "contains")
-        || ["as_", "is_", "to_"].iter().any(|prefix| method.starts_with(prefix))
-}
-
-/// These borrow their arguments.
-pub(super) fn formats(name: &str) -> bool {
-    matches!(name, "format" | "panic" | "trace" | "debug" | "info" | "warn" | "error")
-        || ["print", "eprint", "write", "assert"].iter().any(|prefix| name.starts_with(prefix))
+/// Whether a method takes `self`, by Rust's convention or as those of `Option` and `Result` do.
+pub(super) fn takes_self(method: &str) -> bool {
+    matches!(method, "into" | "try_into" | "expect")
+        || ["into_", "unwrap", "ok_or"].iter().any(|prefix| method.starts_with(prefix))
 }
 
 /// Whether a method takes a whole parameter by value, as far as its name and the parameter's type tell.
@@ -33,12 +17,13 @@ pub(super) fn consumes(method: &str, receiver: &Parameter) -> bool {
         }
         "Vec" | "Box" | "String" => false,
         _ => {
-            receiver.mentions(&["Iterator", "Range", "RangeInclusive"])
+            receiver.kind == Kind::Owned
+                && receiver.mentions(&["Iterator", "Range", "RangeInclusive"])
                 && !matches!(
                     method,
                     "clone" | "len" | "size_hint" | "contains" | "is_empty" | "start" | "end"
                 )
         }
     };
-    converts(method) || unwraps(method) || is_adapter
+    takes_self(method) || is_adapter
 }

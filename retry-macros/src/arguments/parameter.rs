@@ -33,9 +33,6 @@ pub(super) enum Kind {
     Owned,
 }
 
-/// Stands for the name of a tuple or an array.
-const SEQUENCE: &str = "(…)";
-
 #[derive(Clone)]
 pub(crate) struct Parameter {
     pub(crate) name: Ident,
@@ -43,7 +40,7 @@ pub(crate) struct Parameter {
     /// Its own, and those of the patterns around it.
     pub(super) attributes: Vec<Attribute>,
     pub(super) kind: Kind,
-    /// The name of its type, such as `Option`, or [`SEQUENCE`]. It is empty if the type is not written.
+    /// The name of its type, such as `Option`. It is empty if the type is not a path, or is not written.
     pub(super) head: String,
     /// The names in its type and in that type's bounds.
     pub(super) words: BTreeSet<String>,
@@ -83,12 +80,6 @@ impl Parameter {
         cfgs.filter(|it| words(it.clone()).contains("cfg")).map(|it| it.to_string()).collect()
     }
 
-    /// Whether `pattern`, matched against it, shows that its type is no alias of a reference.
-    pub(super) fn is_no_reference(&self, pattern: &Pat) -> bool {
-        matches!(&*self.head, SEQUENCE | "Option" | "Result")
-            || words(pattern.to_token_stream()).contains(&self.head)
-    }
-
     pub(super) fn mentions(&self, names: &[&str]) -> bool {
         names.iter().any(|name| self.words.contains(*name))
     }
@@ -107,14 +98,13 @@ impl Parameter {
         generics: &Generics,
     ) -> Self {
         let kind = ty.map_or(Kind::Owned, kind_of);
-        let is_sequence = matches!(ty.map(bare), Some(Type::Tuple(_) | Type::Array(_)));
         Self {
             name: name.clone(),
             mutability,
             attributes: attributes.to_vec(),
             kind,
-            head: if is_sequence { SEQUENCE.into() } else { ty.map(head).unwrap_or_default() },
-            words: ty.filter(|_| kind == Kind::Owned).map(|ty| with_bounds(ty, generics)).unwrap_or_default(),
+            head: ty.map(head).unwrap_or_default(),
+            words: ty.map(|ty| with_bounds(ty, generics)).unwrap_or_default(),
             is_opaque: kind == Kind::Owned && ty.is_some_and(is_opaque),
             local: None,
         }

@@ -1,24 +1,49 @@
-//! What may hold an attempt back: a condition, the parts, and then the store.
+//! What comes before an attempt: all that may hold it back, and then its beginning.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 use super::Loop;
-use crate::parse::{Role, Step};
+use crate::parse::Key;
 use crate::types::nameable;
 
 impl Loop<'_> {
     /// After any pause it starts the loop again, since what held before may hold no longer.
-    pub(super) fn admit(&self) -> TokenStream {
-        let (condition, parts, claim) = (self.condition(), self.admit_parts(), self.store_claim());
-        code!(#condition #parts #claim)
+    pub(super) fn before_attempt(&self) -> TokenStream {
+        let (condition, admission, claim) = (self.condition(), self.admission(), self.store_claim());
+        let (site, shared) = (&self.site, self.shared());
+        let mut admit = code!(#condition #admission #claim);
+        let context = self
+            .options
+            .context
+            .as_ref()
+            .map(|_| code!(__retry::enter_attempt(&mut __retry_context, &__retry_call.attempt(#site));));
+        if self.options.recoveries.is_empty() {
+            let scope = self.has_scope().then(|| code!(let __retry_scope =));
+            return code!(#admit #context #scope __retry_call.begin(#site, #shared););
+        }
+        if !admit.is_empty() {
+            admit = code!(if !__retry::Recovery::has_succeeded(&__retry_recoveries) { #admit });
+        }
+        code! {
+            let __retry_scope = if __retry::Recovery::due(&__retry_recoveries).is_some() {
+                __retry::Shared::begin_recovery(#shared)
+            } else {
+                #admit
+                #context
+                __retry_call.begin(#site, #shared)
+            };
+        }
     }
 
     fn condition(&self) -> Option<TokenStream> {
-        let (condition, place) = (self.options.get("wait_for")?, self.options.span("wait_for"));
-        let (site, parts, timer) = (&self.site, self.parts(&[Step::Wait]), self.timer());
-        let can_end = self.options.schedule.plan().deadline.is_some()
-            || ["policy", "within", "cancel"].iter().any(|name| self.options.has(name));
+        let options = self.options;
+        let (condition, place) = (options.wait_for.as_ref()?, options.span(Key::WaitFor));
+        let (site, interrupts, timer) = (&self.site, self.interrupts(), self.timer());
+        let can_end = options.schedule.plan().deadline.is_some()
+            || options.policy.is_some()
+            || options.within.is_some()
+            || options.cancel.is_some();
         // Otherwise only an inherited deadline could end the call here, and does so if the error allows.
         let output = nameable(&self.work.output);
         let refusal = match can_end {
@@ -32,7 +57,7 @@ impl Loop<'_> {
             __retry::FinishesWhenMet::check(__retry::Met((#condition).await).answer());
         });
         let waited = self.store_hold_for(
-            code!(__retry::wait_for(__retry_next, #parts, __retry_refusal.is_some(), #timer, #met)),
+            code!(__retry::wait_for(__retry_next, #interrupts, __retry_refusal.is_some(), #timer, #met)),
         );
         let refused = self.refused(&code!(__retry_refusal));
         Some(code! {
@@ -40,45 +65,40 @@ impl Loop<'_> {
             match (#waited, __retry_refusal) {
                 (__retry::Ok(true), _) => {}
                 (__retry::Err(__retry_stop), __retry::Some(__retry_refusal)) => #refused,
-                _ => continue,
+                _ => continue 'call,
             }
         })
     }
 
-    fn admit_parts(&self) -> Option<TokenStream> {
-        let mut admitting = self
-            .options
-            .in_effect()
-            .filter(|(spec, ..)| matches!(spec.role, Role::Part(steps, _) if steps.contains(&Step::Admit)));
-        let place = admitting.next()?.1.key.span();
-        let refused = self.refused(&code!(@place => __retry::FromRefused::refused));
-        let (site, parts, postpone) = (&self.site, self.parts(&[Step::Admit]), self.store_postpone());
+    /// Asks the cooldown and the breaker.
+    fn admission(&self) -> Option<TokenStream> {
+        let asked =
+            self.options.in_effect().find(|(spec, _)| matches!(spec.key, Key::Cooldown | Key::Breaker));
+        let refused = self.refused(&code!(@asked?.1.key.span() => __retry::FromRefused::refused));
+        let (site, shared, postpone) = (&self.site, self.shared(), self.store_postpone());
         let waited = self.pause(&code!(__retry_pause));
-        let waited = if self.has_parts(Step::Interrupt) {
-            waited
-        } else {
-            code!({ let _ = #waited; __retry::Ok(()) })
+        let waited = match self.options.cancel {
+            Some(_) => code!(if let __retry::Err(__retry_stop) = #waited { #refused; }),
+            None => code!(let _ = #waited;),
         };
         Some(code! {
-            let __retry_admission = __retry_call.admit(#site, #parts).transpose();
-            if let __retry::Some(__retry_admission) = __retry_admission {
-                let __retry_waited = match __retry_admission {
-                    __retry::Ok(__retry_pause) => {
-                        let __retry_wait = __retry_pause.wait();
-                        #postpone
-                        #waited
-                    }
-                    __retry::Err(__retry_stop) => __retry::Err(__retry_stop),
+            'admit: {
+                let __retry_pause = match __retry_call.before_attempt(#site, #shared) {
+                    __retry::Admission::Run => break 'admit,
+                    __retry::Admission::Hold(__retry_pause) => __retry_pause,
+                    __retry::Admission::Stop(__retry_stop) => #refused,
                 };
-                let __retry::Err(__retry_stop) = __retry_waited else { continue };
-                #refused;
+                let __retry_wait = __retry_pause.wait();
+                #postpone
+                #waited
+                continue 'call;
             }
         })
     }
 
     /// Ends the call for `__retry_stop`, with the error that `convert` makes.
     fn refused(&self, convert: &TokenStream) -> TokenStream {
-        let failure = self.failure(code!(@convert.span() => #convert(__retry_call.refused(__retry_stop))));
-        code!(break 'call (#failure, __retry_stop))
+        let last = self.as_last(code!(@convert.span() => #convert(__retry_call.refused(__retry_stop))));
+        code!(break 'call (#last, __retry_stop))
     }
 }

@@ -1,13 +1,19 @@
-//! Writes the loop that drives the runtime's protocol. It holds no policy logic, and an absent option adds
-//! nothing to it.
+//! Writes the loop that drives the runtime's steps. It holds no rule of retrying, and an absent option adds nothing
+//! to it.
+//!
+//! [`Loop::in_steps`] is the template. Each of the other files fills in some of its lines.
 
 mod admit;
 mod attempt;
+mod hooks;
 mod judge;
+mod recover;
 mod rule;
+mod run;
+mod shared;
 mod site;
-mod slots;
 mod store;
+mod wait;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
@@ -17,16 +23,13 @@ use syn::spanned::Spanned;
 
 use crate::arguments::Lending;
 use crate::locate::Work;
-use crate::parse::{Function, Lent, Options, Role, Step};
+use crate::parse::{Function, Key, Options};
 use crate::tokens::{located, substitute};
+use crate::types::nameable;
 
 /// The statements that replace the user's.
 pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending: &Lending) -> TokenStream {
     let site::Site { definition, reference, cases } = site::site(options, &function.signature);
-    let parts = options.in_effect().filter_map(|(spec, _, value)| match spec.role {
-        Role::Part(steps, lend) => Some((steps, lend(value, options))),
-        _ => None,
-    });
     let template = Loop {
         options,
         signature: &function.signature,
@@ -34,15 +37,15 @@ pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending:
         site: reference,
         cases,
         attempt: attempt::attempt(options, work, lending),
-        parts: parts.collect(),
     };
-    let (import, template) = (options.import(), template.within(template.code()));
-    let mut body = code!(#definition #template);
+    let call = if template.is_plain() { template.plain() } else { template.in_steps() };
+    let (import, call) = (options.import(), template.within(call));
+    let mut body = code!(#definition #call);
     if let Some(receiver) = &lending.receiver {
         body = substitute(body, &|ident| (ident == "self").then(|| receiver.to_token_stream()));
     }
     // Only the runtime knows its features. Without the one that is needed, it gives one error for the lot.
-    for (spec, argument, _) in options.in_effect() {
+    for (spec, argument) in options.in_effect() {
         if let Some(gate) = spec.feature {
             let gate = Ident::new(gate, Span::mixed_site().located_at(argument.key.span()));
             body = code!(@argument.key.span() => __retry::#gate!({ #body }));
@@ -52,208 +55,157 @@ pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending:
     code!(#import #(#host)* #body)
 }
 
-/// Only the runtime knows its target. On bare metal each of these is an error, and elsewhere nothing.
-fn host_checks(options: &Options) -> Vec<TokenStream> {
-    let lacks = |key: &Ident, needed| {
-        (key.span(), format!("`{key}` needs {needed}, which this target lacks; remove it"))
-    };
-    let mut checks: Vec<_> = options
-        .in_effect()
-        .filter_map(|(spec, argument, _)| Some(lacks(&argument.key, spec.host?)))
-        .collect();
-    for schedule in options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]) {
-        let clocked = [Field::Deadline, Field::ResetAfter].map(|field| schedule.setting(field));
-        checks.extend(clocked.into_iter().flatten().map(|setting| lacks(&setting.key, "a clock")));
-        if let Some(jitter) = schedule
-            .setting(Field::Jitter)
-            .filter(|_| schedule.plan().jitter.is_some() && !options.has("seed"))
-        {
-            let message = "this target has no random numbers; add `seed = …`, a `u64` that differs between devices, such as a serial number";
-            checks.push((jitter.key.span(), message.into()));
-        }
-    }
-    checks.into_iter().map(|(span, message)| code!(@span => __retry::needs_host!(#message);)).collect()
-}
-
 struct Loop<'a> {
     options: &'a Options,
     signature: &'a Signature,
     work: &'a Work,
     /// An expression of type `&Site`.
     site: TokenStream,
-    /// For each case, an expression of type `&Plan`.
-    cases: Vec<TokenStream>,
+    /// An expression of type `&[Plan]`, if there are cases.
+    cases: Option<TokenStream>,
     attempt: attempt::Attempt,
-    parts: Vec<(&'static [Step], Lent)>,
 }
 
 impl Loop<'_> {
-    /// The one template. The failure and the attempt's locals are dropped before the wait.
-    fn code(&self) -> TokenStream {
-        let (setup, admit, begin, wait) = (self.setup(), self.admit(), self.begin(), self.wait());
-        let kept = if self.has_parts(Step::Interrupt) {
-            code!((__retry_wait, __retry_failure))
+    /// The loop. `__retry_last` is the latest error, or with `until` a `Result` that may hold a value.
+    ///
+    /// It is declared in the inner block, so that it is dropped before a wait or a recovery, as the attempt's locals
+    /// are. Only `cancel` keeps it for longer.
+    fn in_steps(&self) -> TokenStream {
+        let (site, shared, text) = (&self.site, self.shared(), self.text());
+        let (setup, before_attempt, bind_context) =
+            (self.setup(), self.before_attempt(), self.bind_context());
+        let (attempt_or_recovery, not_ready) = (self.attempt_or_recovery(), self.not_ready());
+        let (value, error) =
+            (self.outcome("from_value", code!(__retry_value)), self.as_last(code!(__retry_error)));
+        let (failure, shared_for_failure) = (self.failure(), self.shared_for_failure());
+        let (wait_for_renewal, on_retry, wait) = (self.wait_for_renewal(), self.on_retry(), self.wait());
+        let (on_give_up, result) = (self.on_give_up(), self.result());
+        let (store_success, store_error) = (self.store_success(), self.store_error());
+        let (store_wait, store_stop) = (self.store_wait(), self.store_stop());
+        let kept = if self.options.cancel.is_some() {
+            code!((__retry_wait, __retry_last))
         } else {
             code!(__retry_wait)
         };
-        let (end, between, ending) = if self.is_plain() {
-            (code!(), self.settle(), code!())
-        } else {
-            (code!(let (__retry_failure, __retry_stop) = 'call:), self.steps(&kept), self.ending())
-        };
         code! {
             #setup
-            #end loop {
-                #admit
-                let #kept = { #begin #between };
+            let (__retry_last, __retry_stop) = 'call: loop {
+                #before_attempt
+                let #kept = {
+                    #bind_context
+                    let (__retry_outcome, __retry_seen) = #attempt_or_recovery;
+                    let __retry_last = match __retry_outcome {
+                        #not_ready
+                        __retry::Ok(__retry_value) => {
+                            #store_success
+                            __retry_call.on_success(#site, #shared);
+                            return #value;
+                        }
+                        __retry::Err(__retry_error) => #error,
+                    };
+                    #store_error
+                    let __retry_next = {
+                        let __retry_failure = #failure;
+                        __retry_call.on_failure(#site, #shared_for_failure, &__retry_failure, #text)
+                    };
+                    let __retry_wait = match __retry_next {
+                        __retry::Next::Wait(__retry_wait) => __retry_wait,
+                        __retry::Next::Stop(__retry_stop) => break 'call (__retry_last, __retry_stop),
+                        __retry::Next::Recover => {
+                            #wait_for_renewal
+                            continue 'call;
+                        }
+                    };
+                    #store_wait
+                    #on_retry
+                    #kept
+                };
                 #wait
-            }
-            #ending
-        }
-    }
-
-    /// Whether every slot is empty, so that the steps collapse to one call.
-    fn is_plain(&self) -> bool {
-        ![Step::Admit, Step::Wait].into_iter().any(|step| self.has_parts(step))
-            && self.options.hedge.is_none()
-            && !self.options.in_effect().any(|(spec, ..)| matches!(spec.role, Role::Slot))
-    }
-
-    fn settle(&self) -> TokenStream {
-        let (site, parts, run) = (&self.site, self.parts(&[Step::Decide, Step::End]), self.run());
-        let (outcome, rule) =
-            (self.outcome("examine", code!(__retry_outcome)), self.rule(&code!(__retry_outcome.probe)));
-        let text = if self.options.no_error_text { code!(no_text) } else { code!(text) };
-        code! {
-            let __retry_outcome = #run;
-            let __retry_outcome = #outcome;
-            match __retry_call.settle(#site, #parts, __retry_outcome.probe.#text(), #rule, __retry_outcome) {
-                __retry::Continue(__retry_wait) => __retry_wait,
-                __retry::Break(__retry_result) => return __retry_result,
-            }
-        }
-    }
-
-    fn steps(&self, kept: &TokenStream) -> TokenStream {
-        let (site, text, attempt) = (&self.site, self.text(), self.attempt());
-        let (deciding, ending) = (self.parts(&[Step::Decide]), self.parts(&[Step::End]));
-        let (not_ready, failure) = (self.not_ready(), self.failure(code!(__retry_error)));
-        let (delete, note, park) = (self.store_succeed(), self.store_note(), self.store_park());
-        let decide = or_stop(code!(__retry_call.decide(#site, #deciding, __retry_verdict, #text)));
-        let (value, on_retry) = (self.outcome("from_value", code!(__retry_value)), self.on_retry());
-        let judged = self.judged(code! {
-            #attempt
-            let __retry_failure = match __retry_outcome {
-                #not_ready
-                __retry::Ok(__retry_value) => {
-                    #delete
-                    __retry_call.succeed(#site, #ending);
-                    return #value;
-                }
-                __retry::Err(__retry_error) => #failure,
             };
-        });
-        code! {
-            #judged
-            #note
-            let __retry_wait = #decide;
-            #park
-            #on_retry
-            #kept
-        }
-    }
-
-    /// What follows the loop when the call has not succeeded.
-    fn ending(&self) -> TokenStream {
-        let (site, parts, text) = (&self.site, self.parts(&[Step::End]), self.text());
-        let (stored, on_give_up, result) = (self.store_stop(), self.on_give_up(), self.result());
-        code! {;
-            #stored
-            let __retry_info = __retry_call.give_up(#site, #parts, __retry_stop, #text);
+            #store_stop
+            let __retry_ending = __retry_call.finish(#site, #shared, __retry_stop, #text);
             #on_give_up
             #result
         }
     }
 
+    /// The same loop for a function that has no code of its own between the steps, which are then one call.
+    fn plain(&self) -> TokenStream {
+        let (site, shared, wait) = (&self.site, self.shared_for_failure(), self.wait());
+        let (setup, before_attempt, bind_context) =
+            (self.setup(), self.before_attempt(), self.bind_context());
+        let (run, probe) = (self.run_body(), code!(__retry_outcome.probe));
+        let (examined, reader, on) =
+            (self.outcome("examine", code!(__retry_outcome)), self.reader(&probe), self.main_on(&probe));
+        let text = if self.options.no_error_text { code!(no_text) } else { code!(text) };
+        code! {
+            #setup
+            loop {
+                #before_attempt
+                let __retry_wait = {
+                    #bind_context
+                    let (__retry_outcome, __retry_seen) = #run;
+                    let __retry_outcome = #examined;
+                    match __retry_call.settle(#site, #shared, (#probe.#text(), #reader, #on), (__retry_outcome, __retry_seen)) {
+                        __retry::Continue(__retry_wait) => __retry_wait,
+                        __retry::Break(__retry_result) => return __retry_result,
+                    }
+                };
+                #wait
+            }
+        }
+    }
+
+    fn is_plain(&self) -> bool {
+        use Key::*;
+        self.options.in_effect().all(|(spec, _)| match spec.key {
+            Policy | On | Within | Idempotent | Budget | InnerRetries | Context | Clone | Keep | Blocking
+            | Sleep | Seed | Name | Level | LogError | Doc | Crate => true,
+            When | Until | PollAfter | Case | Recover | Fallback | RetryAfter | AttemptTimeout | WaitFor
+            | Cooldown | Breaker | Hedge | Cancel | Control | OnRetry | OnGiveUp | Durable => false,
+        })
+    }
+
+    /// What comes once, before the loop.
     fn setup(&self) -> TokenStream {
-        let (site, lending, store) = (&self.site, &self.attempt.setup, self.store_setup());
-        let call = if self.is_timed() { code!(timed(#site)) } else { code!(COUNTED) };
-        let parts = self.parts.iter().map(|(_, lent)| &lent.setup);
-        let times = self.options.recoveries.iter().map(|recovery| recovery.times);
-        let recoveries =
-            self.options.has("recover").then(|| code!(let mut __retry_recoveries = [#(#times),*];));
-        code!(#lending let mut __retry_call = __retry::Call::#call; #(#parts)* #recoveries #store)
-    }
-
-    /// Whether the call needs a history.
-    fn is_timed(&self) -> bool {
-        let plan = self.options.schedule.plan();
-        ["policy", "durable", "case"].iter().any(|name| self.options.has(name))
+        let Self { options, site, attempt, .. } = self;
+        let plan = options.schedule.plan();
+        let needs_history = options.policy.is_some()
+            || options.durable.is_some()
+            || !options.cases.is_empty()
             || plan.deadline.or(plan.reset_after).is_some()
-            || plan.jitter == Some(Jitter::Decorrelated)
+            || plan.jitter == Some(Jitter::Decorrelated);
+        let call = if needs_history { code!(timed(#site)) } else { code!(COUNTED) };
+        let (arguments, shared, store) = (&attempt.setup, self.shared_setup(), self.store_setup());
+        code!(#arguments let mut __retry_call = __retry::Call::#call; #shared #store)
     }
 
-    fn begin(&self) -> Option<TokenStream> {
-        let (site, parts) = (&self.site, self.parts(&[Step::Begin]));
-        let context = self
-            .options
-            .context
-            .as_ref()
-            .filter(|_| self.options.hedge.is_none())
-            .map(|name| code!(let #name = &__retry_context;));
-        (self.is_timed() || self.has_parts(Step::Begin))
-            .then(|| code!(__retry_call.begin(#site, #parts); #context))
-    }
-
-    /// The wait after a failure.
-    fn wait(&self) -> TokenStream {
-        let waited = self.pause(&code!(__retry::Pause::retry(__retry_wait)));
-        let waited = if self.has_parts(Step::Interrupt) { or_stop(waited) } else { waited };
-        if self.has_parts(Step::Wait) { code!(let _ = #waited;) } else { code!(#waited;) }
-    }
-
-    /// Sits out `__retry_wait`. With a part that can interrupt it, this gives a `Result`.
-    fn pause(&self, pause: &TokenStream) -> TokenStream {
-        if self.options.blocking {
-            return code!(__retry::sleep_blocking(__retry_wait));
-        }
-        let (timer, parts) = (self.timer(), self.parts(&[Step::Wait]));
-        let mut wait = if self.options.has("sleep") {
-            code!(__retry::sleep_by(__retry_wait, #timer))
-        } else {
-            code!(__retry::sleep(__retry_wait))
+    /// The whole call, with its hooks, under its `within`.
+    fn within(&self, call: TokenStream) -> TokenStream {
+        let Some(time) = self.options.within.as_ref().map(site::amount) else { return call };
+        let call = self.typed(&call);
+        // A timeout compares itself with this, so the expression is evaluated once for both.
+        let (setup, time) = match self.options.attempt_timeout {
+            Some(_) => (code!(let __retry_within: __retry::Duration = #time;), code!(__retry_within)),
+            None => (code!(), time),
         };
-        if self.has_parts(Step::Wait) {
-            wait = code!(__retry_call.wait(#parts, #pause, #wait));
+        if self.options.blocking {
+            code!(__retry::within_blocking(#time, || #call))
+        } else {
+            code!(#setup __retry::within(#time, async #call).await)
         }
-        let wait = self.store_wait(wait);
-        code!(#wait.await)
     }
 
-    /// A function from a duration to a future.
-    fn timer(&self) -> TokenStream {
-        let own = |sleep: &TokenStream| code!(@sleep.span() => |__retry_wait| (#sleep)(__retry_wait));
-        self.options.get("sleep").map_or(code!(|__retry_wait| __retry::timer(__retry_wait)), own)
-    }
-
-    /// Calls that function.
-    fn timer_for(&self, time: &TokenStream) -> TokenStream {
-        self.options
-            .get("sleep")
-            .map_or(code!(__retry::timer(#time)), |sleep| code!(@sleep.span() => (#sleep)(#time)))
-    }
-
-    fn has_parts(&self, step: Step) -> bool {
-        self.parts.iter().any(|(steps, _)| steps.contains(&step))
-    }
-
-    /// The parts that have a say in any of `wanted`, as one.
-    fn parts(&self, wanted: &[Step]) -> TokenStream {
-        let parts = self.parts.iter().filter(|(steps, _)| steps.iter().any(|step| wanted.contains(step)));
-        parts
-            .map(|(_, lent)| lent.part.clone())
-            .reduce(|first, second| code!((#first, #second)))
-            .unwrap_or(code!(()))
+    /// A block with a return that is never taken, which gives it the function's type, for `?`.
+    fn typed(&self, statements: &TokenStream) -> TokenStream {
+        let output = nameable(&self.work.output);
+        code!({
+            if let __retry::Some(__retry_value) = __retry::None::<#output> {
+                return __retry_value;
+            }
+            #statements
+        })
     }
 
     /// A call to `ResultOrWorkResult`. All have one span, so that a wrong return type is reported once.
@@ -263,10 +215,32 @@ impl Loop<'_> {
     }
 }
 
-/// The value of a step that may end the call with the failure at hand.
-fn or_stop(step: TokenStream) -> TokenStream {
-    code!(match #step {
-        __retry::Ok(__retry_done) => __retry_done,
-        __retry::Err(__retry_stop) => break 'call (__retry_failure, __retry_stop),
+/// A statement for a step that may end the call, with the error at hand.
+fn or_stop(step: &TokenStream) -> TokenStream {
+    code!(if let __retry::Err(__retry_stop) = #step {
+        break 'call (__retry_last, __retry_stop);
     })
+}
+
+/// Only the runtime knows its target. On bare metal each of these is an error, and elsewhere nothing.
+fn host_checks(options: &Options) -> Vec<TokenStream> {
+    let lacks = |key: &Ident, needed| {
+        (key.span(), format!("`{key}` needs {needed}, which this target lacks; remove it"))
+    };
+    let mut checks: Vec<_> =
+        options.in_effect().filter_map(|(spec, argument)| Some(lacks(&argument.key, spec.host?))).collect();
+    let renewals = options.recoveries.iter().filter_map(|recovery| recovery.shared.as_ref());
+    checks.extend(renewals.map(|(key, _)| lacks(key, "a lock")));
+    for schedule in options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]) {
+        let clocked = [Field::Deadline, Field::ResetAfter].map(|field| schedule.setting(field));
+        checks.extend(clocked.into_iter().flatten().map(|setting| lacks(&setting.key, "a clock")));
+        if let Some(jitter) = schedule
+            .setting(Field::Jitter)
+            .filter(|_| schedule.plan().jitter.is_some() && options.seed.is_none())
+        {
+            let message = "this target has no random numbers; add `seed = …`, a `u64` that differs between devices, such as a serial number";
+            checks.push((jitter.key.span(), message.into()));
+        }
+    }
+    checks.into_iter().map(|(span, message)| code!(@span => __retry::needs_host!(#message);)).collect()
 }

@@ -7,7 +7,7 @@ use syn::{Pat, Path, Signature, Type};
 
 use crate::parse::{Alternative, Matcher};
 use crate::tokens::{display, located};
-use crate::types::{error_may_borrow, error_of, head, may_borrow};
+use crate::types::{error_may_borrow, error_of, head};
 
 pub(super) struct Rule<'a> {
     pub(super) on: Option<&'a Matcher>,
@@ -19,7 +19,7 @@ pub(super) struct Rule<'a> {
 }
 
 impl Rule<'_> {
-    /// An expression of type `Rule`, for the type that `probe` stands for.
+    /// An expression that implements `Matches`, for the type that `probe` stands for.
     pub(super) fn code(&self, probe: &TokenStream) -> TokenStream {
         let mut searches = Vec::new();
         let rule = match (self.on, self.has_when) {
@@ -29,12 +29,9 @@ impl Rule<'_> {
                 };
                 let on =
                     matcher.alternatives.iter().map(each).reduce(|first, second| code!((#first, #second)));
-                code!(#probe.rule(#on))
+                code!(#on)
             }
-            (None, true) => {
-                let every = self.every(probe);
-                code!(#probe.rule(#every))
-            }
+            (None, true) => code!(__retry::Every),
             (None, false) => {
                 let rule = default_rule(probe, error_of(self.output).unwrap_or(self.output).span());
                 // Any other error has `Transient` here, or has been refused already.
@@ -70,7 +67,7 @@ impl Rule<'_> {
             (wanted, test(subject, pattern))
         };
         let (wanted, test) = match alternative {
-            Alternative::Any => return self.every(probe),
+            Alternative::Any => return code!(__retry::Every),
             Alternative::Default => return default_rule(probe, span),
             Alternative::Status(cases) => return self.status(cases, span, probe, searches),
             Alternative::Pattern { pattern, of_type: None } => {
@@ -102,14 +99,6 @@ impl Rule<'_> {
             code!(@span => ({ #probe }).search_sources(#wanted))
         } else {
             code!(@span => #probe.search(#wanted))
-        }
-    }
-
-    fn every(&self, probe: &TokenStream) -> TokenStream {
-        if error_of(self.output).map_or_else(|| error_may_borrow(self.output), may_borrow) {
-            code!(#probe.every_borrowing())
-        } else {
-            code!(({ #probe }).every())
         }
     }
 

@@ -9,36 +9,49 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{GenericParam, Signature};
 
-use crate::parse::{Amount, Options, Schedule};
+use crate::parse::{Amount, Case, Options, Schedule};
 use crate::tokens::{flatten, starts_with_colons, words};
-use crate::validate::ZERO_TIMEOUT;
 
 pub(super) struct Site {
     pub(super) definition: TokenStream,
     /// An expression of type `&Site`.
     pub(super) reference: TokenStream,
-    /// For each case, an expression of type `&Plan`.
-    pub(super) cases: Vec<TokenStream>,
+    /// An expression of type `&[Plan]`, if there are cases.
+    pub(super) cases: Option<TokenStream>,
 }
 
 pub(super) fn site(options: &Options, signature: &Signature) -> Site {
     let main = policy(options, signature, &code!(__RETRY_PLAN));
     let (mut definition, mut value) = (main.checks, with_plan(options, signature, &main.plan));
     let mut is_constant = main.is_constant;
-    definition.extend(timeout_check(options, signature));
-    definition.extend(reset_warning(&options.schedule, &main.plan).filter(|_| main.is_constant));
-    let mut cases = Vec::new();
-    for (index, case) in options.cases.iter().enumerate() {
-        let name = |prefix| Ident::new(&format!("{prefix}_{index}"), Span::mixed_site()).into_token_stream();
-        let Policy { checks, plan, is_constant: is_item } =
-            policy(&case.options, signature, &name("__RETRY_PLAN"));
-        let name = name(if is_item { "__RETRY_CASE" } else { "__retry_case" });
-        let keyword = if is_item { code!(const) } else { code!(let) };
-        definition.extend(code!(#checks #keyword #name: __retry::Plan = #plan;));
-        value = code!(#value.with_case(&#name));
-        is_constant &= is_item;
-        cases.push(code!(&#name));
-    }
+    definition.extend(time_check(
+        options.attempt_timeout.as_ref(),
+        signature,
+        |time| code!(check_attempt_timeout(#time)),
+    ));
+    definition.extend(time_check(
+        options.hedge.as_ref(),
+        signature,
+        |time| code!(check_hedge(#time, __retry::None)),
+    ));
+    let cases = (!options.cases.is_empty()).then(|| {
+        let item =
+            |index| Ident::new(&format!("__RETRY_PLAN_{index}"), Span::mixed_site()).into_token_stream();
+        let each = |(index, case): (_, &Case)| policy(&case.options, signature, &item(index));
+        let policies: Vec<_> = options.cases.iter().enumerate().map(each).collect();
+        let (checks, plans) = (policies.iter().map(|it| &it.checks), policies.iter().map(|it| &it.plan));
+        let are_constant = policies.iter().all(|policy| policy.is_constant);
+        let (keyword, name) = if are_constant {
+            (code!(const), code!(__RETRY_CASES))
+        } else {
+            (code!(let), code!(__retry_cases))
+        };
+        definition.extend(code!(#(#checks)* #keyword #name: &[__retry::Plan] = &[#(#plans),*];));
+        value =
+            (0..policies.len()).fold(value.clone(), |value, index| code!(#value.with_case(&#name[#index])));
+        is_constant &= are_constant;
+        name
+    });
     let (site, reference) = if options.durable.is_some() {
         // A stored record brings the policy that it began with.
         (code!(let mut __retry_site = #value;), code!(&__retry_site))
@@ -64,7 +77,7 @@ fn policy(options: &Options, signature: &Signature, name: &TokenStream) -> Polic
     let is_generic = |constant: &TokenStream| needs_generics(constant, signature);
     let in_item = !schedule.settings.iter().filter_map(|setting| setting.constant.as_ref()).any(is_generic);
     // `cargo check` evaluates an item, but that cannot name `Self` or a generic. An inline constant can.
-    let (plan, checks) = match options.get("policy") {
+    let (plan, checks) = match &options.policy {
         Some(policy) => (
             code!(@policy.span() => __retry::plan_of(__retry::PolicyOrReference::policy(&(#policy)))),
             code!(),
@@ -79,14 +92,7 @@ fn policy(options: &Options, signature: &Signature, name: &TokenStream) -> Polic
             (code!(const { let plan = #plan; #(#checks)* plan }), code!())
         }
     };
-    Policy { checks, plan, is_constant: in_item && !options.has("policy") }
-}
-
-/// Policies with a `reset_after` that the deadline makes useless have compiled before, so it is no error.
-fn reset_warning(schedule: &Schedule, plan: &TokenStream) -> Option<TokenStream> {
-    let (reset, _) = schedule.setting(Field::ResetAfter).zip(schedule.setting(Field::Deadline))?;
-    let name = Ident::new("RESET_AFTER", reset.blame.span());
-    Some(code!(const _: () = __retry::Reset::<{ __retry::reset_can_retry(&#plan) }>::#name;))
+    Policy { checks, plan, is_constant: in_item && options.policy.is_none() }
 }
 
 fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream) -> TokenStream {
@@ -97,6 +103,7 @@ fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream) -> To
     let changes = [
         level.map(|level| code!(level: __retry::Level::#level)),
         options.not_idempotent.then(|| code!(idempotent: false)),
+        options.no_inner_retries.then(|| code!(inner_retries: false)),
         options.blocking.then(|| code!(blocking: true)),
     ];
     update(&code!(__retry::Site), changes, code!(__retry::Site::new(#name, #plan)))
@@ -174,14 +181,18 @@ fn fail(blame: &TokenStream, message: &TokenStream) -> TokenStream {
     code!(@blame.span() => __retry::panic!("{}", #message))
 }
 
-/// A timeout may also be a run-time value, so only a constant's path is checked.
-fn timeout_check(options: &Options, signature: &Signature) -> Option<TokenStream> {
-    let Some(Amount::Expression(limit)) = &options.attempt_timeout else { return None };
-    let name = syn::parse2::<syn::Path>(limit.clone()).ok()?.segments.last()?.ident.to_string();
-    let fail = fail(limit, &code!(#ZERO_TIMEOUT));
-    let check = code!(if __retry::Duration::is_zero(&#limit) { #fail });
+/// A timeout or a hedge may also be a run-time value, so only a constant's path gets the runtime's `check`.
+fn time_check(
+    time: Option<&Amount>,
+    signature: &Signature,
+    check: fn(&TokenStream) -> TokenStream,
+) -> Option<TokenStream> {
+    let Amount::Expression(time) = time? else { return None };
+    let name = syn::parse2::<syn::Path>(time.clone()).ok()?.segments.last()?.ident.to_string();
+    let (check, fail) = (check(time), fail(time, &code!(message)));
+    let check = code!(if let __retry::Err(message) = __retry::#check { #fail });
     (!name.contains(char::is_lowercase)).then(|| {
-        if needs_generics(limit, signature) { code!(const { #check };) } else { code!(const _: () = #check;) }
+        if needs_generics(time, signature) { code!(const { #check };) } else { code!(const _: () = #check;) }
     })
 }
 

@@ -27,6 +27,22 @@ pub(crate) struct Callback {
     /// A closure learns its parameters' types from a helper. A function is called, so that `&E` may coerce.
     pub(crate) is_closure: bool,
     pub(crate) span: Span,
+    /// It is a closure whose last parameter is `_`.
+    ignores_last: bool,
+}
+
+/// A `budget`, a `breaker` or a `cooldown`.
+pub(crate) struct Pointer {
+    pub(crate) code: TokenStream,
+    /// A place, such as `&self.budget`, is looked at for each step, and so leaves `self` free for the body. Anything
+    /// else is evaluated once a call.
+    pub(crate) is_place: bool,
+}
+
+pub(crate) struct Cancel {
+    pub(crate) code: TokenStream,
+    /// It can be evaluated for each wait, and so need not borrow its token through the attempts.
+    pub(crate) is_repeatable: bool,
 }
 
 /// `on_retry`, `on_give_up` or `fallback`.
@@ -39,6 +55,16 @@ pub(crate) enum Hook {
         body: TokenStream,
         span: Span,
     },
+}
+
+impl Hook {
+    /// Whether it may look at its second argument.
+    pub(crate) fn reads_info(&self) -> bool {
+        match self {
+            Self::Plain(callback) => !callback.ignores_last,
+            Self::Async { info, .. } => !matches!(**info, Pat::Wild(_)),
+        }
+    }
 }
 
 /// `durable(store = …, key = …, input = …)`
@@ -90,6 +116,17 @@ impl Value<'_> {
             Expr::Lit(_) => self.wrong("no literal"),
             _ => self.expression(),
         }
+    }
+
+    pub(super) fn pointer(&self) -> syn::Result<Pointer> {
+        Ok(Pointer { code: self.object()?, is_place: is_place(&self.parse("an expression")?) })
+    }
+
+    pub(super) fn cancel(&self) -> syn::Result<Cancel> {
+        let code = self.object()?;
+        let is_repeatable =
+            matches!(syn::parse2(code.clone()), Ok(Expr::MethodCall(call)) if call.method == "cancelled");
+        Ok(Cancel { code, is_repeatable })
     }
 
     /// An expression that is evaluated each time that it is needed, and so is no closure.
@@ -225,7 +262,28 @@ impl Value<'_> {
 impl From<Expr> for Callback {
     fn from(callable: Expr) -> Self {
         let span = if let Expr::Closure(closure) = &callable { closure.body.span() } else { callable.span() };
-        Self { code: reprinted(&callable), is_closure: matches!(callable, Expr::Closure(_)), span }
+        let ignores_last =
+            matches!(&callable, Expr::Closure(it) if matches!(it.inputs.last(), Some(Pat::Wild(_))));
+        Self {
+            code: reprinted(&callable),
+            is_closure: matches!(callable, Expr::Closure(_)),
+            span,
+            ignores_last,
+        }
+    }
+}
+
+/// Whether it names a value that is there already, and calls nothing to get at it.
+fn is_place(expression: &Expr) -> bool {
+    match expression {
+        Expr::Path(_) => true,
+        Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Group(syn::ExprGroup { expr, .. })
+        | Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Field(syn::ExprField { base: expr, .. })
+        | Expr::Index(syn::ExprIndex { expr, .. }) => is_place(expr),
+        _ => false,
     }
 }
 

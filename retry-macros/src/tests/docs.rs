@@ -163,7 +163,7 @@ fn each_case_has_a_table_and_the_worst_case_is_stated() {
 
 # Retry policy
 
-Recovers from failures that match `Api::Unauthorized` with `self.refresh()`, once a call, and tries again at once. That counts as no attempt.
+Recovers from failures that match `Api::Unauthorized` with `self.refresh()`, once in a row, and tries again at once. That counts as no attempt.
 
 The first case that matches takes a failure. Each has its own count, and the call stops when one runs out. In all there are at most **10 attempts** and **7m3s** of waits (not counting hints and resets).
 

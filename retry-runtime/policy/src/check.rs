@@ -123,6 +123,11 @@ impl Plan {
                      limit; write how long a healthy attempt runs",
                     &[],
                 ),
+                Some(after) if self.resets_too_late(after) => (
+                    "this `reset_after` can never lead to a retry, since the `deadline` passes first; shorten it, \
+                     lengthen the deadline, or remove one",
+                    &[Field::First, Field::MaxDelay, Field::Foreground, Field::Jitter, Field::Deadline],
+                ),
                 _ => return None,
             },
             _ => return None,
@@ -132,6 +137,23 @@ impl Plan {
 
     const fn holds(&self, field: Field) -> bool {
         self.violation(field).is_none()
+    }
+
+    /// Whether the deadline leaves no room for a wait after an attempt that has run for so long.
+    const fn resets_too_late(&self, after: Duration) -> bool {
+        let Some(deadline) = self.deadline else { return false };
+        let soonest_retry = after.saturating_add(self.band(0, self.first).low);
+        self.holds(Field::First) && self.holds(Field::Deadline) && longer(soonest_retry, deadline)
+    }
+
+    /// The first limit that a stored plan breaks. A record keeps the policy that it began with, so it may have a
+    /// `reset_after` that its deadline makes useless.
+    pub const fn first_stored_violation(&self) -> Option<Violation> {
+        let without_reset = Self { reset_after: None, ..*self };
+        match without_reset.first_violation() {
+            None => Self { deadline: None, ..*self }.violation(Field::ResetAfter),
+            violation => violation,
+        }
     }
 
     const fn first_wait_is_pinned(&self) -> bool {

@@ -9,6 +9,7 @@
 extern crate alloc;
 
 mod check;
+mod limits;
 mod plan;
 mod print;
 #[cfg(not(target_os = "none"))]
@@ -16,6 +17,7 @@ mod read;
 mod schedule;
 
 pub use check::Violation;
+pub use limits::*;
 pub use plan::{Curve, Field, Jitter, Plan};
 pub use print::DurationText;
 #[cfg(not(target_os = "none"))]

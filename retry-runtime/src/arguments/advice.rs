@@ -19,13 +19,6 @@ macro_rules! __retry_advise {
             $($code)*
         }
     };
-    (converted $($code:tt)*) => {
-        $crate::__private::quoting! {
-            "#[retry]: an `into_…` method is called on a clone of the field, so a change would be lost.
-             Call it on `(&mut self.field)` instead."
-            $($code)*
-        }
-    };
     (moved $($code:tt)*) => {
         $crate::__private::quoting! {
             "#[retry]: the body gives away a value that the next attempt needs.

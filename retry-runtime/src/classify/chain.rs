@@ -12,7 +12,7 @@ pub(crate) type DynError = dyn Error + 'static;
 pub(super) type Start<E> = fn(&E) -> Option<&DynError>;
 
 /// A faulty `source` can lead back to itself.
-const MAX_DEPTH: usize = 256;
+pub(super) const MAX_DEPTH: usize = 256;
 
 /// The first `T` that passes `test`, among `start` and its causes.
 ///
@@ -47,19 +47,25 @@ fn walk<'a, T: Error + 'static>(mut link: &'a DynError, test: &mut dyn FnMut(&T)
     None
 }
 
+/// The size is read from the vtable, and rules most types out with no call.
+#[inline(always)]
+fn exactly<T: Error + 'static>(link: &DynError) -> Option<&T> {
+    if size_of_val(link) == size_of::<T>() { link.downcast_ref() } else { None }
+}
+
 /// `Box<T>` and `Arc<T>` pass `source` on to `T`, so a `T` inside one is never a link of its own.
 #[cfg(not(target_os = "none"))]
 #[inline(always)]
-fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
-    link.downcast_ref::<T>()
-        .or_else(|| link.downcast_ref::<Box<T>>().map(|boxed| &**boxed))
-        .or_else(|| link.downcast_ref::<Arc<T>>().map(|shared| &**shared))
+pub(super) fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
+    exactly::<T>(link)
+        .or_else(|| exactly::<Box<T>>(link).map(|boxed| &**boxed))
+        .or_else(|| exactly::<Arc<T>>(link).map(|shared| &**shared))
 }
 
 /// `io::Error::source` skips the payload and gives the payload's source.
 #[cfg(not(target_os = "none"))]
 #[inline(always)]
-fn cause(link: &DynError) -> Option<&DynError> {
+pub(super) fn cause(link: &DynError) -> Option<&DynError> {
     match downcast::<io::Error>(link).and_then(io::Error::get_ref) {
         Some(payload) => Some(payload),
         None => link.source(),
@@ -67,12 +73,12 @@ fn cause(link: &DynError) -> Option<&DynError> {
 }
 
 #[cfg(target_os = "none")]
-fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
-    link.downcast_ref()
+pub(super) fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
+    exactly(link)
 }
 
 #[cfg(target_os = "none")]
-fn cause(link: &DynError) -> Option<&DynError> {
+pub(super) fn cause(link: &DynError) -> Option<&DynError> {
     link.source()
 }
 

@@ -1,24 +1,57 @@
 //! Errors that are looked for though `on` does not name their type.
 
-use core::time::Duration;
+use super::chain::{self, DynError};
+use super::{Reading, Signs};
+use crate::{Refused, TimedOut, Transient};
 
-use super::chain::DynError;
-
-/// The longest hint of a known error, among `start` and its causes.
-#[inline]
-pub(super) fn hint(start: Option<&DynError>) -> Option<Duration> {
-    let hints = [
-        hint_of::<crate::Refused>(start),
-        #[cfg(feature = "http")]
-        hint_of::<crate::http::HttpError>(start),
-        #[cfg(feature = "tonic")]
-        hint_of::<tonic::Status>(start),
-    ];
-    hints.into_iter().max().flatten()
+/// Reads the outermost error that this crate knows, among `link` and its causes.
+///
+/// It never says that there was no effect. That one cause had none is not enough to repeat a write, unless `on`
+/// has named that cause.
+#[inline(never)]
+pub(crate) fn read(mut link: &DynError) -> Reading {
+    let mut outer = Signs::NONE;
+    for _ in 0..chain::MAX_DEPTH {
+        if let Some(known) = as_known(link) {
+            let reading = Reading::of(known);
+            return Reading { signs: outer.or(reading.signs), no_effect: false, ..reading };
+        }
+        // An `io::Error` may wrap an error that says more.
+        #[cfg(not(target_os = "none"))]
+        if let Some(error) = chain::downcast::<std::io::Error>(link) {
+            let is_timeout = error.kind() == std::io::ErrorKind::TimedOut;
+            outer = outer.or(Signs { is_transient: error.is_transient(), is_timeout, ..Signs::NONE });
+        }
+        #[cfg(feature = "tokio")]
+        if chain::downcast::<tokio::time::error::Elapsed>(link).is_some() {
+            outer = outer.or(Signs { is_transient: true, is_timeout: true, ..Signs::NONE });
+        }
+        let Some(cause) = chain::cause(link) else { break };
+        link = cause;
+    }
+    Reading { signs: outer, ..Reading::default() }
 }
 
-fn hint_of<T: crate::Transient + core::error::Error + 'static>(start: Option<&DynError>) -> Option<Duration> {
-    super::chain::find(start, &mut |found: &T| found.retry_after().is_some())?.retry_after()
+#[inline(always)]
+fn as_known(link: &DynError) -> Option<&dyn Transient> {
+    macro_rules! known {
+        ($($(#[$only:meta])* $error:ty,)*) => {$(
+            $(#[$only])*
+            if let Some(known) = chain::downcast::<$error>(link) {
+                return Some(known);
+            }
+        )*};
+    }
+    known! {
+        Refused,
+        TimedOut,
+        #[cfg(feature = "http")] HttpError,
+        #[cfg(feature = "reqwest")] reqwest::Error,
+        #[cfg(feature = "tonic")] tonic::Status,
+        #[cfg(feature = "sqlx")] sqlx::Error,
+        #[cfg(feature = "_durable")] crate::DurableError,
+    }
+    None
 }
 
 /// An error that `on = status(…)` looks into.

@@ -41,40 +41,42 @@ macro_rules! ladder {
 }
 
 pub(crate) mod chain;
-mod known;
+pub(crate) mod known;
 mod probe;
+mod reading;
 mod rule;
 mod search;
 mod text;
 #[cfg(not(target_os = "none"))]
 mod transparent;
-mod verdict;
 
 pub use probe::probe;
-pub(crate) use probe::{Probe, Text};
-pub use rule::Every;
-pub(crate) use rule::{Matches, Rule, Test};
+pub(crate) use probe::{Probe, Reader, Text};
+pub use reading::Signs;
+pub(crate) use reading::{Kind, Reading};
+pub use rule::{Every, is_match};
+pub(crate) use rule::{Matches, Test};
 pub(crate) use search::Finder;
 pub use search::type_of;
 pub use text::ErrorText;
-pub use verdict::Verdict;
 
 /// What generated code names.
 pub(crate) mod generated {
     pub use super::known::{HttpError, ReqwestError, has_status};
-    pub use super::{ErrorText, Every, Verdict, probe, rungs, type_of};
+    pub use super::{ErrorText, Every, Signs, is_match, probe, rungs, type_of};
 }
 
 /// The lower rungs, which lookup sees only where they are imported.
 pub mod rungs {
     pub use super::probe::{
-        BareSearch as _, DebugText as _, ErrorSearch as _, ErrorSources as _, EveryBare as _,
-        EveryBareBorrowing as _, EveryError as _, EveryErrorBorrowing as _, EveryObject as _, Knows as _,
-        KnowsNot as _, NoSources as _, NoStatus as _, NoText as _, PlainRule as _, TransientRule as _,
+        BareSearch as _, BorrowedCauses as _, DebugText as _, ErrorCauses as _, ErrorSearch as _,
+        ErrorSources as _, Knows as _, KnowsNot as _, NoCauses as _, NoSources as _, NoStatus as _,
+        NoText as _, SilentReader as _,
     };
     pub use super::search::{InChain as _, Itself as _, NoFacts as _, NoWarning as _, Nowhere as _};
     #[cfg(not(target_os = "none"))]
     pub use super::{probe::IoSources as _, search::OfKind as _};
+    pub use crate::arguments::readers::{IsAsyncReader as _, IsNoReader as _};
 }
 
 /// Stands in for the error type where a requirement on it is met in some other way.

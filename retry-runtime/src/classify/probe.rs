@@ -7,11 +7,10 @@ use core::ops::Deref;
 #[cfg(not(target_os = "none"))]
 use std::io;
 
-use super::chain::{AsError, ErrorObject};
-use super::rule::{ByStatus, Every, EveryWithHint, Rule, Test};
+use super::chain::{AsError, ErrorObject, Start};
+use super::rule::{ByStatus, Test};
 use super::search::{NoChain, Search, Sources, Whole};
-use super::verdict::Wanted;
-use super::{ErrorText, Met, Same, Verdict};
+use super::{ErrorText, Met, Reading, Same, Signs, known};
 use crate::{Transient, WorkResult};
 
 /// Stands for the type `E` in a lookup.
@@ -62,51 +61,61 @@ ladder! {
     }
 }
 
-// Retries what `on` matches, and follows whatever `E` says of itself.
-ladder! {
-    impl[E] Probe<E> where [E: Same<WorkResult>] {
-        fn rule[On](self, on: On) -> Rule<E, On> {
-            Rule { on, facts: |error| {
-                let wanted = if error.same().is_transient() { Wanted::No } else { Wanted::Never };
-                Verdict { wanted, ..Verdict::default() }
-            } }
+/// How to read an `E`. No option has a say in it, so a failure means the same whatever `on` names.
+pub struct Reader<E> {
+    own: fn(&E) -> Option<Reading>,
+    causes: Start<E>,
+}
+
+impl<E> Reader<E> {
+    /// An error that speaks for itself gives its own hint and effect. Any other has those of a known cause.
+    #[inline(always)]
+    pub fn read(self, error: &E) -> Reading {
+        let cause = || (self.causes)(error).map(known::read).unwrap_or_default();
+        match (self.own)(error) {
+            Some(own) if own.signs.kind.is_some() => own,
+            Some(own) => Reading { signs: own.signs.or(cause().signs), ..own },
+            None => cause(),
         }
     }
-    TransientRule[E] for Probe<E> where [E: Transient] {
-        fn rule[On](self, on: On) -> Rule<E, On> { Rule { on, facts: Verdict::facts_of } }
-    }
-    PlainRule[E] for Probe<E> where [] {
-        fn rule[On](&self, on: On) -> Rule<E, On> { Rule { on, facts: |_| Verdict::default() } }
+
+    /// What a field tells the error that holds it.
+    #[inline(always)]
+    pub fn signs(self, error: &E) -> Signs {
+        self.read(error).signs
     }
 }
 
-// Matches every error. Unless `E` speaks for itself, the hint is that of a known error inside it. Only a trait
-// object is downcast itself, since any other `E` may borrow without the macro seeing it.
 ladder! {
     impl[E] Probe<E> where [E: Transient] {
-        fn every(self) -> Every { Every }
+        fn reader(self, causes: Start<E>) -> Reader<E> { Reader { own: |error| Some(Reading::of(error)), causes } }
     }
-    EveryObject[E] for Probe<E> where [E: Deref<Target: ErrorObject>] {
-        fn every(self) -> EveryWithHint<E> { EveryWithHint(|error| Some(E::deref(error).as_error())) }
+    SilentReader[E] for Probe<E> where [] {
+        fn reader(self, causes: Start<E>) -> Reader<E> { Reader { own: |_| None, causes } }
     }
-    EveryError[E] for Probe<E> where [E: Error] {
-        fn every(&self) -> EveryWithHint<E> { EveryWithHint(E::source) }
+}
+
+// Where to look for a known cause. Only a trait object is downcast itself, since any other `E` may borrow without
+// the macro seeing it.
+ladder! {
+    impl[E] Probe<E> where [E: Deref<Target: ErrorObject>] {
+        fn causes(self) -> Start<E> { |error| Some(E::deref(error).as_error()) }
     }
-    EveryBare[E] for Probe<E> where [] {
-        fn every(&mut self) -> Every { Every }
+    ErrorCauses[E] for Probe<E> where [E: Error] {
+        fn causes(self) -> Start<E> { E::source }
+    }
+    NoCauses[E] for Probe<E> where [] {
+        fn causes(&self) -> Start<E> { |_| None }
     }
 }
 
 // The same where even a trait object may borrow.
 ladder! {
-    impl[E] Probe<E> where [E: Transient] {
-        fn every_borrowing(self) -> Every { Every }
+    impl[E] Probe<E> where [E: Error] {
+        fn borrowed_causes(self) -> Start<E> { E::source }
     }
-    EveryErrorBorrowing[E] for Probe<E> where [E: Error] {
-        fn every_borrowing(self) -> EveryWithHint<E> { EveryWithHint(E::source) }
-    }
-    EveryBareBorrowing[E] for Probe<E> where [] {
-        fn every_borrowing(&self) -> Every { Every }
+    BorrowedCauses[E] for Probe<E> where [] {
+        fn borrowed_causes(self) -> Start<E> { |_| None }
     }
 }
 

@@ -1,38 +1,23 @@
 //! A function's `on`, as a value.
 
-use super::chain::Start;
-use super::{Verdict, known};
+use super::Reading;
 
-/// Which `E`s a function retries.
-pub struct Rule<E, On> {
-    /// What an error says of itself, whether or not it is wanted.
-    pub(crate) facts: fn(&E) -> Verdict,
-    pub(crate) on: On,
-}
-
-impl<E, On: Matches<E>> Rule<E, On> {
-    /// All that is known about `error`.
-    #[inline(always)]
-    pub fn verdict(self, error: &E, name: &'static str) -> Verdict {
-        let facts = (self.facts)(error);
-        match self.on.matches(error) {
-            Ok(found) => facts.matched(found),
-            Err(on) => {
-                if cfg!(debug_assertions) {
-                    on.warn_if_hidden(error, name);
-                }
-                facts
-            }
-        }
+/// Whether `on` matches `error`, in the function of this `name`.
+#[inline(always)]
+pub fn is_match<E>(error: &E, on: impl Matches<E>, reading: &mut Reading, name: &'static str) -> bool {
+    let matched = on.matches(error, reading);
+    if let (Err(on), true) = (&matched, cfg!(debug_assertions)) {
+        on.warn_if_hidden(error, name);
     }
+    matched.is_ok()
 }
 
 /// One alternative of `on`, or a pair of them.
 pub trait Matches<E>: Sized {
-    /// If `error` matches, what the part that matched says of itself. Otherwise `self` comes back.
+    /// If `error` matches, `reading` gains what the cause that matched says of itself. Otherwise `self` comes back.
     ///
     /// A borrowed `self` would have to stand in memory, and its function pointers would not fold away.
-    fn matches(self, error: &E) -> Result<Verdict, Self>;
+    fn matches(self, error: &E, reading: &mut Reading) -> Result<(), Self>;
 
     /// Says so if `error` seems to hold what was looked for, out of reach.
     fn warn_if_hidden(&self, _error: &E, _name: &'static str) {}
@@ -43,28 +28,8 @@ pub struct Every;
 
 impl<E> Matches<E> for Every {
     #[inline(always)]
-    fn matches(self, _: &E) -> Result<Verdict, Self> {
-        Ok(Verdict::default())
-    }
-}
-
-/// `on = _`, for an error that may hold one with a hint.
-///
-/// It takes only the hint. That one cause had no effect is not enough to repeat a write that `on` did not name.
-pub struct EveryWithHint<E>(pub(super) Start<E>);
-
-impl<E> Matches<E> for EveryWithHint<E> {
-    #[inline(always)]
-    fn matches(self, error: &E) -> Result<Verdict, Self> {
-        Ok(Verdict::default().hint(known::hint((self.0)(error))))
-    }
-}
-
-/// A bare `transient`: the default rule, as one alternative.
-impl<E, On: Matches<E>> Matches<E> for Rule<E, On> {
-    #[inline(always)]
-    fn matches(self, error: &E) -> Result<Verdict, Self> {
-        self.on.matches(error).map_err(|on| Self { on, facts: self.facts })
+    fn matches(self, _: &E, _: &mut Reading) -> Result<(), Self> {
+        Ok(())
     }
 }
 
@@ -77,10 +42,10 @@ pub struct ByStatus<E, F, Causes> {
 
 impl<E, F: Fn(u16) -> bool, Causes: Matches<E>> Matches<E> for ByStatus<E, F, Causes> {
     #[inline(always)]
-    fn matches(self, error: &E) -> Result<Verdict, Self> {
+    fn matches(self, error: &E, reading: &mut Reading) -> Result<(), Self> {
         let Self { status, test, causes } = self;
-        match causes.matches(error) {
-            Err(_) if status(error).is_some_and(&test) => Ok(Verdict::default()),
+        match causes.matches(error, reading) {
+            Err(_) if status(error).is_some_and(&test) => Ok(()),
             found => found.map_err(|causes| Self { status, test, causes }),
         }
     }
@@ -97,15 +62,17 @@ pub struct Test<F>(pub(crate) F);
 
 impl<E, F: FnMut(&E) -> bool> Matches<E> for Test<F> {
     #[inline(always)]
-    fn matches(mut self, error: &E) -> Result<Verdict, Self> {
-        if (self.0)(error) { Ok(Verdict::default()) } else { Err(self) }
+    fn matches(mut self, error: &E, _: &mut Reading) -> Result<(), Self> {
+        if (self.0)(error) { Ok(()) } else { Err(self) }
     }
 }
 
 impl<E, A: Matches<E>, B: Matches<E>> Matches<E> for (A, B) {
     #[inline(always)]
-    fn matches(self, error: &E) -> Result<Verdict, Self> {
-        self.0.matches(error).or_else(|first| self.1.matches(error).map_err(|second| (first, second)))
+    fn matches(self, error: &E, reading: &mut Reading) -> Result<(), Self> {
+        self.0
+            .matches(error, reading)
+            .or_else(|first| self.1.matches(error, reading).map_err(|second| (first, second)))
     }
 
     fn warn_if_hidden(&self, error: &E, name: &'static str) {

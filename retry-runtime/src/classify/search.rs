@@ -9,7 +9,7 @@ use std::io;
 
 use super::chain::{self, Start};
 use super::rule::Matches;
-use super::{Met, Probe, Same, Verdict};
+use super::{Met, Probe, Reading, Same};
 use crate::Transient;
 
 type Find<E, T, Found> = for<'a> fn(&'a E, Start<E>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
@@ -51,7 +51,7 @@ pub struct Finder<E, T, Found, F, Holder = Met> {
     find: Find<E, T, Found>,
     start: Start<E>,
     test: F,
-    facts: fn(&Found) -> Verdict,
+    facts: fn(&Found, &mut Reading),
     #[cfg_attr(target_os = "none", allow(dead_code, reason = "there is nowhere to print a warning"))]
     hidden: Option<(Describe<E>, &'static Location<'static>)>,
     holder: PhantomData<Holder>,
@@ -60,7 +60,7 @@ pub struct Finder<E, T, Found, F, Holder = Met> {
 impl<E, T, Found, F, Holder> Finder<E, T, Found, F, Holder> {
     #[inline(always)]
     fn new(start: Start<E>, test: F, find: Find<E, T, Found>) -> Self {
-        Self { find, start, test, facts: |_| Verdict::default(), hidden: None, holder: PhantomData }
+        Self { find, start, test, facts: |_, _| {}, hidden: None, holder: PhantomData }
     }
 
     /// The probe for what it finds.
@@ -107,7 +107,7 @@ ladder! {
 // Follows the hints of what is found, if it has any.
 ladder! {
     impl[E, T, Found, F, Holder] Finder<E, T, Found, F, Holder> where [Found: Transient] {
-        fn with_facts(self) -> Self { Self { facts: Verdict::facts_of, ..self } }
+        fn with_facts(self) -> Self { Self { facts: |found, reading| *reading = reading.or(Reading::of(found)), ..self } }
     }
     NoFacts[E, T, Found, F, Holder] for Finder<E, T, Found, F, Holder> where [] {
         fn with_facts(self) -> Self { self }
@@ -127,10 +127,13 @@ ladder! {
 
 impl<E, T, Found, F: FnMut(&T) -> bool, Holder> Matches<E> for Finder<E, T, Found, F, Holder> {
     #[inline(always)]
-    fn matches(self, error: &E) -> Result<Verdict, Self> {
+    fn matches(self, error: &E, reading: &mut Reading) -> Result<(), Self> {
         let mut test = self.test;
         match (self.find)(error, self.start, &mut test) {
-            Some(found) => Ok((self.facts)(found)),
+            Some(found) => {
+                (self.facts)(found, reading);
+                Ok(())
+            }
             None => Err(Self { test, ..self }),
         }
     }

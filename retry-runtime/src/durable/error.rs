@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use sqlx::error::{DatabaseError, ErrorKind};
 
+use crate::classify::{Kind, Signs};
 use crate::integrations::sqlx::sqlite_code;
 use crate::{GiveUp, Transient, WorkResult};
 
@@ -134,6 +135,10 @@ impl Error for DurableError {}
 impl Transient for DurableError {
     fn is_transient(&self) -> bool {
         matches!(self, Self::Database(error) if error.is_transient())
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        Signs::of_kind(Kind::Ours)
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
+use retry_policy::Plan;
 use uuid::Uuid;
 
 use super::DurableError;
 use super::clock::millis;
 use super::database::Fetched;
-use crate::{GiveUp, Policy};
+use crate::GiveUp;
 
 /// The `reason` of a record that stands only for the lease of an attempt whose work was removed.
 pub(super) const REMOVED: &str = "removed";
@@ -33,6 +34,8 @@ pub(super) struct Row {
     pub(super) ran: Duration,
     pub(super) cases: [u8; 8],
     pub(super) misses: u32,
+    /// The failures in its history.
+    pub(super) failures: u32,
     now: i64,
 }
 
@@ -47,10 +50,10 @@ pub(super) enum State {
 
 impl Row {
     pub(super) fn read(row: &Fetched) -> Result<Self, DurableError> {
-        let numbers: [i64; 14] = serde_json::from_str(row.text("numbers").unwrap_or_default())
+        let numbers: [i64; 15] = serde_json::from_str(row.text("numbers").unwrap_or_default())
             .map_err(|cause| DurableError::Unreadable(format!("a stored number cannot be read: {cause}")))?;
         let [attempts, leased, unreadable, token, started_at, written_at, due_at, rest @ ..] = numbers;
-        let [previous_wait, kept, ousted, ran, cases, misses, now] = rest;
+        let [previous_wait, kept, ousted, ran, cases, misses, failures, now] = rest;
         let count = |count: i64| count.try_into().unwrap_or(u32::MAX);
         let optional = |column| row.text(column).map(String::from);
         Ok(Self {
@@ -80,6 +83,7 @@ impl Row {
             ran: millis(ran),
             cases: cases.to_le_bytes(),
             misses: count(misses),
+            failures: count(failures),
             now,
         })
     }
@@ -109,11 +113,12 @@ impl Row {
     }
 
     /// What all attempts share. The first fixes the policy, so there is none before it.
-    pub(super) fn terms(&self) -> Result<(Option<Policy>, Uuid), DurableError> {
+    pub(super) fn terms(&self) -> Result<(Option<Plan>, Uuid), DurableError> {
         let unreadable = |what, cause: &dyn std::fmt::Display| {
             DurableError::Unreadable(format!("the stored {what} cannot be read: {cause}"))
         };
-        let policy = (!self.policy.is_empty()).then(|| self.policy.parse()).transpose();
+        let policy =
+            (!self.policy.is_empty()).then(|| retry_policy::parse_stored_plan(&self.policy)).transpose();
         Ok((
             policy.map_err(|cause| unreadable("policy", &cause))?,
             self.idempotency_key.parse().map_err(|cause| unreadable("idempotency key", &cause))?,
@@ -174,7 +179,7 @@ impl From<Row> for Record {
             _ => RecordState::Pending,
         };
         let deadline =
-            row.terms().ok().and_then(|(policy, _)| time(row.started_at).checked_add(policy?.plan.deadline?));
+            row.terms().ok().and_then(|(policy, _)| time(row.started_at).checked_add(policy?.deadline?));
         Self {
             state,
             attempts: row.attempts,

@@ -38,6 +38,8 @@ macro_rules! word {
     (postgres GREATEST) => { "greatest" };
     (sqlite ARRAY) => { "json_array" };
     (postgres ARRAY) => { "json_build_array" };
+    (sqlite LENGTH) => { "json_array_length" };
+    (postgres LENGTH) => { "jsonb_array_length" };
     // SQLite has one writer at a time. In Postgres, the array makes the subquery run exactly once.
     (sqlite AMONG) => { " WHERE rowid IN (SELECT rowid FROM retry_records WHERE " };
     (postgres AMONG) => { " WHERE ctid = ANY (ARRAY(SELECT ctid FROM retry_records WHERE " };
@@ -84,7 +86,7 @@ macro_rules! word {
         concat!(
             $table, "name, ", $table, "key, state, policy, idempotency_key, reason, last_error, CAST(", word!($dialect ARRAY),
             "(attempts, leased, unreadable, token, started_at, written_at, due_at, previous_wait, kept, ousted, ran, cases, \
-             misses, ", word!($dialect NOW), ") AS TEXT) AS numbers"
+             misses, ", word!($dialect LENGTH), "(history), ", word!($dialect NOW), ") AS TEXT) AS numbers"
         )
     };
     ($dialect:ident [$field:ident]) => { concat!("(SELECT ", stringify!($field), " FROM b)") };

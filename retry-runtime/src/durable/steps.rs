@@ -9,12 +9,12 @@ use tokio::time::Instant;
 use super::entry::{Claim, Denied, Entry};
 use super::ticket::Ticket;
 use super::{DurableError, Store};
-use crate::GiveUp;
 use crate::classify::ErrorText;
-use crate::parts::condition::LOOK_AGAIN;
-use crate::platform::{Scope, random, sleep, timeout_by, timer};
-use crate::protocol::{Call, History, Part, Pause, Site, Stop, Terms, report};
+use crate::options::condition::LOOK_AGAIN;
+use crate::platform::{random, scope, sleep, timer};
+use crate::protocol::{Call, History, Interrupts, Pause, Site, Stop, Terms, report};
 use crate::seal::Seal;
+use crate::{Context, GiveUp};
 
 /// The end of a call for a reason of the store's.
 type Halt = (DurableError, Stop);
@@ -79,13 +79,13 @@ impl Stored {
         &mut self,
         site: &mut Site,
         call: &mut Call<History>,
-        mut parts: impl Part,
+        interrupts: Interrupts<'_, impl Future<Output = ()> + Unpin>,
+        context: Option<&mut Context>,
     ) -> Result<bool, Halt> {
         let waited = match self.entry.claim(terms(site)).await.map_err(|denied| self.denied(call, denied))? {
             Claim::Go(standing, key) => {
-                call.restore(site, standing);
-                call.failed = call.failed.saturating_sub(1);
-                parts.keyed(key.as_u128());
+                call.restore_claimed(site, standing);
+                context.into_iter().for_each(|context| context.set_key(key));
                 self.phase = Phase::Running;
                 return Ok(true);
             }
@@ -93,13 +93,11 @@ impl Stored {
                 call.restore(site, standing);
                 self.entry.hand_back().await;
                 fits_caller(wait)?;
-                self.entry.idle(call.wait(parts, Pause::retry(wait), sleep(wait))).await
+                self.entry.idle(call.wait(interrupts, Pause::retry(wait), sleep(wait))).await
             }
             Claim::Watch(wait) => {
                 fits_caller(wait)?;
-                timeout_by(timer(wait), std::future::poll_fn(|cx| parts.poll_wait(cx)))
-                    .await
-                    .unwrap_or(Ok(()))
+                interrupts.around(timer(wait)).await
             }
         };
         waited.map(|()| false).map_err(|stop| (DurableError::Cancelled, stop))
@@ -129,7 +127,7 @@ impl Stored {
             false => 1.0,
         };
         let (moment, mut condition) = (Duration::from_millis(15).div_f64(odds), pin!(condition));
-        let ended = self.entry.idle(timeout_by(timer(moment), condition.as_mut())).await;
+        let ended = self.entry.idle(tokio::time::timeout(moment, condition.as_mut())).await;
         if let Ok(met @ Ok(_)) = ended {
             return Ok(met);
         }
@@ -142,12 +140,8 @@ impl Stored {
     }
 
     /// Runs the claimed attempt for as long as the lease holds.
-    pub async fn guard<F: Future>(
-        &mut self,
-        call: &mut Call<History>,
-        work: Pin<&mut F>,
-    ) -> Result<F::Output, Halt> {
-        self.entry.hold(work).await.map_err(|error| self.lost(call, error))
+    pub async fn guard<F: Future>(&mut self, work: Pin<&mut F>) -> Result<F::Output, DurableError> {
+        self.entry.hold(work).await
     }
 
     /// Deletes the record.
@@ -192,7 +186,9 @@ impl Stored {
     }
 
     /// Writes the end of a call that did not succeed. The caller gets the body's error whatever happens.
-    pub async fn stop(&mut self, site: &Site, call: &Call<History>, stop: Stop) {
+    ///
+    /// Answers with the same stop, which allows no fallback unless the record is known to have given up.
+    pub async fn stop(&mut self, site: &Site, call: &Call<History>, stop: Stop) -> Stop {
         let error = self.last_error.as_deref();
         let written = match (self.phase, stop.resume_after) {
             (Phase::Running, Some(wait)) => self.entry.park(call.standing(site), wait, error).await,
@@ -204,20 +200,29 @@ impl Stored {
             }
             _ => Ok(()),
         };
+        let is_over = stop.resume_after.is_none() && written.is_ok();
         if let Err(error) = written {
             report::trouble(site.name, "the end of the call could not be stored", ErrorText::Display(&error));
         }
         self.entry.leave().await;
+        Stop { allows_fallback: stop.allows_fallback && is_over, ..stop }
     }
 
     fn denied(&mut self, call: &mut Call<History>, Denied { error, reason, attempts }: Denied) -> Halt {
         call.failed = attempts.map_or(call.failed, |attempts| attempts.try_into().unwrap_or(u8::MAX));
         self.phase = Phase::Apart;
-        (error, reason.into())
+        // Unless the call was refused before it met a record, it does not know what others have done to the work.
+        if !matches!(error, DurableError::Invalid(_)) {
+            call.note_effect();
+        }
+        // Work that gave up before this call allows a fallback only if it did then.
+        let allows_fallback =
+            Stop::from(reason).allows_fallback && Stop::from(error.reason()).allows_fallback;
+        (error, Stop { allows_fallback, ..reason.into() })
     }
 
     /// The attempt has run, and its result counts for nothing.
-    fn lost(&mut self, call: &mut Call<History>, error: DurableError) -> Halt {
+    pub fn lost(&mut self, call: &mut Call<History>, error: DurableError) -> Halt {
         let attempts = Some(u32::from(call.failed) + 1);
         self.denied(call, Denied { reason: GiveUp::Store, error, attempts })
     }
@@ -225,7 +230,7 @@ impl Stored {
 
 /// A caller's own deadline ends its wait, and not the work.
 fn fits_caller(wait: Duration) -> Result<(), Halt> {
-    match Scope::current().remaining() {
+    match scope::remaining() {
         Some(left) if wait > left => {
             Err((DurableError::Cancelled, Stop::for_now(GiveUp::DeadlineExceeded, Duration::ZERO)))
         }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use ::http::{HeaderMap, StatusCode};
 
 use super::head::Head;
+use crate::classify::Signs;
 use crate::{Refused, TimedOut, Transient};
 
 /// The most bytes of a reply's body that an error keeps.
@@ -57,6 +58,10 @@ impl Transient for Reply {
 
     fn had_no_effect(&self) -> bool {
         self.head().had_no_effect()
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        self.head().__retry_signs()
     }
 }
 
@@ -145,6 +150,10 @@ impl Transient for HttpError {
 
     fn had_no_effect(&self) -> bool {
         self.inner().had_no_effect()
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        self.inner().__retry_signs()
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a reply's status and headers say about another attempt.
 
+use std::fmt;
 use std::time::Duration;
 
 use ::http::{HeaderMap, StatusCode};
 
 use super::hint;
 use crate::Transient;
+use crate::classify::{Kind, Signs};
 
 /// A reply's status and headers. Asking them allocates nothing.
 #[derive(Clone, Copy)]
@@ -21,7 +23,22 @@ impl Head<'_> {
         self.status.is_client_error() || self.status.is_server_error()
     }
 
-    /// `x-should-retry`, which the APIs of OpenAI and Anthropic send. If two disagree, `false` counts.
+    /// Whether the status says that the server is unwell.
+    fn is_fault(self) -> bool {
+        // 520 to 524 are Cloudflare's for an origin that fails, and 529 is "overloaded".
+        matches!(self.status.as_u16(), 408 | 500 | 502..=504 | 520..=524 | 529)
+    }
+
+    fn is_rate_limit(self) -> bool {
+        match self.status.as_u16() {
+            429 => true,
+            // GitHub's rate limits.
+            403 => self.headers.contains_key("retry-after") || hint::none_remain(self.headers),
+            _ => false,
+        }
+    }
+
+    /// OpenAI's and Anthropic's `x-should-retry`, or Stripe's header. If two disagree, `false` counts.
     fn should_retry(self) -> Option<bool> {
         let read = |value: &str| {
             value
@@ -29,15 +46,14 @@ impl Head<'_> {
                 .then_some(true)
                 .or(value.eq_ignore_ascii_case("false").then_some(false))
         };
-        hint::values(self.headers, "x-should-retry").filter_map(read).min()
+        let names = ["x-should-retry", "stripe-should-retry"];
+        names.into_iter().flat_map(|name| hint::values(self.headers, name)).filter_map(read).min()
     }
 }
 
 impl Transient for Head<'_> {
     fn is_transient(&self) -> bool {
-        // 520 to 524 are Cloudflare's for an origin that fails, and 529 is "overloaded".
-        let may_pass = matches!(self.status.as_u16(), 408 | 500 | 502..=504 | 520..=524 | 529);
-        self.should_retry().unwrap_or_else(|| may_pass || self.had_no_effect())
+        self.should_retry().unwrap_or_else(|| self.is_fault() || self.is_rate_limit())
     }
 
     fn retry_after(&self) -> Option<Duration> {
@@ -47,11 +63,26 @@ impl Transient for Head<'_> {
     /// A rate limit turns a request away in place of serving it. No other status says as much: servers send
     /// 408 and 503 for a handler that is slow, and so has run.
     fn had_no_effect(&self) -> bool {
-        match self.status.as_u16() {
-            429 => true,
-            // GitHub's rate limits.
-            403 => self.headers.contains_key("retry-after") || hint::none_remain(self.headers),
-            _ => false,
+        self.is_rate_limit()
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        let kind = match self.should_retry() {
+            _ if self.is_rate_limit() => Kind::Throttle,
+            should_retry if self.is_fault() || should_retry == Some(true) => Kind::Fault,
+            _ => Kind::Answer,
+        };
+        Signs {
+            is_forbidden: self.should_retry() == Some(false),
+            is_timeout: matches!(self.status.as_u16(), 408 | 504 | 524),
+            is_conflict: self.status == StatusCode::CONFLICT,
+            ..Signs::of_kind(kind)
         }
+    }
+}
+
+impl fmt::Display for Head<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HTTP {}", self.status.as_str())
     }
 }

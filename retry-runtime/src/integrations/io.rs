@@ -4,6 +4,7 @@ use std::fmt::{Display, Write};
 use std::io::{Error, ErrorKind};
 
 use crate::Transient;
+use crate::classify::{Signs, known};
 
 impl Transient for Error {
     fn is_transient(&self) -> bool {
@@ -26,7 +27,11 @@ impl Transient for Error {
     }
 
     fn retry_after(&self) -> Option<std::time::Duration> {
-        self.get_ref()?.downcast_ref::<crate::Refused>()?.retry_after()
+        known::read(self.get_ref()?).hint
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        known::read(self).signs
     }
 
     /// A refusal answers the packet that opens a connection, so nothing was sent. "Unreachable" proves less:

@@ -6,6 +6,7 @@ use reqwest::Error;
 
 use super::transport::{self, Outlook};
 use crate::Transient;
+use crate::classify::Signs;
 use crate::http::head::Head;
 
 /// An error from `error_for_status` has lost its headers;
@@ -13,6 +14,13 @@ use crate::http::head::Head;
 impl Transient for Error {
     fn __retry_status(&self) -> Option<u16> {
         self.status().map(u16::from)
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        match self.status() {
+            Some(status) => Head { status, headers: &HeaderMap::new() }.__retry_signs(),
+            None => Signs { is_timeout: self.is_timeout(), ..Signs::NONE },
+        }
     }
 
     fn is_transient(&self) -> bool {

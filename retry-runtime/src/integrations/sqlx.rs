@@ -1,8 +1,10 @@
 //! Database errors.
 
 use sqlx::Error;
+use sqlx::error::ErrorKind;
 
 use crate::Transient;
+use crate::classify::{Kind, Signs};
 
 const SQLITE_BUSY: u16 = 5;
 const SQLITE_LOCKED: u16 = 6;
@@ -34,6 +36,16 @@ impl Transient for Error {
         match self {
             Self::Io(error) => error.is_transient(),
             _ => self.had_no_effect() || has_code(self, &POSTGRES_LOSSES),
+        }
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        match self {
+            Self::Io(error) => error.__retry_signs(),
+            Self::RowNotFound => Signs::of_kind(Kind::Answer),
+            // A broken constraint is an answer. Other codes may as well mean a full disk.
+            Self::Database(error) if error.kind() != ErrorKind::Other => Signs::of_kind(Kind::Answer),
+            _ => Signs::NONE,
         }
     }
 

@@ -19,10 +19,6 @@ pub trait HasTimer {}
 
 pub async fn sleep(_: impl HasTimer) {}
 
-pub async fn timeout<F: Future>(_: impl HasTimer, attempt: F) -> Result<F::Output, ()> {
-    Ok(attempt.await)
-}
-
 #[diagnostic::on_unimplemented(
     message = "`blocking` needs a thread that can sleep, and this target has none",
     note = "make the function `async`, and remove `blocking`"

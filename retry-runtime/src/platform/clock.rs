@@ -6,7 +6,7 @@ use super::host::{self, Instant};
 
 /// Measures from its start, skipped waits included.
 #[derive(Clone, Copy, Debug)]
-pub struct Stopwatch {
+pub(crate) struct Stopwatch {
     started: Instant,
     head_start_ms: u64,
     blocking: bool,

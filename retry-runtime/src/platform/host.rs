@@ -11,10 +11,10 @@ pub(crate) use tokio::time::Instant;
 pub(crate) use tokio::time::Sleep as Timer;
 /// The default timer, which no test skips.
 #[cfg(feature = "tokio")]
-pub use tokio::time::{sleep as timer, timeout};
+pub use tokio::time::sleep as timer;
 
 #[cfg(not(feature = "tokio"))]
-pub use super::absent::{sleep as timer, timeout};
+pub use super::absent::sleep as timer;
 
 pub(super) use std::thread::sleep as block;
 

@@ -1,94 +1,112 @@
-//! What a call inherits from its callers. It is set only while the caller is being polled.
+//! What a call inherits from its callers, and what it tells them. All of it is set only while a caller is being
+//! polled, and so none of it crosses `spawn`.
 
-use std::cell::Cell;
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::cell::{Cell, RefCell};
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use super::clock::Moment;
 
-/// Limits on the calls inside.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Scope {
-    /// They make one attempt each.
-    pub(crate) is_inner: bool,
-    pub(crate) deadline: Option<Moment>,
-}
+const HAS_DEADLINE: u8 = 1;
+/// The calls inside make one attempt each.
+pub(crate) const NO_RETRIES: u8 = 2;
+/// The calls inside are a recovery, whose attempts the inherited deadline does not cut short.
+pub(crate) const RECOVERY: u8 = 4;
 
 thread_local! {
-    static CURRENT: Cell<Scope> = const { Cell::new(Scope::NONE) };
-    /// Whether it has any limit, which is quicker to ask.
-    static IS_SET: Cell<bool> = const { Cell::new(false) };
+    static FLAGS: Cell<u8> = const { Cell::new(0) };
+    static DEADLINE: Cell<Option<Moment>> = const { Cell::new(None) };
+    /// The breakers' probes and the renewals that this thread is in the middle of.
+    static PASSES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+    static EFFECTS: Cell<u64> = const { Cell::new(0) };
 }
 
-impl Scope {
-    pub(crate) const NONE: Self = Self { is_inner: false, deadline: None };
+/// Whether the callers have set any limit. This is quicker to ask than each of them.
+#[inline(always)]
+pub(crate) fn has_limits() -> bool {
+    FLAGS.get() != 0
+}
 
-    #[inline(always)]
-    pub(crate) fn current() -> Self {
-        CURRENT.get()
-    }
+#[inline(always)]
+pub(crate) fn has(flag: u8) -> bool {
+    FLAGS.get() & flag != 0
+}
 
-    #[inline(always)]
-    pub(crate) fn is_set() -> bool {
-        IS_SET.get()
-    }
+/// The time to the inherited deadline.
+#[inline(always)]
+pub(crate) fn remaining() -> Option<Duration> {
+    if has(HAS_DEADLINE) { DEADLINE.get().map(|deadline| deadline.left()) } else { None }
+}
 
-    #[inline(always)]
-    fn set(self) {
-        CURRENT.set(self);
-        IS_SET.set(self.is_inner || self.deadline.is_some());
-    }
+/// Whether this thread is inside the probe or the renewal that has this pass.
+pub(crate) fn has_pass(pass: usize) -> bool {
+    PASSES.try_with(|passes| passes.borrow().contains(&pass)).unwrap_or(false)
+}
 
-    pub(crate) fn within(time: Duration, blocking: bool) -> Self {
-        Self { deadline: Some(Moment::after(time, blocking)), ..Self::NONE }
-    }
+/// This thread's running total of effects.
+#[inline(always)]
+pub(crate) fn effects() -> u64 {
+    EFFECTS.get()
+}
 
-    /// The time to the deadline.
-    #[inline(always)]
-    pub(crate) fn remaining(&self) -> Option<Duration> {
-        self.deadline.map(|deadline| deadline.left())
-    }
+#[inline(always)]
+pub(crate) fn set_effects(total: u64) {
+    EFFECTS.set(total);
+}
 
-    /// Runs `work` under these limits, and those that hold already.
-    #[inline]
-    pub(crate) fn enter<T>(self, work: impl FnOnce() -> T) -> T {
-        /// A guard, so that a panic lifts the limits too.
-        struct Restore(Scope);
+/// Runs `work` with these flags and this pass, beside those that hold already.
+#[inline(always)]
+pub(crate) fn enter<T>(flags: u8, pass: Option<NonZeroUsize>, work: impl FnOnce() -> T) -> T {
+    /// A guard, so that a panic leaves too. It has the flags to go back to, and whether there is a pass.
+    struct Leave(u8, bool);
 
-        impl Drop for Restore {
-            #[inline]
-            fn drop(&mut self) {
-                self.0.set();
+    impl Drop for Leave {
+        #[inline(always)]
+        fn drop(&mut self) {
+            FLAGS.set(self.0);
+            if self.1 {
+                edit_passes(|passes| _ = passes.pop());
             }
         }
-
-        let outer = Restore(Self::current());
-        let deadline = self.deadline.into_iter().chain(outer.0.deadline).min();
-        Self { is_inner: self.is_inner || outer.0.is_inner, deadline }.set();
-        work()
     }
 
-    /// The same for each poll of `future`.
-    pub(crate) fn around<F: Future>(self, future: F) -> Scoped<F> {
-        Scoped { scope: self, future }
+    if let Some(pass) = pass {
+        edit_passes(move |passes| passes.push(pass.get()));
+    }
+    let _leave = Leave(FLAGS.replace(FLAGS.get() | flags), pass.is_some());
+    work()
+}
+
+#[cold]
+#[inline(never)]
+fn edit_passes(change: impl FnOnce(&mut Vec<usize>)) {
+    // They are gone only while the thread ends.
+    let _ = PASSES.try_with(|passes| change(&mut passes.borrow_mut()));
+}
+
+/// A deadline that holds until this is dropped, so that a panic lifts it too.
+pub(crate) struct Deadline {
+    outer_flags: u8,
+    outer: Option<Moment>,
+}
+
+impl Deadline {
+    /// An inherited deadline stays if it comes first.
+    #[inline]
+    pub(crate) fn enter(deadline: Moment) -> Self {
+        let (outer_flags, outer) = (FLAGS.get(), DEADLINE.get());
+        // A recovery that sets a deadline for itself is held to that one alone.
+        let inherited = outer.filter(|_| outer_flags & RECOVERY == 0);
+        DEADLINE.set(Some(inherited.map_or(deadline, |inherited| inherited.min(deadline))));
+        FLAGS.set(outer_flags & !RECOVERY | HAS_DEADLINE);
+        Self { outer_flags, outer }
     }
 }
 
-pin_project_lite::pin_project! {
-    /// An `async fn` would store the future twice.
-    pub struct Scoped<F> {
-        scope: Scope,
-        #[pin]
-        future: F,
-    }
-}
-
-impl<F: Future> Future for Scoped<F> {
-    type Output = F::Output;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        this.scope.enter(|| this.future.poll(cx))
+impl Drop for Deadline {
+    #[inline]
+    fn drop(&mut self) {
+        FLAGS.set(self.outer_flags);
+        DEADLINE.set(self.outer);
     }
 }

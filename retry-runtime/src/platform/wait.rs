@@ -1,7 +1,5 @@
-//! Sleeping, and racing a future against a timer.
+//! Sleeping.
 
-use core::pin::Pin;
-use core::task::{Context, Poll};
 use core::time::Duration;
 
 #[cfg(feature = "testing")]
@@ -35,12 +33,6 @@ pub fn sleep_blocking(wait: Duration) {
     super::host::block(wait);
 }
 
-/// Races an attempt against the default timer.
-#[cfg(all(target_family = "wasm", target_os = "unknown"))]
-pub fn timeout<F: Future>(limit: Duration, attempt: F) -> Timeout<super::host::Timer, F> {
-    timeout_by(super::host::timer(limit), attempt)
-}
-
 /// Waits between attempts on `timer`, unless a test skips the wait.
 #[inline(always)]
 pub fn sleep_by<F: IntoFuture>(
@@ -53,40 +45,12 @@ pub fn sleep_by<F: IntoFuture>(
     timer(wait).into_future()
 }
 
-pin_project_lite::pin_project! {
-    /// An `async fn` would store the attempt twice.
-    pub struct Timeout<T, F> {
-        #[pin]
-        timer: T,
-        #[pin]
-        attempt: F,
-    }
-}
-
-/// The output of `attempt`, or an error if `timer` finishes first. On a tie, `attempt` wins.
-pub fn timeout_by<T: IntoFuture, F: Future>(timer: T, attempt: F) -> Timeout<T::IntoFuture, F> {
-    Timeout { timer: timer.into_future(), attempt }
-}
-
-impl<T: Future, F: Future> Future for Timeout<T, F> {
-    type Output = Result<F::Output, ()>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        // First, since a busy attempt may use up tokio's budget, without which its timer stays pending.
-        let has_fired = this.timer.poll(cx).is_ready();
-        match this.attempt.poll(cx) {
-            Poll::Pending if has_fired => Poll::Ready(Err(())),
-            output => output.map(Ok),
-        }
-    }
-}
-
 /// The output of `work`, or `None` if `stop` finishes first. On a tie, `stop` wins.
 #[cfg(feature = "tokio")]
 pub(crate) async fn unless<T>(stop: impl Future, work: impl Future<Output = T>) -> Option<T> {
     let (mut stop, mut work) = (std::pin::pin!(stop), std::pin::pin!(work));
     std::future::poll_fn(|cx| {
+        use std::task::Poll;
         if stop.as_mut().poll(cx).is_ready() { Poll::Ready(None) } else { work.as_mut().poll(cx).map(Some) }
     })
     .await

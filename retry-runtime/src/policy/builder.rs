@@ -82,7 +82,8 @@ impl PolicyBuilder {
         Self(Plan { deadline: Some(deadline), ..self.0 })
     }
 
-    /// Counts an attempt that ran this long before failing as the first.
+    /// Counts an attempt that ran this long before failing as the first. It must leave room for a wait before the
+    /// deadline.
     #[cfg(not(target_os = "none"))]
     pub const fn reset_after(self, healthy: Duration) -> Self {
         Self(Plan { reset_after: Some(healthy), ..self.0 })

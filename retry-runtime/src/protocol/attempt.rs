@@ -2,11 +2,10 @@
 
 use core::time::Duration;
 
-use super::engine;
-use super::failure::Stop;
-use super::site::Site;
+use super::schedule::fits;
+use super::{Pause, Site, Stop};
 use crate::Hold;
-use crate::platform::{Scope, Stopwatch, random};
+use crate::platform::{Stopwatch, random, scope};
 
 /// The attempt that is about to run.
 #[derive(Debug)]
@@ -15,45 +14,23 @@ pub struct Attempt<'a> {
     /// From 1.
     pub(crate) number: u32,
     pub(crate) deadline: Deadline,
-    /// It would run beside another.
-    pub(crate) is_hedge: bool,
-}
-
-/// A wait that is about to begin.
-#[derive(Clone, Copy, Debug)]
-pub struct Pause {
-    pub(crate) wait: Duration,
-    /// What holds the call back, if this is not the policy's own wait.
-    pub(crate) held: Option<Hold>,
-}
-
-/// Whether an attempt may begin: at once, after a pause and another look, or not at all.
-pub(crate) type Admit = Result<Option<Pause>, Stop>;
-
-impl Pause {
-    /// The policy's own wait.
-    #[inline(always)]
-    pub fn retry(wait: Duration) -> Self {
-        Self { wait, held: None }
-    }
-
-    /// Its length.
-    pub fn wait(&self) -> Duration {
-        self.wait
-    }
+    /// An attempt before it may have worked.
+    pub(crate) follows_effect: bool,
+    /// It runs beside another.
+    pub is_hedge: bool,
 }
 
 impl Attempt<'_> {
-    /// The time that it gets: `attempt_timeout`, or less if the deadline comes first.
+    /// The attempt that would run beside this one, which may yet work.
     #[inline]
-    pub fn time_limit(&self, attempt_timeout: Duration) -> Duration {
-        self.deadline.remaining().map_or(attempt_timeout, |remaining| remaining.min(attempt_timeout))
+    pub(crate) fn hedge(self) -> Self {
+        Self { number: self.number + 1, follows_effect: true, is_hedge: true, ..self }
     }
 
     /// Holds it back for `least`, and for `spread` more so that a crowd leaves one by one.
     pub(crate) fn hold(&self, by: Hold, least: Duration, spread: Duration) -> Result<Pause, Stop> {
         let remaining = self.deadline.remaining();
-        engine::fits(least, remaining).map_err(|reason| Stop::for_now(reason, least))?;
+        fits(least, remaining).map_err(|reason| Stop::for_now(reason, least))?;
         let wait = least.saturating_add(spread);
         let wait =
             remaining.filter(|remaining| *remaining < wait).map_or(wait, |most| random::draw(least, most));
@@ -66,22 +43,34 @@ impl Attempt<'_> {
 pub(crate) struct Deadline(pub(super) Option<(Duration, Stopwatch)>);
 
 impl Deadline {
-    pub(crate) const NONE: Self = Self(None);
+    #[inline(always)]
+    pub(crate) fn none() -> Self {
+        Self(None)
+    }
 
     /// The time to it, or to an inherited deadline if that comes first.
     #[inline]
     pub(crate) fn remaining(&self) -> Option<Duration> {
-        if !Scope::is_set() {
-            return self.own();
-        }
-        match (self.own(), Scope::current().remaining()) {
+        match (self.own(), scope::remaining()) {
             (Some(own), Some(inherited)) => Some(own.min(inherited)),
             (own, inherited) => own.or(inherited),
         }
     }
 
+    /// The time after which a running attempt is cut short. A recovery's attempts are spared the inherited deadline.
     #[inline]
-    pub(super) fn own(&self) -> Option<Duration> {
+    pub(crate) fn remaining_for_attempt(&self) -> Option<Duration> {
+        if scope::has_limits() && !scope::has(scope::RECOVERY) { self.remaining() } else { self.own() }
+    }
+
+    #[inline]
+    pub(crate) fn own(&self) -> Option<Duration> {
         self.0.map(|(deadline, stopwatch)| deadline.saturating_sub(stopwatch.elapsed()))
+    }
+
+    /// Its whole length, from the start of the call.
+    #[inline]
+    pub(crate) fn length(&self) -> Option<Duration> {
+        self.0.map(|(deadline, _)| deadline)
     }
 }

@@ -1,281 +1,174 @@
-//! The state of one call, and its steps.
+//! The state of one call, and its steps. The longest step, `on_failure`, has a file of its own.
 
-use core::future::poll_fn;
 use core::ops::ControlFlow;
-use core::pin::pin;
-use core::task::{Context, Poll, Waker};
 use core::time::Duration;
 
-use super::attempt::{Admit, Attempt, Deadline, Pause};
-use super::engine::{self, Past};
-use super::failure::{Failure, Stop};
-use super::part::Part;
-use super::report;
-use super::site::Site;
-use crate::classify::{ErrorText, Matches, Rule, Text, Verdict};
+use super::schedule::fits;
+use super::wait::Wait;
+use super::{
+    Attempt, Deadline, Effects, Ending, Failure, History, Interrupts, Memory, Next, Pause, Scope, Seen,
+    Shared, Site, Stop, Uses, report,
+};
+use crate::classify::{ErrorText, Matches, Reader, Text, is_match};
 use crate::outcome::Outcome;
-use crate::platform::{Scope, Stopwatch};
-use crate::{GiveUp, GiveUpInfo, Refused, RetryInfo};
+use crate::platform::scope;
+use crate::{GiveUpInfo, Refused, RetryInfo};
 
-/// One call. `Call<()>` is two bytes; one with cases, or that looks at time or at its last wait, needs a `History`.
+/// A retry has been paid for, and has not begun.
+pub(super) const IS_PAID: u8 = 1;
+/// An attempt may have had an effect.
+const MAY_HAVE_HAD_EFFECT: u8 = 2;
+
+/// One call. `Call<()>` is two bytes. One that has cases, or looks at time or at its last wait, needs a `History`.
 #[derive(Debug)]
 pub struct Call<M = ()> {
     /// The attempts that have failed.
     pub(crate) failed: u8,
-    /// A retry has been reserved, and has not begun.
-    promised: bool,
-    memory: M,
+    /// They share a byte, so that one instruction starts a call.
+    pub(super) flags: u8,
+    pub(super) memory: M,
 }
 
-/// What a call with cases, a deadline, `reset_after` or decorrelated jitter has to remember.
+/// Whether an attempt may begin.
 #[derive(Debug)]
-pub struct History {
-    /// Absent where the policy does not look at time, so that it costs no clock read.
-    stopwatch: Option<Stopwatch>,
-    attempt_began: Duration,
-    past: Past,
-    #[cfg(feature = "testing")]
-    _seen_by_tests: Option<crate::platform::skip::TimedCall>,
+pub enum Admission {
+    /// At once.
+    Run,
+    /// Ask again after this pause.
+    Hold(Pause),
+    /// Not at all.
+    Stop(Stop),
 }
-
-/// What a call remembers beside its count.
-pub trait Memory: Sized {
-    fn history(&mut self) -> Option<&mut History>;
-    fn stopwatch(&self) -> Option<Stopwatch>;
-    /// [`Call::decide`], compiled once, here, and not in every function.
-    fn decide(
-        call: &mut Call<Self>,
-        site: &Site,
-        failure: &mut Failure,
-        error: &ErrorText<'_>,
-        parts: &mut dyn Part,
-    ) -> Decision;
-    /// The same with no parts, and so no virtual call.
-    fn decide_alone(call: &mut Call<Self>, site: &Site, verdict: &Verdict, error: &ErrorText<'_>)
-    -> Decision;
-}
-
-type Decision = Result<Duration, Stop>;
-
-macro_rules! memory {
-    ($memory:ty, $this:ident => $history:expr, $stopwatch:expr) => {
-        impl Memory for $memory {
-            #[inline(always)]
-            fn history(&mut $this) -> Option<&mut History> {
-                $history
-            }
-
-            #[inline(always)]
-            fn stopwatch(&$this) -> Option<Stopwatch> {
-                $stopwatch
-            }
-
-            #[cold]
-            #[inline(never)]
-            fn decide(call: &mut Call<Self>, site: &Site, failure: &mut Failure, error: &ErrorText<'_>, parts: &mut dyn Part) -> Decision {
-                call.promised = false;
-                call.ask_all(site, parts, failure, error).inspect(|_| call.promised = true)
-            }
-
-            #[cold]
-            #[inline(never)]
-            fn decide_alone(call: &mut Call<Self>, site: &Site, verdict: &Verdict, error: &ErrorText<'_>) -> Decision {
-                call.ask_all(site, (), &mut Failure::new(*verdict), error)
-            }
-        }
-    };
-}
-
-memory!((), self => None, None);
-memory!(History, self => Some(self), self.stopwatch);
 
 impl Call {
     /// A call that only counts.
-    pub const COUNTED: Self = Self { failed: 0, promised: false, memory: () };
+    pub const COUNTED: Self = Self { failed: 0, flags: 0, memory: () };
 }
 
 impl Call<History> {
     /// A call that starts now.
     #[inline]
     pub fn timed(site: &Site) -> Self {
-        let memory = History::new(site, Duration::ZERO, Past::default());
-        Self { failed: 0, promised: false, memory }
-    }
-
-    /// Takes on what a store remembers.
-    #[cfg(feature = "_durable")]
-    pub(crate) fn restore(&mut self, site: &mut Site, standing: engine::Standing) {
-        let engine::Standing { plan, attempts, age, previous, cases } = standing;
-        // The store has not seen the waits that a test skipped. Those before the first attempt do not count.
-        let age = if attempts > 1 { age.max(self.memory.elapsed()) } else { age };
-        (site.plan, self.failed) = (plan, attempts.try_into().unwrap_or(u8::MAX));
-        self.memory = History::new(site, age, Past { previous, cases });
-    }
-
-    /// What a store must remember.
-    #[cfg(feature = "_durable")]
-    pub(crate) fn standing(&self, site: &Site) -> engine::Standing {
-        let Past { previous, cases } = self.memory.past;
-        engine::Standing {
-            plan: site.plan,
-            attempts: self.failed.into(),
-            age: self.memory.elapsed(),
-            previous,
-            cases,
-        }
-    }
-}
-
-impl History {
-    #[inline]
-    fn new(site: &Site, age: Duration, past: Past) -> Self {
-        Self {
-            stopwatch: site.looks_at_time().then(|| Stopwatch::start(site.blocking, age)),
-            attempt_began: age,
-            past,
-            #[cfg(feature = "testing")]
-            _seen_by_tests: site.plan.deadline.and_then(|_| crate::platform::skip::TimedCall::enter()),
-        }
-    }
-
-    fn elapsed(&self) -> Duration {
-        self.stopwatch.as_ref().map_or(Duration::ZERO, Stopwatch::elapsed)
+        Self { failed: 0, flags: 0, memory: History::new(site, Duration::ZERO) }
     }
 }
 
 impl<M: Memory> Call<M> {
+    /// An attempt is due. A call that has no breaker and no cooldown need not ask.
+    #[inline(always)]
+    pub fn before_attempt(&self, site: &Site, mut shared: Shared<'_>) -> Admission {
+        match shared.admit(|| self.attempt(site)) {
+            Ok(None) => Admission::Run,
+            Ok(Some(pause)) => {
+                report::held(site, self.failed.into(), pause);
+                Admission::Hold(pause)
+            }
+            Err(stop) => Admission::Stop(stop),
+        }
+    }
+
+    /// An attempt begins. Answers with what the calls inside it inherit.
+    #[inline(always)]
+    pub fn begin(&mut self, site: &Site, mut shared: Shared<'_>) -> Scope {
+        Effects::count_attempt();
+        // A healthy first attempt has no count to restart, unless it is that of its recoveries.
+        let may_restart = (site.plan.reset_after.is_some() || site.cases.is_some())
+            && (self.failed > 0 || shared.recoveries.is_some());
+        if let Some(history) = self.memory.history_mut().filter(|_| may_restart) {
+            history.attempt_began = history.elapsed().into();
+        }
+        shared.note_renewals();
+        #[cfg(feature = "control")]
+        if let Some(control) = &shared.control {
+            control.show_running(u32::from(self.failed) + 1);
+        }
+        Scope::of_attempt(site, shared.probe())
+    }
+
+    /// The attempt has succeeded. After a first attempt with nothing shared, this is one comparison.
+    #[inline(always)]
+    pub fn on_success(&self, site: &Site, mut shared: Shared<'_>) {
+        if self.failed != 0 {
+            report::succeeded(site, &self.failed);
+        }
+        shared.record_success(site);
+        #[cfg(feature = "control")]
+        if let Some(control) = shared.control {
+            control.end(Ok(()));
+        }
+    }
+
+    /// The call ends without success.
+    #[inline(always)]
+    pub fn finish(&self, site: &Site, shared: Shared<'_>, stop: Stop, error: ErrorText<'_>) -> Ending {
+        if self.flags & IS_PAID != 0 {
+            shared.refund();
+        }
+        report::gave_up(site, self.failed.into(), &stop, &error);
+        #[cfg(feature = "control")]
+        if let Some(control) = shared.control {
+            control.end(Err(stop.reason));
+        }
+        Ending {
+            info: GiveUpInfo {
+                attempt: self.failed.into(),
+                reason: stop.reason,
+                may_have_had_effect: self.may_have_had_effect(),
+            },
+            // Where a call further out does the retrying, the work is not over, whatever has stopped this one.
+            allows_fallback: stop.allows_fallback && !scope::has(scope::NO_RETRIES),
+        }
+    }
+
+    /// The steps from an attempt to its wait as one call, which halves the time to compile a function that has no
+    /// code of its own between them.
+    #[inline(always)]
+    pub fn settle<R, Value, E, const USES: u8>(
+        &mut self,
+        site: &Site,
+        shared: (Shared<'_>, Uses<USES>),
+        (text, reader, on): (Text<E>, Reader<E>, impl Matches<E>),
+        (outcome, seen): (Outcome<R, Value, E>, Seen),
+    ) -> ControlFlow<R, Duration> {
+        let error = match outcome.result {
+            Ok(value) => {
+                self.on_success(site, shared.0);
+                return ControlFlow::Break((outcome.from_value)(value));
+            }
+            Err(error) => error,
+        };
+        let mut failure = Failure::error(reader.read(&error), seen);
+        failure.offer_to_main_rule(|reading| is_match(&error, on, reading, site.name));
+        match self.on_failure(site, shared, &failure, text(&error)) {
+            Next::Wait(wait) => ControlFlow::Continue(wait),
+            Next::Stop(stop) => {
+                // No retry has been paid for, and a function with a `control` is not one of these.
+                let ending = self.finish(site, Shared::none(), stop, text(&error));
+                ControlFlow::Break((outcome.from_error)(error, ending.info))
+            }
+            Next::Recover => unreachable!("the failure was offered to no recovery"),
+        }
+    }
+
     /// The attempt that runs now, or next.
     #[inline(always)]
     pub fn attempt<'a>(&self, site: &'a Site) -> Attempt<'a> {
-        let deadline = Deadline(site.plan.deadline.zip(self.memory.stopwatch()));
-        Attempt { site, number: u32::from(self.failed) + 1, deadline, is_hedge: false }
-    }
-
-    /// An attempt is due. After a pause, ask again.
-    #[inline(always)]
-    pub fn admit(&self, site: &Site, mut parts: impl Part) -> Admit {
-        parts
-            .admit(&self.attempt(site))
-            .inspect(|pause| pause.iter().for_each(|pause| report::held(site, self.failed.into(), *pause)))
+        Attempt {
+            site,
+            number: u32::from(self.failed) + 1,
+            deadline: Deadline(site.plan.deadline.zip(self.memory.history().and_then(|it| it.stopwatch))),
+            follows_effect: self.may_have_had_effect(),
+            is_hedge: false,
+        }
     }
 
     /// The error of a call that was not admitted.
     pub fn refused(&self, stop: Stop) -> Refused {
         Refused {
             reason: stop.reason,
-            retry_after: stop.resume_after.filter(|wait| !wait.is_zero()),
+            retry_after: stop.asked.or(stop.resume_after).filter(|wait| !wait.is_zero()),
             is_untried: self.failed == 0,
         }
-    }
-
-    /// An attempt is about to run.
-    #[inline(always)]
-    pub fn begin(&mut self, site: &Site, mut parts: impl Part) {
-        self.promised = false;
-        let may_reset = (site.plan.reset_after.is_some() || site.cases.is_some()) && self.failed > 0;
-        if let Some(history) = self.memory.history().filter(|_| may_reset) {
-            history.attempt_began = history.elapsed();
-        }
-        parts.begin(&self.attempt(site));
-    }
-
-    /// It is slow: answers with a second one to run beside it, if all that would allow a retry allows that.
-    pub(crate) fn hedge<'a>(&mut self, site: &'a Site, parts: &mut dyn Part) -> Option<Attempt<'a>> {
-        let first = self.attempt(site);
-        let cases = self.memory.history().map(|history| history.past.cases).unwrap_or_default();
-        let second = Attempt { number: first.number + 1, is_hedge: true, ..first };
-        let is_allowed = site.idempotent
-            && !Scope::current().is_inner
-            && engine::has_room(&site.plan, first.number, &cases)
-            && second.deadline.remaining() != Some(Duration::ZERO)
-            && matches!(parts.admit(&second), Ok(None))
-            && parts.reserve(&second, Duration::ZERO).is_ok();
-        is_allowed.then(|| {
-            self.failed += 1;
-            report::hedged(site, second.number);
-            second
-        })
-    }
-
-    /// It succeeded. On a first attempt with no parts, this is one comparison.
-    #[inline(always)]
-    pub fn succeed(&self, site: &Site, mut parts: impl Part) {
-        if self.failed != 0 {
-            report::recovered(site, &self.failed);
-        }
-        parts.end(site, Ok(()));
-    }
-
-    /// It failed in a way that `recover` mends: whether to do that, out of the times that are `left`.
-    pub fn recovers(&self, site: &Site, mut cancel: impl Part, left: &mut u8, error: ErrorText<'_>) -> bool {
-        let attempt = self.attempt(site);
-        let recovers = *left > 0
-            && attempt.deadline.remaining() != Some(Duration::ZERO)
-            && cancel.poll_wait(&mut Context::from_waker(Waker::noop())).is_pending();
-        if recovers {
-            *left -= 1;
-            report::recovering(site, attempt.number, &error);
-        }
-        recovers
-    }
-
-    /// Tells a breaker and a cooldown of such a failure, which is never decided.
-    pub fn share(&self, site: &Site, mut parts: impl Part, mut failure: Failure) {
-        parts.review(site, &mut failure);
-    }
-
-    /// The mending failed.
-    pub fn recovery_failed(&mut self) -> Stop {
-        (self.failed, self.promised) = (self.failed + 1, false);
-        GiveUp::RecoveryFailed.into()
-    }
-
-    /// It failed: answers with the wait before the next, or with a reason to stop.
-    #[inline(always)]
-    pub fn decide(
-        &mut self,
-        site: &Site,
-        mut parts: impl Part,
-        mut failure: Failure,
-        error: ErrorText<'_>,
-    ) -> Decision {
-        M::decide(self, site, &mut failure, &error, &mut parts)
-    }
-
-    #[inline(always)]
-    fn ask_all(
-        &mut self,
-        site: &Site,
-        mut parts: impl Part,
-        failure: &mut Failure,
-        error: &ErrorText<'_>,
-    ) -> Decision {
-        parts.review(site, failure);
-        let timing = self.memory.history().map(|history| {
-            let elapsed = history.elapsed();
-            engine::Timing {
-                elapsed,
-                ran: elapsed.saturating_sub(history.attempt_began),
-                past: &mut history.past,
-            }
-        });
-        let wait = engine::decide(site, &mut self.failed, timing, failure)?;
-        // These end the call, but say nothing against the work.
-        let outer_veto =
-            || Scope::is_set().then(|| engine::outer_veto(Scope::current(), wait, failure.verdict.hint))?;
-        if let Some(reason) = failure.veto.or_else(outer_veto) {
-            return Err(Stop::for_now(reason, wait));
-        }
-        // Last, so that a token is spent only on a retry that nothing else forbids.
-        parts.reserve(&self.attempt(site), wait)?;
-        report::retrying(
-            site,
-            self.failed.into(),
-            failure.case.as_ref().map(|(case, _)| case + 1),
-            wait,
-            error,
-        );
-        Ok(wait)
     }
 
     /// What `on_retry` is told.
@@ -285,78 +178,31 @@ impl<M: Memory> Call<M> {
     }
 
     /// Checks the wait against the deadlines again, since `on_retry` may have taken its time.
-    pub fn commit(&self, site: &Site, wait: Duration) -> Result<(), Stop> {
-        engine::fits(wait, self.attempt(site).deadline.own())?;
-        engine::fits(wait, Scope::current().remaining()).map_err(|reason| Stop::for_now(reason, wait))
+    pub fn confirm_wait(&self, site: &Site, wait: Duration) -> Result<(), Stop> {
+        fits(wait, self.attempt(site).deadline.own())?;
+        fits(wait, scope::remaining()).map_err(|reason| Stop::for_now(reason, wait))
     }
 
-    /// Runs `sleep`, unless a part ends it. With no such part, a driver just sleeps.
-    pub fn wait<P: Part, S: IntoFuture>(
+    /// Runs `sleep`, unless `cancel` or `control` ends it. With neither option, a driver just sleeps.
+    #[inline(always)]
+    pub fn wait<'a, C: Future<Output = ()> + Unpin, S: IntoFuture>(
         &self,
-        mut parts: P,
+        mut interrupts: Interrupts<'a, C>,
         pause: Pause,
         sleep: S,
-    ) -> impl Future<Output = Result<(), Stop>> + use<M, P, S> {
-        parts.pause(self.failed.into(), pause);
-        async move {
-            let mut sleep = pin!(sleep.into_future());
-            poll_fn(|cx| match parts.poll_wait(cx) {
-                Poll::Pending => sleep.as_mut().poll(cx).map(|_| Ok(())),
-                ended => ended,
-            })
-            .await
-        }
+    ) -> Wait<'a, C, S::IntoFuture> {
+        interrupts.show(self.failed.into(), pause);
+        interrupts.around(sleep)
     }
 
-    /// The call ends without success. Answers with what `on_give_up` is told.
     #[inline(always)]
-    pub fn give_up(&self, site: &Site, mut parts: impl Part, stop: Stop, error: ErrorText<'_>) -> GiveUpInfo {
-        if self.promised {
-            parts.refund();
-        }
-        report::gave_up(site, self.failed.into(), stop.reason, &error);
-        parts.end(site, Err(stop.reason));
-        GiveUpInfo { attempt: self.failed.into(), reason: stop.reason }
+    fn may_have_had_effect(&self) -> bool {
+        self.flags & MAY_HAVE_HAD_EFFECT != 0
     }
 
-    /// Whether `fallback` answers in its place. A permanent error is an answer, and after a cancel none is wanted.
-    pub fn falls_back(&self, site: &Site, info: GiveUpInfo) -> bool {
-        let falls_back = !matches!(info.reason, GiveUp::Permanent | GiveUp::Cancelled);
-        if falls_back {
-            report::fell_back(site, info.attempt);
-        }
-        falls_back
-    }
-
-    /// The steps from an attempt to its wait as one call, which halves the time to compile a function that
-    /// has no code of its own between them.
+    /// Notes that an attempt may have had an effect.
     #[inline(always)]
-    pub fn settle<R, Value, E, P: Part>(
-        &mut self,
-        site: &Site,
-        mut parts: P,
-        text: Text<E>,
-        rule: Rule<E, impl Matches<E>>,
-        outcome: Outcome<R, Value, E>,
-    ) -> ControlFlow<R, Duration> {
-        let error = match outcome.result {
-            Ok(value) => {
-                self.succeed(site, parts);
-                return ControlFlow::Break((outcome.from_value)(value));
-            }
-            Err(error) => error,
-        };
-        let verdict = rule.verdict(&error, site.name);
-        let decision = match size_of::<P>() {
-            0 => M::decide_alone(self, site, &verdict, &text(&error)),
-            _ => self.decide(site, &mut parts, Failure::new(verdict), text(&error)),
-        };
-        match decision {
-            Ok(wait) => ControlFlow::Continue(wait),
-            Err(stop) => {
-                let info = self.give_up(site, parts, stop, text(&error));
-                ControlFlow::Break((outcome.from_error)(error, info))
-            }
-        }
+    pub(crate) fn note_effect(&mut self) {
+        self.flags |= MAY_HAVE_HAD_EFFECT;
     }
 }

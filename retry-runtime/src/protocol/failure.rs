@@ -1,87 +1,170 @@
-//! The engine's question, and its refusal.
+//! The one account of a failure. A driver describes it as a [`Failure`], and every option acts on its [`Facts`].
 
 use core::time::Duration;
 
-use retry_policy::Plan;
+use super::{Effects, Shared};
+use crate::classify::{Kind, Reading, Signs};
+use crate::{TimedOut, Transient};
 
-use super::site::Site;
-use crate::GiveUp;
-use crate::classify::Verdict;
-
-/// The cases that have a count of their own.
-pub(crate) const CASES: usize = 8;
-
-/// What an attempt gave in place of a success.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
-    Error,
-    TimedOut,
-    NotReady,
+/// What was seen of an attempt, beside its result.
+#[derive(Clone, Copy, Debug)]
+pub struct Seen {
+    /// The effects of the calls inside it.
+    pub(crate) inner: Effects,
+    /// Present if `attempt_timeout` has dropped it.
+    pub(crate) timeout: Option<Signs>,
+    /// It was a stream's connection, and gave an item.
+    pub(crate) has_items: bool,
+    /// The hint of an attempt that ran beside it, and failed first.
+    pub(crate) earlier_hint: Option<Duration>,
+    /// That attempt's failure was the last that its rule allows.
+    pub(crate) is_last: bool,
 }
 
-/// An attempt that did not succeed.
-#[derive(Clone, Copy)]
+impl Seen {
+    /// For an attempt that no option watches.
+    pub const NOTHING: Self =
+        Self { inner: Effects::NONE, timeout: None, has_items: false, earlier_hint: None, is_last: false };
+
+    /// For an attempt that `attempt_timeout` has dropped.
+    #[inline]
+    pub fn timed_out(timed_out: TimedOut) -> Self {
+        Self { timeout: Some(timed_out.__retry_signs()), ..Self::NOTHING }
+    }
+}
+
+/// The rule that takes a failure, and so has the count and the waits for it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Rule {
+    Main,
+    Case(u8),
+}
+
+/// An attempt that did not succeed, and what the call's rules say of it.
+///
+/// A driver offers it to each `recover`, then to each `case`, and then to the main rule.
+#[derive(Clone, Copy, Debug)]
 pub struct Failure {
-    pub(crate) verdict: Verdict,
-    pub(crate) kind: Kind,
-    /// The case that takes it, and that case's policy. Otherwise the main rule does.
-    pub(crate) case: Option<(usize, Plan)>,
-    /// The attempt got further than those before it.
-    pub(crate) progressed: bool,
-    /// Why this call must end, even if the work is worth another attempt.
-    pub(crate) veto: Option<GiveUp>,
+    reading: Reading,
+    /// It is no error, but a value that `until` refused.
+    is_value: bool,
+    pub(crate) seen: Seen,
+    rule: Option<Rule>,
+    /// A bit for each `recover` that matches.
+    pub(crate) recoveries: u32,
+    /// What the user's own `retry_after` or `poll_after` has found.
+    users_hint: Option<Duration>,
 }
 
 impl Failure {
-    /// A value that `until` refused.
-    pub const NOT_READY: Self = Self { kind: Kind::NotReady, ..Self::new(Verdict::RETRY) };
-    /// An attempt that `attempt_timeout` dropped.
-    pub const TIMED_OUT: Self = Self { kind: Kind::TimedOut, ..Self::NOT_READY };
-
-    /// An error of the body's.
+    /// An error, which no rule has taken yet.
     #[inline(always)]
-    pub const fn new(verdict: Verdict) -> Self {
-        Self { verdict, kind: Kind::Error, case: None, progressed: false, veto: None }
+    pub fn error(reading: Reading, seen: Seen) -> Self {
+        // The user's error type may have lost what a timeout says of itself.
+        let reading = seen.timeout.map_or(reading, |signs| Reading { signs, ..Reading::default() });
+        Self { reading, is_value: false, seen, rule: None, recoveries: 0, users_hint: None }
     }
 
-    /// A failure that a case has matched with `verdict`.
-    pub fn in_case(site: &Site, index: usize, plan: &Plan, verdict: Verdict, timed_out: bool) -> Self {
-        let failure = if timed_out { Self::TIMED_OUT } else { Self::new(verdict) };
-        // These belong to the call.
-        let plan = Plan {
-            foreground: plan.foreground || site.plan.foreground,
-            deadline: plan.deadline.into_iter().chain(site.plan.deadline).min(),
-            max_retry_after: plan.max_retry_after.or(site.plan.max_retry_after),
-            reset_after: plan.reset_after.or(site.plan.reset_after),
-            ..*plan
-        };
-        Self { case: Some((index.min(CASES - 1), plan)), ..failure }
-    }
-
-    /// Adds a hint.
+    /// A value that `until` refused, with its hint from `poll_after`. The main rule takes it.
     #[inline]
-    pub fn hint(self, hint: Option<Duration>) -> Self {
-        Self { verdict: self.verdict.hint(hint), ..self }
+    pub fn not_ready(hint: Option<Duration>, seen: Seen) -> Self {
+        Self {
+            is_value: true,
+            rule: Some(Rule::Main),
+            users_hint: hint,
+            ..Self::error(Reading::default(), seen)
+        }
+    }
+
+    /// Offers it to a `recover`. Each is asked, since the first that matches may have no times left.
+    #[inline(always)]
+    pub fn offer_to_recovery(&mut self, index: usize, matches: impl FnOnce(&mut Reading) -> bool) {
+        self.recoveries |= u32::from(self.ask(matches)) << index;
+    }
+
+    /// Offers it to a `case`, unless an earlier one has taken it.
+    #[inline(always)]
+    pub fn offer_to_case(&mut self, index: usize, matches: impl FnOnce(&mut Reading) -> bool) {
+        if self.rule.is_none() && self.ask(matches) {
+            self.rule = Some(Rule::Case(index as u8));
+        }
+    }
+
+    /// Offers it to the main rule, unless a case has taken it. That rule takes a timeout even if `on` does not match.
+    #[inline(always)]
+    pub fn offer_to_main_rule(&mut self, matches: impl FnOnce(&mut Reading) -> bool) {
+        if self.rule.is_none() && (self.seen.timeout.is_some() || self.ask(matches)) {
+            self.rule = Some(Rule::Main);
+        }
+    }
+
+    /// Asks the user's `retry_after`, unless the error is our own timeout.
+    #[inline(always)]
+    pub fn ask_for_hint(&mut self, hint: impl FnOnce() -> Option<Duration>) {
+        if self.seen.timeout.is_none() {
+            self.users_hint = hint();
+        }
+    }
+
+    /// Asks a rule, whose `on` may find a cause that says more. Nothing is added to what our own timeout says.
+    #[inline(always)]
+    fn ask(&mut self, matches: impl FnOnce(&mut Reading) -> bool) -> bool {
+        let mut ignored = Reading::default();
+        matches(if self.seen.timeout.is_some() { &mut ignored } else { &mut self.reading })
+    }
+
+    /// The same failure, had it been offered to no `recover`.
+    pub(super) fn without_recoveries(&self) -> Self {
+        Self { recoveries: 0, ..*self }
+    }
+
+    /// Works out what it means.
+    #[inline(always)]
+    pub(crate) fn facts(&self, shared: &Shared<'_>) -> Facts {
+        let signs = &self.reading.signs;
+        // The hint of a `Refused` is about one host, and the next attempt may go to another.
+        let hint = if signs.kind == Some(Kind::Ours) { None } else { self.reading.hint };
+        let hint = if self.users_hint.is_some() { hint.max(self.users_hint) } else { hint };
+        let kind = match signs.kind {
+            _ if self.is_value => Kind::Answer,
+            Some(Kind::Ours) => Kind::Ours,
+            _ if hint.is_some() => Kind::Throttle,
+            Some(kind) => kind,
+            None if signs.is_transient || self.rule.is_some() => Kind::Fault,
+            None => Kind::Answer,
+        };
+        let own = match kind {
+            _ if self.reading.no_effect => Effects::NONE,
+            Kind::Answer if !self.is_value => Effects::ONE_ANSWERED,
+            _ => Effects::ONE_UNKNOWN,
+        };
+        // Nobody can vouch for a timeout, after which the work may still be going on.
+        let is_vouched_for = shared.vouches_for(self.recoveries) && !signs.is_timeout;
+        Facts {
+            kind,
+            effects: if is_vouched_for {
+                self.seen.inner.without_answered()
+            } else {
+                self.seen.inner.plus(own)
+            },
+            hint,
+            is_forbidden: signs.is_forbidden || shared.context.is_some_and(|context| context.is_stopped()),
+            is_conflict: signs.is_conflict,
+            rule: self.rule,
+        }
     }
 }
 
-/// Why no attempt follows.
+/// All that the options know of a failure.
 #[derive(Clone, Copy, Debug)]
-pub struct Stop {
-    pub(crate) reason: GiveUp,
-    /// Set where only this call ends and the work is still worth doing, after this wait.
-    pub(crate) resume_after: Option<Duration>,
-}
-
-impl Stop {
-    /// Ends the call, and leaves stored work pending.
-    pub(crate) fn for_now(reason: GiveUp, resume_after: Duration) -> Self {
-        Self { reason, resume_after: Some(resume_after) }
-    }
-}
-
-impl From<GiveUp> for Stop {
-    fn from(reason: GiveUp) -> Self {
-        Self { reason, resume_after: None }
-    }
+pub(crate) struct Facts {
+    pub(crate) kind: Kind,
+    /// The attempt itself, and those of the calls inside it, unless they are proven to have had no effect.
+    pub(crate) effects: Effects,
+    /// How long the peer asked us to wait.
+    pub(crate) hint: Option<Duration>,
+    /// The peer, or the body, has said that no attempt may follow.
+    pub(crate) is_forbidden: bool,
+    pub(crate) is_conflict: bool,
+    pub(crate) rule: Option<Rule>,
 }

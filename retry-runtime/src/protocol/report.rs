@@ -3,8 +3,8 @@
 
 use core::time::Duration;
 
-use super::attempt::Pause;
-use super::site::{Level, Site};
+use super::schedule::Count;
+use super::{Level, Pause, Site, Stop};
 use crate::classify::ErrorText;
 use crate::{BreakerState, GiveUp, Hold};
 
@@ -23,13 +23,7 @@ macro_rules! event {
 }
 
 #[inline(always)]
-pub(crate) fn retrying(
-    site: &Site,
-    attempt: u32,
-    case: Option<usize>,
-    wait: Duration,
-    error: &ErrorText<'_>,
-) {
+pub(super) fn retrying(site: &Site, count: Count, wait: Duration, error: &ErrorText<'_>) {
     #[cfg(feature = "metrics")]
     {
         metrics::counter!("retry_retries_total", "name" => site.name).increment(1);
@@ -38,9 +32,9 @@ pub(crate) fn retrying(
     event!(
         site.level,
         name = site.name,
-        attempt,
-        max_attempts = site.max_attempts(),
-        case,
+        attempt = count.taken,
+        max_attempts = count.limit,
+        case = count.case.map(|index| index + 1),
         wait_ms = milliseconds(wait),
         error = error.render().map(tracing::field::display),
         "attempt failed, retrying"
@@ -49,17 +43,20 @@ pub(crate) fn retrying(
 
 #[cold]
 #[inline(never)]
-pub(crate) fn gave_up(site: &Site, attempt: u32, reason: GiveUp, error: &ErrorText<'_>) {
+pub(super) fn gave_up(site: &Site, attempts: u32, stop: &Stop, error: &ErrorText<'_>) {
+    let Stop { reason, count, was_forbidden, .. } = *stop;
     #[cfg(feature = "metrics")]
     metrics::counter!("retry_give_ups_total", "name" => site.name, "reason" => reason.as_str()).increment(1);
     // A first failure that is permanent is an ordinary error, and the caller's to report.
-    let ordinary = attempt == 1 && reason == GiveUp::Permanent;
+    let ordinary = attempts == 1 && reason == GiveUp::Permanent;
     event!(
         if ordinary { site.level.min(Level::Debug) } else { site.level },
         name = site.name,
-        attempt,
-        max_attempts = site.max_attempts(),
+        attempt = count.map_or(attempts, |count| count.taken.into()),
+        max_attempts = count.map_or(site.max_attempts(), |count| count.limit.into()),
+        case = count.and_then(|count| count.case).map(|index| index + 1),
         reason = reason.as_str(),
+        forbidden = was_forbidden.then_some(true),
         error = error.render().map(tracing::field::display),
         "giving up: {reason}"
     );
@@ -67,7 +64,7 @@ pub(crate) fn gave_up(site: &Site, attempt: u32, reason: GiveUp, error: &ErrorTe
 
 #[cold]
 #[inline(never)]
-pub(crate) fn recovered(site: &Site, failed: &u8) {
+pub(super) fn succeeded(site: &Site, failed: &u8) {
     event!(
         site.level.min(Level::Info),
         name = site.name,

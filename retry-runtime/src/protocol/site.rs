@@ -24,6 +24,8 @@ pub struct Site {
     pub level: Level,
     /// Whether an attempt that may have had an effect can be repeated.
     pub idempotent: bool,
+    /// Whether the annotated calls inside an attempt may retry.
+    pub inner_retries: bool,
     /// Whether time passes by the thread's clock, which tokio cannot pause.
     pub blocking: bool,
     /// The retries that its cases add, if it has any.
@@ -33,7 +35,15 @@ pub struct Site {
 impl Site {
     /// A site with every option at its default.
     pub const fn new(name: &'static str, plan: Plan) -> Self {
-        Self { name, plan, level: Level::Warn, idempotent: true, blocking: false, cases: None }
+        Self {
+            name,
+            plan,
+            level: Level::Warn,
+            idempotent: true,
+            inner_retries: true,
+            blocking: false,
+            cases: None,
+        }
     }
 
     /// The same site with one more case.

@@ -7,30 +7,30 @@ use std::pin::Pin;
 use std::time::Duration;
 
 use crate::GiveUpInfo;
-use crate::protocol::Failure;
 
 pub(super) type Question<'a, T, Answer> = Box<dyn FnMut(&T) -> Answer + Send + 'a>;
 pub(super) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+type Hint = Option<Duration>;
 
 /// A runner's `until`, or `()`.
 pub trait Readiness<T> {
     /// A value that is not ready.
     type Unready;
 
-    /// The failure that `value` is, if it is not ready.
-    fn judge(&mut self, value: &T) -> Option<Failure>;
-    fn check(&mut self, value: T) -> ControlFlow<T, (Self::Unready, Failure)>;
+    /// `None` if `value` is ready.
+    fn hint_if_unready(&mut self, value: &T) -> Option<Hint>;
+    fn check(&mut self, value: T) -> ControlFlow<T, (Self::Unready, Hint)>;
     fn settle_for(value: Self::Unready) -> T;
 }
 
 impl<T> Readiness<T> for () {
     type Unready = Infallible;
 
-    fn judge(&mut self, _: &T) -> Option<Failure> {
+    fn hint_if_unready(&mut self, _: &T) -> Option<Hint> {
         None
     }
 
-    fn check(&mut self, value: T) -> ControlFlow<T, (Infallible, Failure)> {
+    fn check(&mut self, value: T) -> ControlFlow<T, (Infallible, Hint)> {
         Break(value)
     }
 
@@ -48,14 +48,13 @@ pub struct Until<'a, T> {
 impl<T> Readiness<T> for Until<'_, T> {
     type Unready = T;
 
-    fn judge(&mut self, value: &T) -> Option<Failure> {
-        (!(self.is_ready)(value))
-            .then(|| Failure::NOT_READY.hint(self.poll_after.as_mut().and_then(|hint| hint(value))))
+    fn hint_if_unready(&mut self, value: &T) -> Option<Hint> {
+        (!(self.is_ready)(value)).then(|| self.poll_after.as_mut().and_then(|hint| hint(value)))
     }
 
-    fn check(&mut self, value: T) -> ControlFlow<T, (T, Failure)> {
-        match self.judge(&value) {
-            Some(failure) => Continue((value, failure)),
+    fn check(&mut self, value: T) -> ControlFlow<T, (T, Hint)> {
+        match self.hint_if_unready(&value) {
+            Some(hint) => Continue((value, hint)),
             None => Break(value),
         }
     }

@@ -1,94 +1,173 @@
 //! The options that do not show in a runner's type.
 
+use std::future::pending;
+use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use retry_policy::Plan;
+use retry_policy::{MAX_CASES, MAX_RECOVERIES, Plan};
 
 use super::extras::{Boxed, Question};
 use super::hook;
-use crate::classify::{ErrorText, Verdict};
-use crate::parts::cancel::Cancel;
-use crate::protocol::{Failure, Site};
-use crate::{Breaker, Budget, Cooldown, GiveUpInfo, Refused, RetryInfo};
+use crate::classify::{ErrorText, Reading, Signs};
+use crate::options::breaker::Ticket;
+use crate::options::cancel::Cancel;
+#[cfg(feature = "control")]
+use crate::options::control::Reporter;
+use crate::options::cooldown::Held;
+use crate::options::recover::{Recovery, Renewer};
+use crate::protocol::{Failure, Interrupts, Seen, Shared, Site};
+use crate::{Breaker, Budget, Context, Cooldown, GiveUpInfo, Refused, RetryInfo, TimedOut};
 
-type Hook<'a, E, Info, Output = ()> = Box<dyn hook::Hook<E, Info, Output> + 'a>;
+pub(super) type Hook<'a, E, Info, Output = ()> = Box<dyn hook::Hook<E, Info, Output> + 'a>;
 pub(super) type MakeError<From, E> = fn(From) -> E;
+pub(super) type BoxedCancel<'a> = Cancel<Boxed<'a, ()>>;
 
 pub(super) struct Options<'a, E> {
     pub(super) site: Site,
     pub(super) rules: Rules<'a, E>,
-    pub(super) recoveries: Vec<Recovery<'a, E>>,
+    pub(super) sharing: Sharing<'a>,
+    /// The `with` of each `recover`.
+    pub(super) recoveries: Vec<Hook<'a, E, (), Option<E>>>,
     pub(super) text: fn(&E) -> ErrorText<'_>,
-    pub(super) attempt_timeout: Option<(Duration, MakeError<Duration, E>)>,
+    pub(super) attempt_timeout: Option<(Duration, MakeError<TimedOut, E>)>,
     pub(super) hedge: Option<Duration>,
     pub(super) within: Option<Duration>,
-    pub(super) inner_retries: bool,
-    pub(super) budget: Option<&'a Budget>,
-    pub(super) breaker: Option<&'a Breaker>,
-    pub(super) cooldown: Option<&'a Cooldown>,
     pub(super) wait_for: Option<Hook<'a, E, ()>>,
-    /// Present with any of those three.
+    /// Present with `wait_for`, a breaker or a cooldown.
     pub(super) refuse: Option<MakeError<Refused, E>>,
-    pub(super) cancel: Option<Cancel<Boxed<'a, ()>>>,
+    /// It never finishes unless `has_cancel` is set.
+    pub(super) cancel: BoxedCancel<'a>,
+    pub(super) has_cancel: bool,
     #[cfg(feature = "control")]
     pub(super) control: Option<&'a crate::Control>,
     pub(super) on_retry: Option<Hook<'a, E, RetryInfo>>,
     pub(super) on_give_up: Option<Hook<'a, E, GiveUpInfo>>,
+    /// A method was called where it means nothing.
+    pub(super) mistake: Option<&'static str>,
 }
 
-/// Which errors are retried, and under which policy.
+/// How to read an error, and the test of each rule.
 pub(super) struct Rules<'a, E> {
-    pub(super) classify: fn(&E) -> Verdict,
-    /// Whether the error itself forbids a retry.
-    pub(super) is_final: fn(&E) -> bool,
+    pub(super) read: fn(&E) -> Reading,
+    /// What the return type knows of its error, which `read` may not ask.
+    pub(super) signs: fn(&E) -> Signs,
+    /// Without `when`, the main rule takes the errors that pass this.
+    pub(super) is_transient: fn(&E) -> bool,
     pub(super) when: Option<Question<'a, E, bool>>,
     pub(super) retry_after: Option<Question<'a, E, Option<Duration>>>,
-    pub(super) cases: Vec<(Question<'a, E, bool>, Plan)>,
+    pub(super) cases: Vec<Question<'a, E, bool>>,
+    pub(super) recoveries: Vec<Question<'a, E, bool>>,
 }
 
-pub(super) struct Recovery<'a, E> {
-    pub(super) test: Question<'a, E, bool>,
-    pub(super) left: u8,
-    pub(super) with: Hook<'a, E, (), Option<E>>,
+/// Owns what is lent to the steps.
+#[derive(Default)]
+pub(super) struct Sharing<'a> {
+    pub(super) budget: Option<&'a Budget>,
+    pub(super) breaker: Option<&'a Breaker>,
+    pub(super) cooldown: Option<&'a Cooldown>,
+    #[cfg(feature = "control")]
+    pub(super) reporter: Option<Pin<Box<Reporter>>>,
+    /// That of the latest attempt, if the closure takes one.
+    pub(super) context: Option<Arc<Context>>,
+    pub(super) cases: Vec<Plan>,
+    pub(super) recoveries: Vec<Recovery>,
+    pub(super) renewers: Vec<Renewer>,
+    ticket: Ticket,
+    held: Held,
 }
 
 impl<E> Options<'_, E> {
-    pub(super) fn new(site: Site, classify: fn(&E) -> Verdict) -> Self {
+    pub(super) fn new(site: Site, read: fn(&E) -> Reading, is_transient: fn(&E) -> bool) -> Self {
+        let (cases, recoveries) = (Vec::new(), Vec::new());
         Self {
             site,
-            rules: Rules { classify, is_final: |_| false, when: None, retry_after: None, cases: Vec::new() },
+            rules: Rules {
+                read,
+                signs: |_| Signs::NONE,
+                is_transient,
+                when: None,
+                retry_after: None,
+                cases,
+                recoveries,
+            },
+            sharing: Sharing::default(),
             recoveries: Vec::new(),
             text: |_| ErrorText::Absent,
             attempt_timeout: None,
             hedge: None,
             within: None,
-            inner_retries: true,
-            budget: None,
-            breaker: None,
-            cooldown: None,
             wait_for: None,
             refuse: None,
-            cancel: None,
+            cancel: Cancel::new(Box::pin(pending())),
+            has_cancel: false,
             #[cfg(feature = "control")]
             control: None,
             on_retry: None,
             on_give_up: None,
+            mistake: None,
+        }
+    }
+
+    /// Refuses the values that the attribute refuses beside `policy = …`.
+    pub(super) fn check(&self) -> Result<(), &'static str> {
+        let limit = self.attempt_timeout.map(|(limit, _)| limit);
+        limit.map_or(Ok(()), retry_policy::check_attempt_timeout)?;
+        self.hedge.map_or(Ok(()), |delay| retry_policy::check_hedge(delay, limit))?;
+        match self.mistake {
+            Some(message) => Err(message),
+            None if self.rules.cases.len() > MAX_CASES => Err(retry_policy::TOO_MANY_CASES),
+            None if self.recoveries.len() > MAX_RECOVERIES => Err(retry_policy::TOO_MANY_RECOVERIES),
+            None if self.site.name.is_empty() => Err("`name` takes a string that is not empty"),
+            None => Ok(()),
         }
     }
 }
 
 impl<E> Rules<'_, E> {
-    pub(super) fn judge(&mut self, site: &Site, error: &E, timed_out: bool) -> Failure {
-        let (facts, is_final) = ((self.classify)(error), (self.is_final)(error));
-        let case = self.cases.iter_mut().position(|(test, _)| !is_final && test(error));
-        let failure = match (case, &mut self.when) {
-            (Some(case), _) => {
-                Failure::in_case(site, case, &self.cases[case].1, facts.retry_if(true), timed_out)
-            }
-            _ if timed_out => Failure::TIMED_OUT,
-            (None, Some(when)) => Failure::new(facts.retry_if(!is_final && when(error))),
-            (None, None) => Failure::new(facts),
-        };
-        failure.hint(self.retry_after.as_mut().filter(|_| !timed_out).and_then(|hint| hint(error)))
+    /// Offers `error` to each rule in turn.
+    pub(super) fn judge(&mut self, error: &E, seen: Seen) -> Failure {
+        let reading = (self.read)(error).or(Reading { signs: (self.signs)(error), ..Reading::default() });
+        let mut failure = Failure::error(reading, seen);
+        for (index, test) in self.recoveries.iter_mut().enumerate() {
+            failure.offer_to_recovery(index, |_| test(error));
+        }
+        for (index, test) in self.cases.iter_mut().enumerate() {
+            failure.offer_to_case(index, |_| test(error));
+        }
+        let is_transient = self.is_transient;
+        failure.offer_to_main_rule(|_| {
+            self.when.as_mut().map_or_else(|| is_transient(error), |when| when(error))
+        });
+        failure.ask_for_hint(|| self.retry_after.as_mut()?(error));
+        failure
+    }
+}
+
+impl Sharing<'_> {
+    pub(super) fn lend(&mut self) -> Shared<'_> {
+        Shared {
+            budget: self.budget,
+            breaker: self.breaker.map(|breaker| (breaker, &mut self.ticket)),
+            cooldown: self.cooldown.map(|cooldown| (cooldown, &mut self.held)),
+            #[cfg(feature = "control")]
+            control: self.reporter.as_mut().map(Pin::as_mut),
+            context: self.context.as_deref(),
+            cases: (!self.cases.is_empty()).then_some(&self.cases),
+            recoveries: (!self.recoveries.is_empty()).then_some(&mut self.recoveries),
+            renewers: Some(&mut self.renewers),
+            ..Shared::none()
+        }
+    }
+
+    /// What can end a wait.
+    pub(super) fn interrupts<'s, 'a>(
+        &'s mut self,
+        cancel: &'s mut BoxedCancel<'a>,
+    ) -> Interrupts<'s, Pin<&'s mut BoxedCancel<'a>>> {
+        let interrupts = Interrupts::new(Pin::new(cancel));
+        #[cfg(feature = "control")]
+        let interrupts = interrupts.control(self.reporter.as_mut().map(Pin::as_mut));
+        interrupts
     }
 }

@@ -1,70 +1,35 @@
-//! A runner's call: the protocol's steps, driven with options that are chosen at run time.
+//! The one async loop. `Runner`, streams and the reqwest middleware all drive the steps through it.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::extras::{LastResort, Readiness, Timer};
 use super::options::{MakeError, Options};
 use crate::classify::ErrorText;
-use crate::context::new_context;
+use crate::context::hedge_context;
+use crate::options::attempt_timeout::{TimeLimits, timeout};
+use crate::options::condition::wait_for;
+use crate::options::hedge::Hedge;
+use crate::options::recover::Recovery;
 use crate::outcome::ResultOrWorkResult;
-use crate::parts::breaker::Ticket;
-use crate::parts::condition::wait_for;
-#[cfg(feature = "control")]
-use crate::parts::control::Reporter;
-use crate::parts::hedge::{Hedge, hedged};
-use crate::platform::{Scope, sleep_by, timeout_by};
-use crate::protocol::{Attempt, Call, Failure, History, Pause, Stop};
-use crate::{Context, GiveUpInfo};
+use crate::platform::{Moment, sleep_by};
+use crate::protocol::{
+    Admission, Attempt, Call, Ending, Failure, History, Interrupts, Next, Pause, Scope, Seen, Shared, Stop,
+    Uses,
+};
+use crate::{Context, TimedOut};
 
+/// A runner's call.
 pub(super) struct Session<'a, E, S> {
     pub(super) options: Options<'a, E>,
     /// What `within` asks, to be put around all that the session does.
-    pub(super) scope: Scope,
+    pub(super) deadline: Option<Moment>,
     timer: S,
     call: Call<History>,
-    pub(super) contexts: Contexts,
-    ticket: Ticket,
-    hedge: Hedge,
-    #[cfg(feature = "control")]
-    reporter: Option<Pin<Box<Reporter>>>,
-    /// The attempt goes on, after a recovery.
-    is_recovered: bool,
-}
-
-/// The call's context, and the copies that the running attempts have.
-pub(super) struct Contexts {
-    pub(super) own: Context,
-    lent: Vec<Arc<Context>>,
-}
-
-impl Contexts {
-    pub(super) fn lend(&mut self, attempt: &Attempt<'_>) -> Arc<Context> {
-        let fork = Arc::new(self.own.fork(attempt));
-        self.lent.push(Arc::clone(&fork));
-        fork
-    }
-}
-
-/// The parts, in the order of the attribute's. They are macros so that the other fields stay free.
-macro_rules! parts {
-    (admitting $session:ident) => {
-        ($session.options.cooldown, $session.options.breaker.map(|breaker| $session.ticket.at(breaker)))
-    };
-    (shared $session:ident) => {
-        (parts!(admitting $session), ($session.options.budget, &mut $session.hedge))
-    };
-    (waiting $session:ident) => {{
-        let cancel = $session.options.cancel.as_mut().map(Pin::new);
-        #[cfg(feature = "control")]
-        let cancel = (cancel, $session.reporter.as_mut().map(Pin::as_mut));
-        cancel
-    }};
-    ($session:ident) => {
-        (parts!(shared $session), (parts!(waiting $session), &mut $session.contexts.own))
-    };
+    /// That of the latest attempt.
+    #[cfg(feature = "stream")]
+    scope: Scope,
 }
 
 /// An attempt that did not succeed: a value that is not ready, or an error.
@@ -72,30 +37,30 @@ pub(super) type Miss<V, E> = Result<V, E>;
 /// The end of a call that did not succeed.
 pub(super) type Stopped<V, E> = (Miss<V, E>, Stop);
 
-/// An error, and whether it stands for a timeout.
-pub(super) struct Fault<E>(pub(super) E, pub(super) bool);
-
 impl<'a, E, S: Timer> Session<'a, E, S> {
-    pub(super) fn start(options: Options<'a, E>, timer: S) -> Self {
+    #[cfg_attr(not(feature = "control"), allow(unused_mut))]
+    pub(super) fn start(mut options: Options<'a, E>, timer: S) -> Self {
+        #[cfg(feature = "control")]
+        {
+            let attach = |control| Box::pin(crate::options::control::Reporter::new(control));
+            options.sharing.reporter = options.control.map(attach);
+        }
         Self {
-            scope: options.within.map_or(Scope::NONE, |time| Scope::within(time, false)),
+            deadline: options.within.map(|time| Moment::after(time, false)),
             call: Call::timed(&options.site),
-            contexts: Contexts { own: new_context(), lent: Vec::new() },
-            ticket: Ticket::default(),
-            hedge: Hedge::default(),
-            #[cfg(feature = "control")]
-            reporter: options.control.map(|control| Box::pin(Reporter::new(control))),
-            is_recovered: false,
+            #[cfg(feature = "stream")]
+            scope: Scope::of_attempt(&options.site, None),
             options,
             timer,
         }
     }
 
+    /// The whole call.
     pub(super) async fn run<F, R, U, L>(
         &mut self,
         mut until: U,
         fallback: L,
-        mut start: impl FnMut(&mut Contexts, &Attempt<'_>) -> F,
+        mut start: impl FnMut(Option<&Arc<Context>>) -> F,
     ) -> R
     where
         F: Future<Output = R>,
@@ -103,227 +68,255 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         U: Readiness<R::Value>,
         L: LastResort<E, R>,
     {
-        self.options.rules.is_final = R::is_final;
-        let stopped = loop {
-            if let Err(stopped) = self.admit().await {
-                break stopped;
+        self.options.rules.signs = R::signs;
+        let stopped = match self.retry(None, &mut until, &mut start).await {
+            Ok((value, _)) => {
+                self.call.on_success(&self.options.site, self.options.sharing.lend());
+                return R::from_value(value);
             }
-            let miss = match self
-                .attempt(&mut start, |value| until.judge(value))
-                .await
-                .map(|value| until.check(value))
-            {
-                Ok(Break(value)) => {
-                    self.succeed(false);
-                    return R::from_value(value);
-                }
-                Ok(Continue(unready)) => Ok(unready),
-                Err(fault) => Err(fault),
-            };
-            if let Err(stopped) = self.fail(miss).await {
-                break stopped;
-            }
+            Err(stopped) => stopped,
         };
         match self.give_up(stopped).await {
             (Ok(value), _) => R::from_value(U::settle_for(value)),
-            (Err(error), info) if L::IS_THERE && self.call.falls_back(&self.options.site, info) => {
-                fallback.answer(error, info).await
+            (Err(error), ending) if L::IS_THERE && ending.falls_back(&self.options.site) => {
+                fallback.answer(error, ending.info).await
             }
-            (Err(error), info) => R::from_error(error, info),
+            (Err(error), ending) => R::from_error(error, ending.info),
         }
     }
 
-    /// The steps before an attempt.
-    pub(super) async fn admit<V>(&mut self) -> Result<(), Stopped<V, E>> {
-        if std::mem::take(&mut self.is_recovered) {
-            return Ok(());
+    /// Makes attempts until one gives a value that is ready. A stream that has broken off starts with that `failed`.
+    pub(super) async fn retry<F, R, U>(
+        &mut self,
+        mut failed: Option<(Miss<U::Unready, E>, Failure)>,
+        until: &mut U,
+        start: &mut impl FnMut(Option<&Arc<Context>>) -> F,
+    ) -> Result<(R::Value, Seen), Stopped<U::Unready, E>>
+    where
+        F: Future<Output = R>,
+        R: ResultOrWorkResult<Error = E>,
+        U: Readiness<R::Value>,
+    {
+        loop {
+            if let Some((miss, failure)) = failed.take() {
+                self.answer(miss, failure).await?;
+            }
+            let (result, seen) = if let Some(index) = Recovery::due(&self.options.sharing.recoveries) {
+                let (Err(error), seen) = self.recover(index).await else { continue };
+                (Err(error), seen)
+            } else {
+                self.admit().await?;
+                self.attempt(start, until).await
+            };
+            failed = Some(match result.map(|value| until.check(value)) {
+                Ok(Break(value)) => return Ok((value, seen)),
+                Ok(Continue((unready, hint))) => (Ok(unready), Failure::not_ready(hint, seen)),
+                Err(error) => {
+                    let failure = self.options.rules.judge(&error, seen);
+                    (Err(error), failure)
+                }
+            });
         }
-        if let Some(refuse) = self.options.refuse {
-            // Boxed, so that it adds nothing to the size of other calls.
-            Box::pin(self.hold()).await.map_err(|stop| (Err(refuse(self.call.refused(stop))), stop))?;
-        }
-        self.call.begin(&self.options.site, parts!(self));
-        Ok(())
+    }
+
+    /// Sits out all that holds the next attempt back.
+    async fn admit<V>(&mut self) -> Result<(), Stopped<V, E>> {
+        let goes_on = Recovery::has_succeeded(&self.options.sharing.recoveries);
+        let Some(refuse) = self.options.refuse.filter(|_| !goes_on) else { return Ok(()) };
+        // Boxed, so that it adds nothing to the size of other calls.
+        Box::pin(self.hold()).await.map_err(|stop| (Err(refuse(self.call.refused(stop))), stop))
     }
 
     async fn hold(&mut self) -> Result<(), Stop> {
         loop {
-            let (site, timer) = (&self.options.site, &self.timer);
-            if let Some(condition) =
-                self.options.wait_for.as_mut().and_then(|condition| condition.call(None, ()))
-            {
-                if !wait_for(
-                    self.call.attempt(site),
-                    parts!(waiting self),
-                    true,
-                    |wait| timer.after(wait),
-                    condition,
-                )
-                .await?
+            let Options { site, sharing, cancel, wait_for: condition, .. } = &mut self.options;
+            if let Some(condition) = condition.as_mut().and_then(|condition| condition.call(None, ())) {
+                let (attempt, timer) = (self.call.attempt(site), &self.timer);
+                if !wait_for(attempt, sharing.interrupts(cancel), true, |wait| timer.after(wait), condition)
+                    .await?
                 {
                     continue;
                 }
             }
-            let Some(pause) = self.call.admit(site, parts!(shared self))? else { return Ok(()) };
+            let pause = match self.call.before_attempt(site, sharing.lend()) {
+                Admission::Run => return Ok(()),
+                Admission::Hold(pause) => pause,
+                Admission::Stop(stop) => return Err(stop),
+            };
             self.wait(pause).await?;
         }
     }
 
     /// Runs one attempt, or two if it is hedged.
-    pub(super) async fn attempt<F, R>(
+    async fn attempt<F, R>(
         &mut self,
-        start: &mut impl FnMut(&mut Contexts, &Attempt<'_>) -> F,
-        mut unready: impl FnMut(&R::Value) -> Option<Failure>,
-    ) -> Result<R::Value, Fault<E>>
+        start: &mut impl FnMut(Option<&Arc<Context>>) -> F,
+        until: &mut impl Readiness<R::Value>,
+    ) -> (Result<R::Value, E>, Seen)
     where
         F: Future<Output = R>,
         R: ResultOrWorkResult<Error = E>,
     {
-        let (site, timer, contexts) = (&self.options.site, &self.timer, &mut self.contexts);
-        let (scope, attempt_timeout) =
-            (Scope { is_inner: !self.options.inner_retries, ..Scope::NONE }, self.options.attempt_timeout);
-        let pass = self.ticket.pass();
+        let limiter = Limiter::new(&self.options, &self.timer);
+        let Options { site, sharing, rules, hedge, cancel, wait_for, .. } = &mut self.options;
+        let scope: Scope = self.call.begin(site, sharing.lend());
+        #[cfg(feature = "stream")]
+        {
+            self.scope = scope;
+        }
+        // A closure may keep its context, so each attempt gets a new one.
+        let first = sharing.context.as_ref().map(|earlier| Arc::new(earlier.fork(&self.call.attempt(site))));
+        let second = first
+            .as_ref()
+            .zip(*hedge)
+            .map(|(first, _)| Arc::new(hedge_context(first, self.call.attempt(site))));
+        sharing.context.clone_from(&first);
         let mut start = |attempt: Attempt<'_>| {
-            // The closure's own statements are a part of the attempt.
-            let future = pass.around(scope.around(scope.enter(|| start(contexts, &attempt))));
-            limited(future, limit(attempt_timeout, timer, &attempt))
+            let context = if attempt.is_hedge { second.as_ref() } else { first.as_ref() };
+            let work = Seen::start(scope, || start(context));
+            limiter.run(Some(&attempt), context.map(|it| &**it), work)
         };
-        let Some(delay) = self.options.hedge else { return start(self.call.attempt(site)).await };
-        let judge = |outcome: &Result<R::Value, Fault<E>>| match outcome {
-            Ok(value) => unready(value),
-            Err(Fault(error, timed_out)) => Some(self.options.rules.judge(site, error, *timed_out)),
+        let Some(delay) = *hedge else { return start(self.call.attempt(site)).await };
+        let judge = |result: &Result<R::Value, E>, seen| match result {
+            Ok(value) => until.hint_if_unready(value).map(|hint| Failure::not_ready(hint, seen)),
+            Err(error) => Some(rules.judge(error, seen)),
         };
-        let (delay, condition) = (timer.after(delay), self.options.wait_for.as_mut());
-        let delay = async move {
-            delay.await;
-            if let Some(condition) = condition.and_then(|condition| condition.call(None, ())) {
-                condition.await;
-            }
-        };
-        let parts = (parts!(shared self), self.options.cancel.as_mut().map(Pin::new));
-        Box::pin(hedged(&mut self.call, site, parts, delay, start, judge)).await
-    }
-
-    /// Awaits more of an attempt that has begun, under the same limits.
-    #[cfg(feature = "stream")]
-    pub(super) fn go_on<F: Future<Output: ResultOrWorkResult<Error = E>>>(
-        &self,
-        future: F,
-    ) -> impl Future<Output = Result<<F::Output as ResultOrWorkResult>::Value, Fault<E>>> + use<F, E, S> {
-        let limit = limit(self.options.attempt_timeout, &self.timer, &self.call.attempt(&self.options.site));
-        let future = Scope { is_inner: !self.options.inner_retries, ..Scope::NONE }.around(future);
-        limited(future, limit)
-    }
-
-    /// Tells what callers share that the other side has answered, though the attempt goes on.
-    #[cfg(feature = "stream")]
-    pub(super) fn answered(&mut self) {
-        crate::protocol::Part::end(&mut parts!(shared self), &self.options.site, Ok(()));
-    }
-
-    /// What callers share is not told again if the attempt `has_answered`.
-    pub(super) fn succeed(&mut self, has_answered: bool) {
-        let shared = (!has_answered).then_some(parts!(shared self));
-        self.call.succeed(&self.options.site, (shared, parts!(waiting self)));
-    }
-
-    /// The steps from a failure to the next attempt.
-    pub(super) async fn fail<V>(
-        &mut self,
-        miss: Result<(V, Failure), Fault<E>>,
-    ) -> Result<(), Stopped<V, E>> {
-        let (site, text) = (&self.options.site, self.options.text);
-        self.contexts.lent.drain(..).for_each(|fork| self.contexts.own.join(&fork));
-        let (miss, failure) = match miss {
-            Ok((value, failure)) => (Ok(value), failure),
-            Err(Fault(error, timed_out)) => {
-                let may_recover = !(self.options.rules.is_final)(&error);
-                for recovery in self.options.recoveries.iter_mut().filter(move |_| may_recover) {
-                    if (recovery.test)(&error)
-                        && self.call.recovers(
-                            site,
-                            self.options.cancel.as_mut().map(Pin::new),
-                            &mut recovery.left,
-                            text(&error),
-                        )
-                    {
-                        if self.options.refuse.is_some() {
-                            let failure = self.options.rules.judge(site, &error, timed_out);
-                            self.call.share(site, parts!(admitting self), failure);
-                        }
-                        drop(error);
-                        let limit =
-                            limit(self.options.attempt_timeout, &self.timer, &self.call.attempt(site));
-                        let with = recovery.with.call(None, ());
-                        let with = async {
-                            if let Some(with) = with { with.await.map_or(Ok(()), Err) } else { Ok(()) }
-                        };
-                        let failed = limited(with, limit).await.err().map(|Fault(error, _)| error);
-                        self.is_recovered = true;
-                        return failed.map_or(Ok(()), |error| Err((Err(error), self.call.recovery_failed())));
-                    }
+        let timer = |delay| {
+            let delay = self.timer.after(delay);
+            async move {
+                delay.await;
+                if let Some(condition) = wait_for.as_mut().and_then(|condition| condition.call(None, ())) {
+                    condition.await;
                 }
-                let failure = self.options.rules.judge(site, &error, timed_out);
-                (Err(error), failure)
             }
         };
-        let wait = match self.call.decide(site, parts!(self), failure, text_of(text, &miss)) {
-            Ok(wait) => wait,
-            Err(stop) => return Err((miss, stop)),
+        let hedge = Hedge::new(Interrupts::new(Pin::new(cancel)), second.as_deref(), start, judge);
+        // Boxed, so that it adds nothing to the size of other calls.
+        Box::pin(self.call.hedged(site, sharing.lend(), (delay, timer), hedge)).await
+    }
+
+    /// Runs the `with` of the recovery that is due.
+    async fn recover(&mut self, index: usize) -> (Result<(), E>, Seen) {
+        let limiter = Limiter::new(&self.options, &self.timer);
+        let Options { sharing, recoveries, .. } = &mut self.options;
+        let work = Seen::around(sharing.lend().begin_recovery(), async {
+            let Some(with) = recoveries[index].call(None, ()) else { return Ok(()) };
+            with.await.map_or(Ok(()), Err)
+        });
+        let ended = limiter.run(None, None, work).await;
+        if ended.0.is_ok() {
+            sharing.lend().end_recovery();
+        }
+        ended
+    }
+
+    /// The steps from a failure to what is due next: a recovery, or an attempt.
+    async fn answer<V>(&mut self, miss: Miss<V, E>, failure: Failure) -> Result<(), Stopped<V, E>> {
+        let Options { site, sharing, cancel, text, on_retry, has_cancel, .. } = &mut self.options;
+        let shared = Shared { is_cancelled: Pin::new(&mut *cancel).has_finished(), ..sharing.lend() };
+        let next = self.call.on_failure(site, (shared, Uses::ANY), &failure, text_of(*text, &miss));
+        let wait = match next {
+            Next::Wait(wait) => wait,
+            Next::Stop(stop) => return Err((miss, stop)),
+            Next::Recover if sharing.renewers.is_empty() => return Ok(()),
+            Next::Recover => {
+                let (cancel, timer) = (Interrupts::new(Pin::new(cancel)), &self.timer);
+                let turn = self.call.wait_for_renewal(site, sharing.lend(), cancel, |left| timer.after(left));
+                return Box::pin(turn).await.map_err(|stop| (miss, stop));
+            }
         };
-        if let Some(hook) = &mut self.options.on_retry {
+        if let Some(hook) = on_retry {
             if let Some(hook) = { hook.call(miss.as_ref().err(), self.call.retry_info(site, wait)) } {
                 hook.await;
             }
-            if let Err(stop) = self.call.commit(site, wait) {
+            if let Err(stop) = self.call.confirm_wait(site, wait) {
                 return Err((miss, stop));
             }
         }
         // An error may hold a connection, and only `cancel` would return it.
-        let kept = self.options.cancel.is_some().then_some(miss);
+        let kept = has_cancel.then_some(miss);
         self.wait(Pause::retry(wait)).await.or_else(|stop| kept.map_or(Ok(()), |miss| Err((miss, stop))))
     }
 
     async fn wait(&mut self, pause: Pause) -> Result<(), Stop> {
         let sleep = sleep_by(pause.wait, |wait| self.timer.after(wait));
-        self.call.wait(parts!(waiting self), pause, sleep).await
+        self.call.wait(self.options.sharing.interrupts(&mut self.options.cancel), pause, sleep).await
     }
 
-    pub(super) async fn give_up<V>(&mut self, (miss, stop): Stopped<V, E>) -> (Miss<V, E>, GiveUpInfo) {
-        let info =
-            self.call.give_up(&self.options.site, parts!(self), stop, text_of(self.options.text, &miss));
-        if let Some(hook) =
-            self.options.on_give_up.as_mut().and_then(|hook| hook.call(miss.as_ref().err(), info))
-        {
+    pub(super) async fn give_up<V>(&mut self, (miss, stop): Stopped<V, E>) -> (Miss<V, E>, Ending) {
+        let Options { site, sharing, text, on_give_up, .. } = &mut self.options;
+        let ending = self.call.finish(site, sharing.lend(), stop, text_of(*text, &miss));
+        if let Some(hook) = on_give_up.as_mut().and_then(|hook| hook.call(miss.as_ref().err(), ending.info)) {
             hook.await;
         }
-        (miss, info)
+        (miss, ending)
     }
 }
 
-/// Starts the timer of `attempt_timeout`, if there is one.
-fn limit<E, S: Timer>(
-    timeout: Option<(Duration, MakeError<Duration, E>)>,
-    timer: &S,
-    attempt: &Attempt<'_>,
-) -> Option<(S::Sleep, impl FnOnce() -> E + use<E, S>)> {
-    let (limit, timed_out) = timeout?;
-    let limit = attempt.time_limit(limit);
-    Some((timer.after(limit), move || timed_out(limit)))
+/// A stream's attempt goes on after it has opened the stream.
+#[cfg(feature = "stream")]
+impl<E, S: Timer> Session<'_, E, S> {
+    /// Awaits more of the attempt, under the same limits.
+    pub(super) async fn go_on<T>(
+        &mut self,
+        more: impl Future<Output = Result<T, E>>,
+    ) -> (Result<T, E>, Seen) {
+        let (limiter, attempt) =
+            (Limiter::new(&self.options, &self.timer), self.call.attempt(&self.options.site));
+        limiter.run(Some(&attempt), None, Seen::around(self.scope, more)).await
+    }
+
+    /// Tells what callers share that the peer is serving this attempt.
+    pub(super) fn record_success(&mut self) {
+        self.options.sharing.lend().record_success(&self.options.site);
+    }
+
+    /// Ends the call. What callers share is not told again if the attempt's success `is_recorded`.
+    pub(super) fn succeed(&mut self, is_recorded: bool) {
+        let shared = self.options.sharing.lend();
+        let shared = if is_recorded { Shared { budget: None, breaker: None, ..shared } } else { shared };
+        self.call.on_success(&self.options.site, shared);
+    }
 }
 
-/// Awaits `attempt`, but no longer than a timer, which comes with the way to make its error.
-async fn limited<R: ResultOrWorkResult>(
-    attempt: impl Future<Output = R>,
-    limit: Option<(impl Future, impl FnOnce() -> R::Error)>,
-) -> Result<R::Value, Fault<R::Error>> {
-    let outcome = match limit {
-        Some((timer, timed_out)) => {
-            timeout_by(timer, attempt).await.map_err(|()| Fault(timed_out(), true))?
+/// A runner's `attempt_timeout`, if it has one, and its timer.
+struct Limiter<'s, E, S> {
+    limits: Option<(TimeLimits, MakeError<TimedOut, E>)>,
+    timer: &'s S,
+}
+
+impl<'s, E, S: Timer> Limiter<'s, E, S> {
+    fn new(options: &Options<'_, E>, timer: &'s S) -> Self {
+        let limits =
+            |(attempt_timeout, error)| (TimeLimits { attempt_timeout, within: options.within }, error);
+        Self { limits: options.attempt_timeout.map(limits), timer }
+    }
+
+    /// Awaits the `work` of an attempt, or else of a recovery, until its time has passed with no progress.
+    fn run<R: ResultOrWorkResult<Error = E>, F: Future<Output = (R, Seen)>>(
+        &self,
+        attempt: Option<&Attempt<'_>>,
+        context: Option<&'s Context>,
+        work: F,
+    ) -> impl Future<Output = (Result<R::Value, E>, Seen)> + use<'s, R, F, E, S> {
+        let timer = self.timer;
+        let limit = |limits: TimeLimits| attempt.map_or(limits.for_recovery(), |it| limits.for_attempt(it));
+        let limited = self.limits.map(|(limits, error)| (limits, error, limit(limits)));
+        async move {
+            let (outcome, seen) = match limited {
+                None => work.await,
+                Some((limits, error, limit)) => {
+                    let restart =
+                        || limits.after_progress(context?).map(|limit| (limit, timer.after(limit.after())));
+                    match timeout(limit, |time| timer.after(time), restart, work).await {
+                        Ok(ended) => ended,
+                        Err(timed_out) => return (Err(error(timed_out)), Seen::timed_out(timed_out)),
+                    }
+                }
+            };
+            (outcome.split(), seen)
         }
-        None => attempt.await,
-    };
-    outcome.split().map_err(|error| Fault(error, false))
+    }
 }
 
 fn text_of<V, E>(text: fn(&E) -> ErrorText<'_>, miss: &Miss<V, E>) -> ErrorText<'_> {

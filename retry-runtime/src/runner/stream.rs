@@ -7,14 +7,16 @@ use futures_util::stream::{FusedStream, Stream, StreamExt, unfold};
 use super::Runner;
 use super::extras::Timer;
 use super::session::Session;
+use crate::options::within::Within;
+use crate::protocol::Seen;
 
 #[cfg(feature = "tokio")]
 impl crate::Policy {
     /// Follows a stream through its transient errors, opening it again from a cursor.
     ///
     /// `open` gets a clone of the cursor, and `advance` moves it for each item. An item is
-    /// [progress](crate::Context::progress), so the limit is on failures in a row. The stream ends when the one
-    /// that is open does. If the policy gives up, it yields the last error once and then ends.
+    /// [progress](crate::Context::progress), so the limit is on failures in a row. With `reset_after`, that holds only
+    /// once the connection has lasted so long. The stream ends when the one that is open does. If the policy gives up, it yields the last error once and then ends.
     ///
     /// ```
     /// use futures_util::{TryStreamExt, stream};
@@ -55,6 +57,11 @@ impl<'a, E, S: Timer> Runner<'a, E, (), S> {
     ///
     /// `attempt_timeout` limits the opening, and then the time to each item. `hedge` is for the opening. The first
     /// item of each connection is a success to a budget and a breaker.
+    ///
+    /// # Panics
+    ///
+    /// As [`run`](Self::run) does.
+    #[track_caller]
     pub fn stream<C, T, Opened, F, O, A>(
         self,
         cursor: C,
@@ -68,19 +75,19 @@ impl<'a, E, S: Timer> Runner<'a, E, (), S> {
         Opened: Stream<Item = Result<T, E>>,
         A: FnMut(&mut C, &T),
     {
+        let runner = self.checked();
         // The deadline runs from the first poll.
         let start = futures_util::stream::once(async move {
             let follower = Follower {
-                session: Session::start(self.options, self.timer),
+                session: Session::start(runner.options, runner.timer),
                 cursor,
                 open,
                 advance,
                 opened: None,
-                has_answered: false,
             };
             unfold(Some(Box::new(follower)), |follower| async move {
                 let mut follower = follower?;
-                let item = follower.session.scope.around(follower.next()).await?;
+                let item = Within::new(follower.session.deadline, follower.next()).await?;
                 let goes_on = item.is_ok();
                 Some((item, goes_on.then_some(follower)))
             })
@@ -94,9 +101,8 @@ struct Follower<'a, E, S, C, Opened, O, A> {
     cursor: C,
     open: O,
     advance: A,
-    opened: Option<Pin<Box<Opened>>>,
-    /// The stream that is open has given an item.
-    has_answered: bool,
+    /// The stream that is open, and what has been seen of its attempt so far.
+    opened: Option<(Pin<Box<Opened>>, Seen)>,
 }
 
 impl<E, S: Timer, C: Clone, Opened, O, A> Follower<'_, E, S, C, Opened, O, A> {
@@ -107,40 +113,34 @@ impl<E, S: Timer, C: Clone, Opened, O, A> Follower<'_, E, S, C, Opened, O, A> {
         Opened: Stream<Item = Result<T, E>>,
         A: FnMut(&mut C, &T),
     {
-        let Self { session, cursor, open, advance, opened, has_answered } = self;
+        let Self { session, cursor, open, advance, opened } = self;
         let stopped = loop {
-            let fault = if let Some(stream) = opened {
-                match session.go_on(async { stream.next().await.transpose() }).await {
+            let mut failed = None;
+            if let Some((stream, so_far)) = opened {
+                let (next, seen) = session.go_on(async { stream.next().await.transpose() }).await;
+                *so_far = Seen { inner: so_far.inner.plus(seen.inner), has_items: so_far.has_items, ..seen };
+                match next {
                     Ok(Some(item)) => {
-                        if !std::mem::replace(has_answered, true) {
-                            session.contexts.own.progress();
-                            session.answered();
+                        if !std::mem::replace(&mut so_far.has_items, true) {
+                            session.record_success();
                         }
                         advance(cursor, &item);
                         return Some(Ok(item));
                     }
                     Ok(None) => {
-                        session.succeed(*has_answered);
+                        session.succeed(so_far.has_items);
                         return None;
                     }
-                    Err(fault) => fault,
-                }
-            } else {
-                if let Err(stopped) = session.admit().await {
-                    break stopped;
-                }
-                let (open, cursor) = (&mut *open, &mut *cursor);
-                match session.attempt(&mut move |_, _| open(C::clone(cursor)), |_| None).await {
-                    Ok(stream) => {
-                        *opened = Some(Box::pin(stream));
-                        continue;
+                    Err(error) => {
+                        let failure = session.options.rules.judge(&error, *so_far);
+                        (failed, *opened) = (Some((Err(error), failure)), None);
                     }
-                    Err(fault) => fault,
                 }
-            };
-            (*opened, *has_answered) = (None, false);
-            if let Err(stopped) = session.fail::<std::convert::Infallible>(Err(fault)).await {
-                break stopped;
+            }
+            let (open, cursor) = (&mut *open, &mut *cursor);
+            match session.retry(failed, &mut (), &mut move |_| open(C::clone(cursor))).await {
+                Ok((stream, seen)) => *opened = Some((Box::pin(stream), seen)),
+                Err(stopped) => break stopped,
             }
         };
         let (Err(error), _) = session.give_up(stopped).await;

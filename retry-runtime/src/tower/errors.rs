@@ -6,10 +6,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::classify::{ErrorText, Verdict};
+use super::derived;
+use crate::classify::{ErrorText, Reading, known};
 use crate::http::HttpError;
-use crate::http::middleware::hint_in;
-use crate::{Refused, Transient};
+use crate::{Refused, TimedOut, Transient};
 
 /// A layer's `when`, or `()`.
 #[diagnostic::on_unimplemented(
@@ -17,12 +17,13 @@ use crate::{Refused, Transient};
     note = "add `.when(|error| …)` to the layer, or implement `retry_runtime::Transient` for the error"
 )]
 pub trait Rule<E> {
-    fn judge(&self, error: &E) -> Verdict;
+    /// Reads `error`, and says whether it is one to retry.
+    fn judge(&self, error: &E) -> (Reading, bool);
 }
 
 impl<E: Transient> Rule<E> for () {
-    fn judge(&self, error: &E) -> Verdict {
-        Verdict::of(error)
+    fn judge(&self, error: &E) -> (Reading, bool) {
+        (Reading::of(error), error.is_transient())
     }
 }
 
@@ -36,26 +37,36 @@ pub struct When<E> {
 }
 
 impl<E: 'static> Rule<E> for When<E> {
-    fn judge(&self, error: &E) -> Verdict {
-        let mut verdict = Verdict::default().retry_if((self.test)(error));
-        verdict.no_effect = self.had_no_effect.as_ref().is_some_and(|test| test(error));
-        verdict
-            .hint(as_error(error).and_then(hint_in))
-            .hint(self.retry_after.as_ref().and_then(|hint| hint(error)))
+    fn judge(&self, error: &E) -> (Reading, bool) {
+        let reading = read(error).unwrap_or_default();
+        let reading = Reading {
+            hint: reading.hint.max(self.retry_after.as_ref().and_then(|hint| hint(error))),
+            no_effect: self.had_no_effect.as_ref().is_some_and(|test| test(error)),
+            ..reading
+        };
+        (reading, (self.test)(error))
     }
 }
 
-/// Generic code cannot ask whether a type has a trait, but it can know the usual types that hold a hint.
-fn as_error(error: &dyn Any) -> Option<&(dyn Error + 'static)> {
-    fn known<T: Error + 'static>(error: &dyn Any) -> Option<&(dyn Error + 'static)> {
-        error.downcast_ref::<T>().map(|error| error as _)
+/// Reads an error of a type that this crate knows, or that derives `Transient`.
+fn read(error: &dyn Any) -> Option<Reading> {
+    if let Some(boxed) = error.downcast_ref::<Box<dyn Error + Send + Sync>>() {
+        return Some(known::read(&**boxed));
     }
-    #[cfg(feature = "tonic")]
-    if let Some(status) = known::<tonic::Status>(error) {
-        return Some(status);
-    }
-    let boxed = error.downcast_ref::<Box<dyn Error + Send + Sync>>().map(|boxed| &**boxed as _);
-    boxed.or_else(|| known::<HttpError>(error)).or_else(|| known::<std::io::Error>(error))
+    let downcasts = [
+        derived::downcast::<HttpError>,
+        derived::downcast::<std::io::Error>,
+        derived::downcast::<Refused>,
+        derived::downcast::<TimedOut>,
+        #[cfg(feature = "reqwest")]
+        derived::downcast::<reqwest::Error>,
+        #[cfg(feature = "tonic")]
+        derived::downcast::<tonic::Status>,
+        #[cfg(feature = "sqlx")]
+        derived::downcast::<sqlx::Error>,
+        derived::find,
+    ];
+    downcasts.into_iter().find_map(|downcast| downcast(error)).map(Reading::of)
 }
 
 impl<E> Clone for When<E> {

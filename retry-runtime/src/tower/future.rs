@@ -8,10 +8,13 @@ use std::{fmt, mem};
 
 use tower_service::Service;
 
+use super::call::RequestCall;
 use super::errors::{Refusal, Rule, Text};
 use super::layer::RetryLayer;
 use super::messages::Messages;
-use crate::http::middleware::{Course, Repeat, Settings};
+use crate::classify::ErrorText;
+use crate::http::middleware::{Repeat, Settings};
+use crate::protocol::{Admission, Effects};
 use crate::{BreakerState, GiveUp, platform};
 
 pin_project_lite::pin_project! {
@@ -33,14 +36,14 @@ pin_project_lite::pin_project! {
 }
 
 struct Progress {
-    course: Course,
+    call: RequestCall,
     /// Boxed, so that a first try does not carry a timer's bytes, and is `Unpin` if its attempt is.
     sleep: Option<Pin<Box<platform::Sleep>>>,
 }
 
 impl Progress {
     fn start(settings: &Settings) -> Self {
-        Self { course: Course::start(settings), sleep: None }
+        Self { call: RequestCall::start(settings), sleep: None }
     }
 
     fn wait(&mut self, wait: Duration) {
@@ -52,7 +55,7 @@ impl Progress {
     fn admits_at_once(&mut self, settings: &Settings) -> bool {
         settings.breaker().is_none_or(|breaker| breaker.state() == BreakerState::Closed)
             && settings.cooldown().is_none_or(|cooldown| cooldown.remaining().is_none())
-            && matches!(self.course.admit(settings), Ok(None))
+            && matches!(self.call.before_attempt(settings), Admission::Run)
     }
 }
 
@@ -68,6 +71,7 @@ where
     #[inline(always)]
     pub(super) fn start(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
         let copy = layer.messages.copy(&request);
+        Effects::count_attempt();
         Self {
             attempt: Some(ready.call(request)),
             request: copy,
@@ -82,7 +86,9 @@ where
     pub(super) fn start_watched(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
         let mut progress = Progress::start(&layer.settings);
         if R::ERROR.is_none() || progress.admits_at_once(&layer.settings) {
-            return Self { progress: Some(progress), ..Self::start(layer, ready, request) };
+            let copy = layer.messages.copy(&request);
+            let attempt = Some(progress.call.begin(&layer.settings, || ready.call(request)));
+            return Self { attempt, request: copy, service: ready.clone(), progress: Some(progress), layer };
         }
         let unready = ready.clone();
         let service = mem::replace(ready, unready);
@@ -101,8 +107,12 @@ where
             (&this.layer.settings, this.request.as_ref().map_or(Repeat::Never, M::repeat));
         let progress = this.progress.get_or_insert_with(|| Progress::start(settings));
         let wait = match result.as_ref().map(M::failure) {
-            Ok(head) => head.and_then(|head| progress.course.fail_with_reply(settings, repeat, head, false)),
-            Err(error) => progress.course.fail(settings, repeat, this.layer.rule.judge(error), T::of(error)),
+            Ok(head) => head.and_then(|head| {
+                progress.call.on_failure(settings, repeat, settings.judge(head), ErrorText::Display(&head))
+            }),
+            Err(error) => {
+                progress.call.on_failure(settings, repeat, this.layer.rule.judge(error), T::of(error))
+            }
         };
         let Some(wait) = wait else { return Some(result) };
         // The attempt may hold a permit, and its result a connection.
@@ -128,11 +138,15 @@ where
                 // By tower's contract, such a service cannot be used again.
                 break (GiveUp::Permanent.into(), error);
             }
-            let Some(held) = progress.course.admit(settings).transpose() else {
-                let request = this.request.take().expect("a request with no copy has one attempt");
-                *this.request = this.layer.messages.copy(&request);
-                this.attempt.set(Some(this.service.call(request)));
-                return Poll::Ready(Ok(()));
+            let held = match progress.call.before_attempt(settings) {
+                Admission::Run => {
+                    let request = this.request.take().expect("a request with no copy has one attempt");
+                    *this.request = this.layer.messages.copy(&request);
+                    this.attempt.set(Some(progress.call.begin(settings, || this.service.call(request))));
+                    return Poll::Ready(Ok(()));
+                }
+                Admission::Hold(pause) => Ok(pause),
+                Admission::Stop(stop) => Err(stop),
             };
             // A clone is not ready, so this gives back a permit that the service holds.
             *this.service = this.service.clone();
@@ -140,11 +154,11 @@ where
                 Ok(pause) => progress.wait(pause.wait()),
                 Err(stop) => {
                     let refuse = R::ERROR.expect("only a breaker or a cooldown refuses an attempt");
-                    break (stop, refuse(progress.course.refused(stop)));
+                    break (stop, refuse(progress.call.refused(stop)));
                 }
             }
         };
-        progress.course.give_up(settings, stop, T::of(&error));
+        progress.call.finish(settings, stop, T::of(&error));
         Poll::Ready(Err(error))
     }
 }
@@ -167,13 +181,13 @@ where
                 ready!(self.as_mut().poll_next_attempt(cx))?;
                 continue;
             };
-            let result = ready!(match this.progress.as_ref().filter(|_| R::ERROR.is_some()) {
-                Some(progress) => std::pin::pin!(progress.course.pass().around(attempt)).poll(cx),
+            let result = ready!(match this.progress {
+                Some(progress) => progress.call.inside(&this.layer.settings, || attempt.poll(cx)),
                 None => attempt.poll(cx),
             });
             if result.as_ref().is_ok_and(|response| M::failure(response).is_none()) {
                 if let Some(progress) = this.progress {
-                    progress.course.succeed(&this.layer.settings);
+                    progress.call.on_success(&this.layer.settings);
                 }
                 return Poll::Ready(result);
             }

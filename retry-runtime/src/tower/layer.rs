@@ -66,7 +66,7 @@ impl<M, W, R, T> RetryLayer<M, W, R, T> {
         self.map(|messages, rule| (messages, rule))
     }
 
-    /// Shares hints with the other calls on `cooldown`. The error type needs `From<`[`Refused`](crate::Refused)`>`.
+    /// Shares bans with the other calls on `cooldown`. The error type needs `From<`[`Refused`](crate::Refused)`>`.
     pub fn cooldown(
         mut self,
         cooldown: impl Borrow<Cooldown> + Send + Sync + 'static,
@@ -77,12 +77,11 @@ impl<M, W, R, T> RetryLayer<M, W, R, T> {
 }
 
 impl<M, R, T> RetryLayer<M, (), R, T> {
-    /// Retries the errors that pass `test`. They need not be [`Transient`](crate::Transient), and that trait is
-    /// not asked.
+    /// Retries the errors that pass `test`, which need not be [`Transient`](crate::Transient).
     ///
-    /// It still follows the hint of an [`HttpError`], a `tonic::Status` or a [`Refused`](crate::Refused), also
-    /// inside a `BoxError`. For other errors add [`retry_after`](RetryLayer::retry_after) and
-    /// [`had_no_effect`](RetryLayer::had_no_effect).
+    /// It still follows the hints of a type that derives that trait, and of one that this crate knows, such as an
+    /// [`HttpError`] inside a `BoxError`. It cannot find the trait on a generic type, or where it is written by hand,
+    /// so add [`retry_after`](RetryLayer::retry_after) there.
     pub fn when<E>(self, test: impl Fn(&E) -> bool + Send + Sync + 'static) -> RetryLayer<M, When<E>, R, T> {
         self.map(|messages, ()| {
             (messages, When { test: Arc::new(test), retry_after: None, had_no_effect: None })

@@ -10,6 +10,7 @@ use super::errors::{Refusal, Rule, Text};
 use super::future::ResponseFuture;
 use super::layer::RetryLayer;
 use super::messages::Messages;
+use crate::http::middleware::Repeat;
 
 /// A service with retries, made by a [`RetryLayer`] with the same parameters.
 #[derive(Debug)]
@@ -71,7 +72,8 @@ where
     #[inline]
     fn call(&mut self, request: Req) -> Self::Future {
         let layer = Arc::clone(&self.layer);
-        if self.watches_first_try {
+        // The calls inside a write are watched too, since what they do decides whether it may be repeated.
+        if self.watches_first_try || M::repeat(&request) != Repeat::Freely {
             ResponseFuture::start_watched(layer, &mut self.inner, request)
         } else {
             ResponseFuture::start(layer, &mut self.inner, request)

@@ -1,7 +1,7 @@
 //! Which budget a call pays from, and for what.
 
 use std::io::Result;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use retry_runtime::{Budget, Policy, retry};
 use retry_tests::{Flaky, secs, waits};
@@ -38,23 +38,19 @@ async fn a_budget_that_the_option_makes_is_made_once_a_call() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn any_expression_leaves_self_free() {
-    struct Client(Budget, Mutex<Vec<Budget>>, u32);
+async fn a_place_or_a_budget_that_the_call_owns_leaves_self_free() {
+    struct Client(Budget, Arc<Budget>, u32);
 
     macro_rules! methods {
         ($this:ident: $($name:ident $budget:expr;)*) => {
             impl Client {
-                fn own(&self) -> &Budget {
-                    &self.0
-                }
-
                 $(#[retry(fixed(10s), budget = $budget)]
                 async fn $name(&mut $this) -> Result<usize> {
                     $this.2 += 1;
                     Flaky::down().call().await
                 })*
             }
-            $(let mut client = Client(Budget::new(2), Mutex::new(vec![Budget::new(2)]), 0);
+            $(let mut client = Client(Budget::new(2), Arc::new(Budget::new(2)), 0);
             let calls = tokio::spawn(async move { client.$name().await.map_err(|_| client.2) });
             assert_eq!(calls.await.unwrap(), Err(3), stringify!($name));)*
         };
@@ -62,9 +58,9 @@ async fn any_expression_leaves_self_free() {
 
     methods! { self:
         field &self.0;
-        method self.own();
-        function Client::own(self);
-        locked self.1.lock().unwrap().first().unwrap();
+        cloned Arc::clone(&self.1);
+        boxed Box::new(Budget::new(self.2 + 2));
+        field_of_made &(Budget::new(self.2 + 2),).0;
         counted &Arc::new(Budget::new(self.2 + 2));
         made &Budget::new(self.2 + 2);
     }

@@ -35,6 +35,8 @@ fn forked_children_draw_differently() {
 
 #[path = "../../../retry-runtime/src/platform/bare/random.rs"]
 mod bare_random;
+#[path = "../../../retry-runtime/src/platform/bare/word.rs"]
+mod word;
 
 #[test]
 fn on_bare_metal_each_seed_draws_its_own_jitter() {

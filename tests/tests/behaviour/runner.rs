@@ -1,4 +1,4 @@
-//! What only a `Runner` has. The scenario table covers what it shares with the attribute.
+//! What only a `Runner` has. The model covers what it shares with the attribute.
 
 use std::collections::HashSet;
 use std::io;
@@ -78,4 +78,35 @@ async fn a_timeout_ends_an_attempt_that_is_never_idle() {
     };
     let runner = Policy::local_io().max_attempts(1).build().runner().attempt_timeout(retry_tests::millis(5));
     assert_eq!(runner.run(busy).await.unwrap_err().kind(), io::ErrorKind::TimedOut);
+}
+
+#[test]
+fn it_refuses_the_values_that_the_attribute_refuses() {
+    let runner = || POLICY.runner::<io::Error>();
+    let with_cases = |count| (0..count).fold(runner(), |runner, _| runner.case(|_| true, POLICY));
+    let with_recoveries = |count| {
+        (0..count).fold(runner(), |runner, _| runner.recover(|_| true, || async { io::Result::Ok(()) }))
+    };
+    let mistakes = [
+        (runner().hedge(secs(0)), "would double every call"),
+        (runner().attempt_timeout(secs(0)), "would end every attempt"),
+        (runner().hedge(secs(2)).attempt_timeout(secs(2)), "would never start"),
+        (runner().name(""), "not empty"),
+        (runner().no_effect(), "belongs to a `recover`"),
+        (with_cases(9), "at most 8 cases"),
+        (with_recoveries(33), "at most 32 recoveries"),
+    ];
+    for (runner, expected) in mistakes {
+        let message = runner.check().unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+    for runner in [runner().hedge(secs(1)).attempt_timeout(secs(2)), with_cases(8), with_recoveries(32)] {
+        assert!(runner.check().is_ok());
+    }
+}
+
+#[test]
+#[should_panic = "a `hedge` of zero would double every call"]
+fn unchecked_it_makes_no_call() {
+    drop(POLICY.runner().hedge(secs(0)).run(async || io::Result::Ok(())));
 }

@@ -88,7 +88,7 @@ const READS: &[&str] = &[
     "say(stringify!($.leaf)); _ = $.leaf;",
 ];
 
-/// These read a `Copy` field, and must clone nothing.
+/// These read a `Copy` field through a pattern or a closure. They may clone a parameter, and must not refuse `self`.
 const PICKS: &[&str] = &[
     "let Item { id, .. } = $; say(id);",
     "let Item { id: unread, .. } = $;",
@@ -125,6 +125,13 @@ const PART_MOVES: &[&str] = &[
     "eat(vec![$.leaf]);",
     "if $.id == 0 { eat($.leaf); }",
 ];
+
+/// Marks those of the above that move through a method call, or through a pattern that a clone of the field would
+/// not serve. They need a clone of the whole, which a receiver never gets.
+const INDIRECT: &[&str] = &[".into_", ".unwrap_", ".expect", "ref "];
+
+/// These only borrow, but are written as some of those are. So a parameter may be cloned for them.
+const LOOK_LIKE_MOVES: &[&str] = &[".unwrap_shared", ".expect", "{ id, ref "];
 
 /// A receiver that is moved like this is refused.
 const MOVES: &[&str] = &[
@@ -183,10 +190,12 @@ impl Case {
                     false if declaration.ends_with("$: Item") || code.contains("move") => code.into(),
                     false => statements,
                 };
+                moves = !is_receiver;
             }
             (Owned | Mutable, 2..5) => {
                 let code = pick(rng, PART_MOVES);
                 statements += &if is_receiver { code.replace("Item", "Self") } else { code.into() };
+                self.may_be_refused |= is_receiver && INDIRECT.iter().any(|way| code.contains(way));
                 moves = true;
             }
             // What an `Rc` points to is dropped with the original, which outlives the attempt.
@@ -202,6 +211,7 @@ impl Case {
             _ if statements.is_empty() => {}
             _ => statements += "$.show();",
         }
+        moves |= !is_receiver && LOOK_LIKE_MOVES.iter().any(|way| statements.contains(way));
         // Of two parameters with one name, the macro cannot tell which is in force.
         moves |= declaration.matches('$').count() > 1 && declaration.contains("cfg");
         self.may_clone

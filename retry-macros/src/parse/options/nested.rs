@@ -1,12 +1,16 @@
 //! `case(…)` and `recover(…)`, whose insides are lists of options.
 
 use proc_macro2::{Ident, TokenStream};
-use retry_policy::{Field, repeated_option};
+use retry_policy::{Field, repeated_option, unknown_option};
 
+use super::spec::Key;
 use super::{Options, read};
 use crate::errors::Errors;
 use crate::parse::argument::{Argument, arguments};
 use crate::parse::value::Value;
+
+/// The words that only `recover` takes.
+const OWN: [&str; 4] = ["with", "times", "no_effect", "shared"];
 
 /// Which errors get another answer than the main rule's.
 pub(crate) struct Case {
@@ -19,15 +23,19 @@ pub(crate) struct Recovery {
     pub(crate) case: Case,
     pub(crate) with: TokenStream,
     pub(crate) times: u8,
+    /// The user vouches that its errors have had no effect.
+    pub(crate) no_effect: bool,
+    /// The word `shared`, and its `Renewal`.
+    pub(crate) shared: Option<(Ident, TokenStream)>,
 }
 
 pub(super) fn case(argument: &Argument, call: &Options, errors: &mut Errors) -> Case {
     let (arguments, complete) = arguments(argument.blame(), errors);
-    let mut case = nested(argument, arguments, complete, &["on", "when", "policy"], errors);
+    let mut case = nested(argument, arguments, complete, &[Key::On, Key::When, Key::Policy], errors);
     let schedule = &mut case.options.schedule;
     for setting in &schedule.settings {
         // Beside `policy` there is no other place for `foreground`.
-        if setting.field == Field::Deadline || setting.field == Field::Foreground && !call.has("policy") {
+        if setting.field == Field::Deadline || setting.field == Field::Foreground && call.policy.is_none() {
             errors.on(
                 &setting.key,
                 format_args!("`{}` belongs to the whole call; move it out of the `case`", setting.key),
@@ -40,9 +48,12 @@ pub(super) fn case(argument: &Argument, call: &Options, errors: &mut Errors) -> 
 
 pub(super) fn recovery(argument: &Argument, errors: &mut Errors) -> Option<Recovery> {
     let (arguments, complete) = arguments(argument.blame(), errors);
-    let (own, others): (Vec<_>, _) =
-        arguments.into_iter().partition(|it| it.key == "with" || it.key == "times");
-    let case = nested(argument, others, complete, &["on", "when"], errors);
+    let (own, others): (Vec<_>, Vec<_>) =
+        arguments.into_iter().partition(|it| OWN.iter().any(|name| it.key == name));
+    // A slip in one of these words would otherwise be taken for an option of the whole call.
+    let (slips, others): (Vec<_>, _) = others.into_iter().partition(|it| slip(it).is_some());
+    slips.iter().for_each(|it| errors.on(&it.key, slip(it).unwrap_or_default()));
+    let case = nested(argument, others, complete && slips.is_empty(), &[Key::On, Key::When], errors);
     for setting in &case.options.schedule.settings {
         errors.on(
             &setting.key,
@@ -56,30 +67,44 @@ pub(super) fn recovery(argument: &Argument, errors: &mut Errors) -> Option<Recov
         first.map(|argument| Value { argument, example })
     };
     let (with, times) = (value("with", "with = self.refresh()"), value("times", "times = 2"));
+    let (no_effect, shared) = (value("no_effect", "no_effect"), value("shared", "shared = &self.renewal"));
     if with.is_none() && !case.options.incomplete {
         errors.on(&argument.key, "`recover` needs something to do; add `with = self.refresh()`");
     }
     let times = times.map_or(Some(1), |times| errors.ok(times.count()));
-    Some(Recovery { with: errors.ok(with?.future())?, times: times?, case })
+    let no_effect = no_effect.map_or(Some(false), |no_effect| errors.ok(no_effect.flag()));
+    let shared = shared.and_then(|shared| Some((shared.argument.key.clone(), errors.ok(shared.object())?)));
+    Some(Recovery { with: errors.ok(with?.future())?, times: times?, no_effect: no_effect?, shared, case })
+}
+
+/// The message for a word that is no option at all, and is close to one of `recover`'s own.
+fn slip(argument: &Argument) -> Option<String> {
+    let (key, mut known) = (argument.key.to_string(), super::names());
+    if known.contains(&&*key) {
+        return None;
+    }
+    known.extend(OWN);
+    let unknown = unknown_option(&key, &known);
+    unknown.meant.is_some_and(|meant| OWN.contains(&meant)).then_some(unknown.message)
 }
 
 fn nested(
     whole: &Argument,
     arguments: Vec<Argument>,
     complete: bool,
-    allowed: &[&str],
+    allowed: &[Key],
     errors: &mut Errors,
 ) -> Case {
     let (key, mut options) = (whole.key.clone(), read(arguments, complete, errors));
-    for written in options.written.iter().filter(|written| !allowed.contains(&written.spec.name)) {
+    for written in options.written.iter().filter(|written| !allowed.contains(&written.spec.key)) {
         let name = written.spec.name;
         errors.on(
             &written.argument.key,
             format_args!("`{name}` belongs to the whole call; move it out of the `{key}`"),
         );
     }
-    options.written.retain(|written| allowed.contains(&written.spec.name));
-    if options.written("on").is_none() && options.written("when").is_none() && !options.incomplete {
+    options.written.retain(|written| allowed.contains(&written.spec.key));
+    if options.written(Key::On).is_none() && options.written(Key::When).is_none() && !options.incomplete {
         errors.on(
             &key,
             format_args!(

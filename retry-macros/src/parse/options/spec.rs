@@ -1,71 +1,70 @@
 //! What a row of the options table can say.
 
-use proc_macro2::TokenStream;
-
 use super::Options;
 use crate::parse::value::Value;
 
-/// A step of the runtime's `Call`, to which parts are lent.
+/// Names an option that is not part of a policy. Its value is the field of `Options` with the same name.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Step {
-    /// It may hold an attempt back, or refuse it.
-    Admit,
-    /// The store's: it gives the work its idempotency key.
-    Claim,
-    Begin,
-    /// A second attempt is to start beside the first, or the first of two has failed.
+pub(crate) enum Key {
+    Policy,
+    On,
+    When,
+    Until,
+    PollAfter,
+    Case,
+    Recover,
+    Fallback,
+    Within,
+    RetryAfter,
+    AttemptTimeout,
+    Idempotent,
+    WaitFor,
+    Cooldown,
+    Breaker,
     Hedge,
-    Decide,
-    Wait,
-    /// It may end the call during a wait, so the failure is kept until then.
-    Interrupt,
-    /// `succeed` and `give_up`.
-    End,
-}
-
-/// A part, as generated code has it.
-pub(crate) struct Lent {
-    /// Statements that come once, before the loop.
-    pub(crate) setup: TokenStream,
-    /// What each of its steps is handed.
-    pub(crate) part: TokenStream,
-}
-
-/// What an option adds to the loop.
-#[derive(Clone, Copy)]
-pub(crate) enum Role {
-    /// Nothing of its own.
-    Setting,
-    /// A `Part` of the runtime's for these steps, made from the option's value.
-    Part(&'static [Step], fn(&TokenStream, &Options) -> Lent),
-    /// The user's code, in a slot between the steps.
-    Slot,
+    Budget,
+    InnerRetries,
+    Cancel,
+    Control,
+    OnRetry,
+    OnGiveUp,
+    Durable,
+    Context,
+    Clone,
+    Keep,
+    Blocking,
+    Sleep,
+    Seed,
+    Name,
+    Level,
+    LogError,
+    Doc,
+    Crate,
 }
 
 /// An option that another cannot stand beside.
 pub(crate) struct Conflict {
-    /// The other, as it is written.
-    pub(crate) with: &'static str,
+    pub(crate) with: Key,
     pub(crate) why: &'static str,
     pub(crate) applies: fn(&Options) -> bool,
 }
 
-pub(super) const fn against(with: &'static str, why: &'static str) -> Conflict {
+pub(super) const fn against(with: Key, why: &'static str) -> Conflict {
     Conflict { with, why, applies: |_| true }
 }
 
+/// Reads a value into its field.
 pub(super) type Read = fn(&mut Options, &Value<'_>) -> syn::Result<()>;
 
 pub(crate) struct Spec {
     pub(crate) name: &'static str,
+    pub(crate) key: Key,
     pub(super) example: &'static str,
-    /// Without one, the value is an expression.
-    pub(super) read: Option<Read>,
+    pub(super) read: Read,
     /// Whether it has an effect as it is written, which `blocking = false` has not.
     pub(super) is_on: fn(&Options) -> bool,
     /// Its line in the generated docs, where `{}` stands for its value.
     pub(crate) note: Option<&'static str>,
-    pub(crate) role: Role,
     /// The runtime's macro that asks for its feature.
     pub(crate) feature: Option<&'static str>,
     /// What it needs of an operating system.
@@ -75,15 +74,15 @@ pub(crate) struct Spec {
     pub(super) repeats: bool,
 }
 
-/// Starts a row from a name and a correct use.
-pub(super) const fn option(name: &'static str, example: &'static str) -> Spec {
+/// Starts a row from a name, a correct use and the way to read it.
+pub(super) const fn option(name: &'static str, key: Key, example: &'static str, read: Read) -> Spec {
     Spec {
         name,
+        key,
         example,
-        read: None,
+        read,
         is_on: |_| true,
         note: None,
-        role: Role::Setting,
         feature: None,
         host: None,
         conflicts: &[],
@@ -92,10 +91,6 @@ pub(super) const fn option(name: &'static str, example: &'static str) -> Spec {
 }
 
 impl Spec {
-    pub(super) const fn read(self, read: Read) -> Self {
-        Self { read: Some(read), ..self }
-    }
-
     pub(super) const fn on_if(self, is_on: fn(&Options) -> bool) -> Self {
         Self { is_on, ..self }
     }
@@ -104,16 +99,8 @@ impl Spec {
         Self { note: Some(note), ..self }
     }
 
-    pub(super) const fn part(self, steps: &'static [Step], lend: fn(&TokenStream, &Options) -> Lent) -> Self {
-        Self { role: Role::Part(steps, lend), ..self }
-    }
-
     pub(super) const fn repeats(self) -> Self {
         Self { repeats: true, ..self }
-    }
-
-    pub(super) const fn slot(self) -> Self {
-        Self { role: Role::Slot, ..self }
     }
 
     pub(super) const fn feature(self, gate: &'static str) -> Self {

@@ -7,7 +7,7 @@ use core::time::Duration;
 
 use super::duration::parse_duration;
 use super::wording::{Quoted, repeated_option, same_word, unknown_option};
-use crate::{Curve, Field, Jitter, Plan};
+use crate::{Curve, Field, Jitter, Plan, Violation};
 
 type Apply = fn(&mut Plan, Option<&str>) -> Result<(), String>;
 
@@ -91,8 +91,12 @@ impl Reader {
 
     /// The plan, if it has a curve and keeps every limit.
     pub fn finish(self) -> Result<Plan, String> {
+        self.finish_with(Plan::first_violation)
+    }
+
+    pub(super) fn finish_with(self, check: fn(&Plan) -> Option<Violation>) -> Result<Plan, String> {
         self.written(Field::First).ok_or(Self::NO_CURVE)?;
-        self.plan.first_violation().map_or(Ok(self.plan()), |violation| Err(violation.message.into()))
+        check(&self.plan).map_or(Ok(self.plan()), |violation| Err(violation.message.into()))
     }
 }
 

@@ -13,6 +13,15 @@ pub const MAX_TEXT_BYTES: usize = 4096;
 
 /// Reads and checks text such as `exponential(30s), max_attempts = 8`.
 pub fn parse_plan(text: &str) -> Result<Plan, String> {
+    read(text)?.finish()
+}
+
+/// The same for the text in a stored record.
+pub fn parse_stored_plan(text: &str) -> Result<Plan, String> {
+    read(text)?.finish_with(Plan::first_stored_violation)
+}
+
+fn read(text: &str) -> Result<Reader, String> {
     if text.len() > MAX_TEXT_BYTES {
         return Err(format!("the policy text is {} bytes long; the limit is 4 KiB", text.len()));
     }
@@ -39,7 +48,7 @@ pub fn parse_plan(text: &str) -> Result<Plan, String> {
             set_pair(&mut reader, argument)?;
         }
     }
-    reader.finish()
+    Ok(reader)
 }
 
 fn set_pair(reader: &mut Reader, option: &str) -> Result<(), String> {

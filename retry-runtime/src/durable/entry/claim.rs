@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use retry_policy::MAX_CASES;
 use tokio::time::Instant;
 use uuid::Uuid;
 
@@ -165,13 +166,17 @@ impl Entry {
         let (policy, work) = row.terms()?;
         self.work = Some(work);
         let was_interrupted = row.state == State::Running;
-        let mut standing = policy.map_or(unstarted(terms), |policy| Standing {
-            plan: policy.plan,
+        let mut standing = policy.map_or(unstarted(terms), |plan| Standing {
+            plan,
             attempts: row.attempts,
             age: row.age() + reserved_for.unwrap_or_default(),
             previous: row.previous_wait,
             cases: row.cases,
+            may_have_had_effect: false,
         });
+        // A record does not say what its attempts did. Work that is not idempotent goes on only after those that had
+        // no effect, unless it has been replayed, which keeps its failures and sets its count back.
+        standing.may_have_had_effect = terms.idempotent && row.attempts > 0 || row.failures > row.attempts;
         let admitted = readmit(&mut standing, terms.idempotent, was_interrupted.then_some(row.ran));
         let interrupted = was_interrupted.then(|| "the attempt was interrupted".to_owned());
         let place = Place {
@@ -289,5 +294,12 @@ impl Mark {
 }
 
 fn unstarted(terms: Terms) -> Standing {
-    Standing { plan: terms.plan, attempts: 0, age: Duration::ZERO, previous: Duration::ZERO, cases: [0; 8] }
+    Standing {
+        plan: terms.plan,
+        attempts: 0,
+        age: Duration::ZERO,
+        previous: Duration::ZERO,
+        cases: [0; MAX_CASES],
+        may_have_had_effect: false,
+    }
 }

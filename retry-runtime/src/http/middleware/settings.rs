@@ -4,11 +4,12 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::classify::Verdict;
+use super::Repeat;
+use crate::classify::Reading;
 use crate::http::HttpError;
 use crate::http::head::Head;
 use crate::protocol::Site;
-use crate::{Breaker, Budget, Cooldown, Policy};
+use crate::{Breaker, Budget, Cooldown, Policy, Transient};
 
 /// A `&'static T`, an `Arc<T>` or a `T`.
 pub(crate) type Shared<T> = Arc<dyn Borrow<T> + Send + Sync>;
@@ -46,21 +47,31 @@ impl Settings {
         self.cooldown.as_deref().map(Borrow::borrow)
     }
 
-    /// Whether a first attempt is timed, or concerns what callers share. Otherwise its call need not start
+    /// Whether a first attempt is timed, is a write or concerns what callers share. Otherwise its call need not start
     /// until it fails.
     #[cfg(feature = "tower")]
     pub(crate) fn watches_first_try(&self) -> bool {
         self.site.looks_at_time()
+            || self.idempotent == Some(false)
             || self.budget.is_some()
             || self.breaker.is_some()
             || self.cooldown.is_some()
     }
 
-    /// The verdict on a reply with an error status.
-    pub(crate) fn judge(&self, head: Head<'_>) -> Verdict {
-        let verdict = Verdict::of(&head);
-        let Some(test) = &self.when_reply else { return verdict };
-        verdict.retry_if(test(&HttpError::new(head.status, head.headers)))
+    /// The site of a request that allows this.
+    pub(crate) fn site_for(&self, repeat: Repeat) -> Site {
+        let mut site = self.site;
+        match repeat {
+            Repeat::Never => site.plan.max_attempts = 1,
+            _ => site.idempotent = self.idempotent.unwrap_or(repeat == Repeat::Freely),
+        }
+        site
+    }
+
+    /// Reads a reply with an error status, and says whether it is one to retry.
+    pub(crate) fn judge(&self, head: Head<'_>) -> (Reading, bool) {
+        let passes = |test: &ReplyTest| test(&HttpError::new(head.status, head.headers));
+        (Reading::of(&head), self.when_reply.as_ref().map_or_else(|| head.is_transient(), passes))
     }
 
     pub(crate) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -54,9 +54,17 @@ async fn the_first_case_that_matches_takes_it_and_thirty_is_the_most() {
     let server = Server::new([Api::RateLimited(Some(secs(25))), LIMITED, Api::NotFound, Api::Server]);
     let (result, lines) = logged(call(&server)).await;
     assert_eq!((result, server.gaps()), (Ok(5), vec![25, 40, 40, 10]));
-    assert!(lines[1].contains("attempt=2 max_attempts=30 case=2") && !lines[3].contains("case"), "{lines:?}");
+    assert!(
+        lines[1].contains("attempt=1 max_attempts=30 case=2")
+            && lines[3].contains("attempt=1 max_attempts=3 wait"),
+        "{lines:?}"
+    );
     let server = Server::new(repeat_n([Api::RateLimited(Some(secs(1))), LIMITED], 20).flatten());
-    assert_eq!((call(&server).await, server.log.calls()), (Err(LIMITED), 30));
+    let (result, lines) = logged(call(&server)).await;
+    assert_eq!((result, server.log.calls()), (Err(LIMITED), 30));
+    assert!(lines[29].contains("attempt=30 max_attempts=30 reason"), "{lines:?}");
+    let (_, lines) = logged(call(&Server::new([LIMITED, Api::Server, Api::Server, Api::Server]))).await;
+    assert!(lines[3].contains("attempt=3 max_attempts=3 reason"), "{lines:?}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,8 +2,10 @@
 
 mod cases;
 mod deadlines;
+mod facts;
 mod progress;
 mod recovery;
+mod renewal;
 mod streams;
 
 use std::collections::VecDeque;

@@ -39,3 +39,18 @@ async fn the_deadline_stays_and_a_runner_has_it_too() {
     });
     assert_eq!((call.await.is_err(), calls.load(Relaxed)), (true, 10));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_healthy_attempt_may_outlast_its_timeout_while_it_makes_progress() {
+    #[retry(fixed(10s), max_attempts = 2, reset_after = 5m, attempt_timeout = 1m, context = cx)]
+    async fn follow(heartbeats: u32) -> io::Result<()> {
+        for _ in 0..heartbeats {
+            tokio::time::sleep(secs(59)).await;
+            cx.progress();
+        }
+        Ok(())
+    }
+
+    let start = tokio::time::Instant::now();
+    assert_eq!((follow(10).await.is_ok(), start.elapsed()), (true, secs(590)));
+}

@@ -31,7 +31,7 @@ impl Client {
         if self.is_revoked { Err(Api::NotFound) } else { Ok(()) }
     }
 
-    #[retry(network, max_attempts = 1, idempotent = false, budget = &self.budget, recover(on = Api::Unauthorized, with = self.refresh()))]
+    #[retry(network, max_attempts = 1, idempotent = false, budget = &self.budget, recover(on = Api::Unauthorized, no_effect, with = self.refresh()))]
     async fn get(&mut self) -> Result<usize, Api> {
         self.server.call()
     }
@@ -64,10 +64,10 @@ async fn one_refresh_spends_no_attempt_no_token_and_no_time() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_its_times_the_error_goes_to_the_other_rules() {
-    let mut client = Client::new(repeat_n(Api::Unauthorized, 9));
+async fn after_its_times_the_error_goes_to_the_other_rules_whose_wait_starts_it_again() {
+    let mut client = Client::new(repeat_n(Api::Unauthorized, 99));
     client.get_twice().await.unwrap_err();
-    assert_eq!((client.refreshes, client.server.gaps()), (2, vec![0, 0, 0, 10, 20]));
+    assert_eq!((client.refreshes, client.server.gaps()), (6, vec![0, 0, 0, 10, 0, 0, 0, 20, 0, 0, 0]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -87,7 +87,7 @@ fn both_work_without_an_executor() {
     }
 
     assert_eq!(call(&Server::new([Api::Unauthorized]), &Server::new([])), Ok(2));
-    assert_eq!(call(&Server::new([Api::Unauthorized]), &Server::new([Api::Server])), Ok(101));
+    assert_eq!(call(&Server::new([Api::Unauthorized]), &Server::new([Api::NotFound])), Err(Api::NotFound));
     assert_eq!(call(&Server::new([Api::Server, Api::Server]), &Server::new([])), Ok(102));
 }
 
@@ -193,16 +193,32 @@ async fn a_status_is_found_behind_a_transparent_variant_that_forwards() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_timeout_and_with_it_the_deadline_end_a_recovery_that_hangs() {
+async fn a_recovery_that_hangs_has_the_whole_timeout_whatever_the_deadline() {
     #[retry(network, attempt_timeout = 5s, recover(on = Api::Unauthorized, with = pending::<Result<(), Api>>()))]
     async fn get(server: &Server) -> Result<usize, Api> {
         server.call()
     }
 
-    let (server, start) = (Server::new([Api::Unauthorized, Api::Unauthorized]), tokio::time::Instant::now());
+    let (server, start) = (Server::new([Api::Unauthorized]), tokio::time::Instant::now());
     assert!(matches!(within(secs(2), get(&server)).await, Err(Api::TimedOut(_))));
-    let runner = Policy::network().build().runner().attempt_timeout(secs(5));
-    let call = runner.recover(|_| true, pending::<Result<(), Api>>).run(async || server.call());
-    assert!(matches!(call.await, Err(Api::TimedOut(_))));
-    assert_eq!((server.log.calls(), start.elapsed()), (2, secs(7)));
+    assert_eq!((server.log.calls(), start.elapsed()), (1, secs(5)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deadline_does_not_cut_short_an_annotated_recovery_but_ends_its_retries() {
+    #[retry(network, attempt_timeout = 5s)]
+    async fn refresh(logins: &Server) -> Result<usize, Api> {
+        tokio::time::sleep(secs(3)).await;
+        logins.call()
+    }
+
+    #[retry(network, recover(on = Api::Unauthorized, with = refresh(logins)))]
+    async fn get(server: &Server, logins: &Server) -> Result<usize, Api> {
+        server.call()
+    }
+
+    for (logins, expected) in [(Server::new([]), Ok(2)), (Server::new([Api::Server]), Err(Api::Server))] {
+        assert_eq!(within(secs(2), get(&Server::new([Api::Unauthorized]), &logins)).await, expected);
+        assert_eq!(logins.log.calls(), 1);
+    }
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod clocks;
+mod facts;
 mod inputs;
 mod jobs;
 mod meetings;

@@ -158,3 +158,27 @@ async fn a_retry_has_all_of_the_request() {
     let expected = (format!("{request:?}"), Some(7));
     assert_eq!(RetryLayer::http(POLICY).layer(echo).oneshot(request).await.unwrap().into_body(), expected);
 }
+
+#[tokio::test(start_paused = true)]
+async fn after_when_an_error_that_derives_transient_still_speaks() {
+    #[derive(Debug, Transient)]
+    enum Own {
+        Slow(#[retry_after] std::time::Duration),
+        Http(HttpError),
+    }
+
+    async fn time<E: 'static>(error: fn() -> E) -> u64 {
+        let (layer, start) = (RetryLayer::new(POLICY).when(|_| true), Instant::now());
+        let service = ServiceBuilder::new().layer(layer).service_fn(|()| ready(Err::<(), _>(error())));
+        assert!(service.oneshot(()).await.is_err());
+        start.elapsed().as_secs()
+    }
+
+    let forbidden = || {
+        let headers = HeaderMap::from_iter([("x-should-retry".parse().unwrap(), "false".parse().unwrap())]);
+        Own::Http(HttpError::new(StatusCode::BAD_GATEWAY, &headers))
+    };
+    assert_eq!(time(|| Own::Slow(secs(50))).await, 100);
+    assert_eq!(time(|| std::sync::Arc::new(Own::Slow(secs(50)))).await, 100);
+    assert_eq!(time(forbidden).await, 0);
+}

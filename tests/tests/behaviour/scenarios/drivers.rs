@@ -5,8 +5,6 @@ macro_rules! scenarios {
         $name:ident: $drivers:ident $policy:tt $options:tt => $configured:expr, $(in $setting:expr,)?
         [$($reply:expr),*] => $attempts:literal, [$($wait:literal),*], $reason:expr;
     )*) => {
-        const REASONS: &[Option<GiveUp>] = &[$($reason),*];
-
         $(#[tokio::test]
         async fn $name() {
             let mut scenario = world::Scenario {
@@ -52,14 +50,14 @@ macro_rules! drive {
     (attribute ($($extra:tt)*), $scenario:ident, $world:ident, ($($policy:tt)*), ($($options:tt)*), $($runner:tt)*) => {{
         #[retry_runtime::retry($($policy)*, name = "scenario", $($extra)* $($options)*)]
         async fn call($world: &world::World) -> Result<bool, Fault> {
-            $world.call().await
+            $world.server.answer()
         }
         $scenario.check(stringify!(attribute $($extra)*), call).await;
     }};
     (blocking, $scenario:ident, $world:ident, ($($policy:tt)*), ($($options:tt)*), $($runner:tt)*) => {{
         #[retry_runtime::retry($($policy)*, name = "scenario", blocking, $($options)*)]
         fn call($world: &world::World) -> Result<bool, Fault> {
-            $world.server.answer().expect("a blocking attempt cannot hang")
+            $world.server.answer()
         }
         $scenario.check("blocking", async |world| call(world)).await;
     }};
@@ -67,7 +65,7 @@ macro_rules! drive {
         let policy: retry_runtime::Policy = stringify!($($policy)*).parse().unwrap();
         let call = async |$world: &world::World| {
             let $runner = policy.runner::<Fault>().name("scenario").log_error();
-            $configured.run(|| $world.call()).await
+            $configured.run(async || $world.server.answer()).await
         };
         $scenario.check("runner", call).await;
     }};

@@ -15,7 +15,7 @@ pub(super) async fn through_tower<L>(layer: L, server: &'static Server) -> Resul
 where
     L: Layer<BoxCloneService<(), bool, Fault>, Service: Service<(), Response = bool, Error = Fault>>,
 {
-    layer.layer(service_fn(|()| server.call()).boxed_clone()).oneshot(()).await
+    layer.layer(service_fn(|()| std::future::ready(server.answer())).boxed_clone()).oneshot(()).await
 }
 
 pub(super) async fn through_http<L>(layer: L, server: &'static Server) -> Result<bool, Fault>
@@ -23,7 +23,7 @@ where
     L: Layer<BoxCloneService<Request<()>, Response<String>, Fault>>,
     L::Service: Service<Request<()>, Response = Response<String>, Error = Fault>,
 {
-    let service = service_fn(move |_| async move { Ok(reply(server).await) }).boxed_clone();
+    let service = service_fn(move |_| async move { Ok(reply(server)) }).boxed_clone();
     read(layer.layer(service).oneshot(Request::new(())).await?.status())
 }
 
@@ -32,11 +32,7 @@ pub(super) async fn through_reqwest(
     server: &'static Server,
 ) -> Result<bool, Fault> {
     let client = ClientBuilder::new(crate::middleware::client()).with(retries).with(Answers(server)).build();
-    match client.get(URL).send().await {
-        Ok(reply) => read(reply.status()),
-        Err(Error::Middleware(error)) => Err(Fault::Held(error.downcast().unwrap())),
-        Err(error) => panic!("{error}"),
-    }
+    read(client.get(URL).send().await.unwrap().status())
 }
 
 /// Answers in place of the network.
@@ -50,18 +46,16 @@ impl Middleware for Answers {
         _: &mut Extensions,
         _: Next<'_>,
     ) -> Result<reqwest::Response, Error> {
-        Ok(reply(self.0).await.into())
+        Ok(reply(self.0).into())
     }
 }
 
-async fn reply(server: &Server) -> Response<String> {
+fn reply(server: &Server) -> Response<String> {
     let reply = Response::builder().url(URL.parse().unwrap());
-    let reply = match server.call().await {
+    let reply = match server.answer() {
         Ok(_) => reply,
         Err(Fault::Busy) => reply.status(503),
-        Err(Fault::Refused) => reply.status(429),
         Err(Fault::Hint(hint)) => reply.status(502).header("retry-after", hint.as_secs()),
-        Err(Fault::Denied) => reply.status(401),
         Err(fault) => panic!("no server answers {fault:?}"),
     };
     reply.body(String::new()).unwrap()
@@ -71,9 +65,7 @@ fn read(status: StatusCode) -> Result<bool, Fault> {
     match status.as_u16() {
         200 => Ok(true),
         503 => Err(Fault::Busy),
-        429 => Err(Fault::Refused),
         502 => Err(Fault::Hint(Default::default())),
-        401 => Err(Fault::Denied),
         _ => panic!("no server answers {status}"),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use retry_runtime::durable::Store;
 use retry_runtime::testing::skip_waits;
-use retry_runtime::{Breaker, Budget, Cooldown, DurableError, GiveUp, Policy, TimedOut, Transient, retry};
+use retry_runtime::{DurableError, GiveUp, Transient, retry};
 use retry_tests::log::logged;
 use retry_tests::{millis, secs};
 
@@ -16,12 +16,7 @@ pub(super) enum Reply {
     Done,
     NotReady,
     Busy,
-    /// `Busy`, after 10ms.
-    Slow,
-    Refused,
     Hint(u64),
-    Denied,
-    Hang,
 }
 
 /// Each is worded as the HTTP reply that stands for it, so that all drivers log the same.
@@ -30,16 +25,11 @@ pub(super) enum Fault {
     #[error("HTTP 503")]
     #[transient]
     Busy,
-    #[error("HTTP 429")]
-    #[transient(no_effect)]
-    Refused,
     #[error("HTTP 502")]
     #[transient]
     Hint(#[retry_after] Duration),
     #[error("HTTP 401")]
     Denied,
-    #[error("timed out")]
-    TimedOut(#[from] TimedOut),
     #[error("{0}")]
     Held(#[from] retry_runtime::Refused),
     #[error(transparent)]
@@ -50,10 +40,6 @@ pub(super) enum Fault {
 #[derive(Clone, Copy)]
 pub(super) enum Setting {
     Alone,
-    InnerRetriesOff,
-    NoTimeLeft,
-    /// Another caller has opened the breaker, and been told to come back in an hour.
-    Outage,
     Exhausted,
     Taken,
     Closed,
@@ -62,9 +48,6 @@ pub(super) enum Setting {
 /// What a middleware keeps is leaked, since it must be `'static`.
 pub(super) struct World {
     pub(super) server: &'static Server,
-    pub(super) budget: &'static Budget,
-    pub(super) breaker: &'static Breaker,
-    pub(super) cooldown: &'static Cooldown,
     pub(super) store: Store,
 }
 
@@ -74,34 +57,17 @@ pub(super) struct Server {
 }
 
 impl Server {
-    /// `None` is no answer at all.
-    pub(super) fn answer(&self) -> Option<Result<bool, Fault>> {
-        Some(match self.replies[self.calls.fetch_add(1, Relaxed).min(self.replies.len() - 1)] {
+    pub(super) fn answer(&self) -> Result<bool, Fault> {
+        match self.replies[self.calls.fetch_add(1, Relaxed).min(self.replies.len() - 1)] {
             Reply::Done => Ok(true),
             Reply::NotReady => Ok(false),
             Reply::Busy => Err(Fault::Busy),
-            Reply::Slow => {
-                std::thread::sleep(millis(10));
-                Err(Fault::Busy)
-            }
-            Reply::Refused => Err(Fault::Refused),
             Reply::Hint(seconds) => Err(Fault::Hint(secs(seconds))),
-            Reply::Denied => Err(Fault::Denied),
-            Reply::Hang => return None,
-        })
-    }
-
-    pub(super) async fn call(&self) -> Result<bool, Fault> {
-        let Some(answer) = self.answer() else { return std::future::pending().await };
-        answer
+        }
     }
 }
 
 impl World {
-    pub(super) async fn call(&self) -> Result<bool, Fault> {
-        self.server.call().await
-    }
-
     /// Finishes, when it is next polled, once there have been this many calls.
     pub(super) fn reaches(&self, calls: usize) -> impl Future<Output = ()> + Send {
         std::future::poll_fn(move |_| {
@@ -116,20 +82,6 @@ impl World {
     ) -> Result<bool, Fault> {
         match setting {
             Setting::Alone => call.await,
-            Setting::InnerRetriesOff => {
-                let mut call = Some(async { Ok::<_, Fault>(call.await) });
-                Policy::network().build().runner().inner_retries(false).run(|| call.take().unwrap()).await?
-            }
-            Setting::NoTimeLeft => retry_runtime::within(Duration::ZERO, call).await,
-            Setting::Outage => {
-                for hint in [0, 0, 0, 0, 3600] {
-                    let runner = Policy::network().max_attempts(1).build().runner().breaker(self.breaker);
-                    let fail =
-                        runner.cooldown(self.cooldown).run(async || Err::<(), _>(Fault::Hint(secs(hint))));
-                    logged(fail).await.0.unwrap_err();
-                }
-                call.await
-            }
             Setting::Exhausted => {
                 logged(other_caller(&self.store, &|| true)).await.0.unwrap_err();
                 call.await
@@ -176,9 +128,6 @@ impl Scenario {
     ) {
         let world = World {
             server: Box::leak(Box::new(Server { replies: self.replies.clone(), calls: AtomicUsize::new(0) })),
-            budget: Box::leak(Box::new(Budget::new(2))),
-            breaker: Box::leak(Box::new(Breaker::new().open_for(secs(3600)))),
-            cooldown: Box::leak(Box::new(Cooldown::new())),
             store: Store::open("sqlite::memory:").await.unwrap(),
         };
         let ((result, report), events) =

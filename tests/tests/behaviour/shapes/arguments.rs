@@ -205,7 +205,7 @@ async fn arguments_live_until_the_call_ends_and_drop_in_the_usual_order() {
         }
     }
 
-    #[retry(network, keep(kept))]
+    #[retry(network, keep(kept), clone(given))]
     async fn hold(flaky: &Flaky, _: Noisy, kept: Noisy, given: Noisy, _guard: Noisy) -> Result<usize> {
         let _local = Noisy("local", kept.1.clone());
         drop(given);

@@ -65,7 +65,7 @@ async fn expression_fragments_keep_their_precedence() {
 
             #[retry(network)]
             async fn rewritten(flaky: &Flaky, parts: Parts) -> io::Result<usize> {
-                drop(parts.name);
+                let _name = parts.name;
                 flaky.call().await.map(|_| $sum * 2)
             }
 

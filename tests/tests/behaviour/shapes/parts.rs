@@ -21,30 +21,25 @@ fn request() -> Request {
 }
 
 #[tokio::test(start_paused = true)]
-async fn patterns_and_move_closures_clone_only_what_they_take() {
+async fn a_plain_field_is_cloned_alone_and_keep_shares_what_is_only_read() {
     #[retry(network)]
-    async fn by_pattern(flaky: &Flaky, request: Request) -> Result<(usize, String)> {
-        let Request { id, text, .. } = request;
+    async fn by_field(flaky: &Flaky, request: Request) -> Result<(usize, String)> {
+        let (id, text) = (request.id, request.text);
         flaky.call().await.map(|_| (id, text))
     }
 
-    #[retry(network)]
-    async fn by_closure(flaky: &Flaky, request: Request, pair: (Unique, (usize,))) -> Result<usize> {
-        flaky.call().await.map(move |calls| calls + request.id + pair.1.0)
+    #[retry(network, keep(request))]
+    async fn by_pattern(flaky: &Flaky, request: Request) -> Result<usize> {
+        let Request { id, .. } = request;
+        flaky.call().await.map(move |calls| calls + id + request.id)
     }
 
-    #[retry(network)]
-    async fn by_task(flaky: &'static Flaky, request: Request) -> Result<usize> {
-        tokio::spawn(async move { flaky.call().await.map(|_| request.id) }).await?
-    }
-
-    recovers!(|flaky| by_pattern(flaky, request()), (1, "text".into()));
-    recovers!(|flaky| by_closure(flaky, request(), (Unique, (10,))), 14);
-    recovers!(|flaky| by_task(flaky, request()), 1);
+    recovers!(|flaky| by_field(flaky, request()), (1, "text".into()));
+    recovers!(|flaky| by_pattern(flaky, request()), 5);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_clone_of_the_whole_covers_what_a_part_cannot() {
+async fn a_pattern_a_closure_or_a_method_call_gets_a_clone_of_the_whole() {
     #[derive(Clone)]
     struct Builder {
         id: usize,
@@ -80,6 +75,13 @@ async fn a_clone_of_the_whole_covers_what_a_part_cannot() {
         Ok(apply(move |text| text.len() + builder.id, "text"))
     }
 
+    #[retry(network)]
+    async fn convert(flaky: &Flaky, builder: Builder) -> Result<Vec<u8>> {
+        let bytes = builder.text.into_bytes();
+        flaky.call().await.map(|_| bytes)
+    }
+
+    recovers!(|flaky| convert(flaky, Builder { id: 1, text: "text".into() }), b"text");
     recovers!(|flaky| spawn(flaky, Builder { id: 1, text: "text".into() }), (1, "text".into()));
     recovers!(|flaky| infer(flaky, Builder { id: 1, text: "text".into() }), 5);
     recovers!(|flaky| build(flaky, Builder { id: 1, text: "text".into() }), (1, "text".into()));
@@ -136,7 +138,7 @@ impl Session {
         let (id, ref mut log) = self.state;
         log.push(id + self.limits.most.unwrap());
         flaky.call().await?;
-        Ok((self.lexer.unwrap(), self.state.1, self.token.expect("it is set")))
+        Ok((self.lexer.clone().unwrap(), self.state.1, self.token.clone().expect("it is set")))
     }
 }
 
@@ -202,7 +204,7 @@ async fn an_option_may_hold_an_argument_that_is_cloned() {
 async fn inside_another_annotated_function() {
     #[retry(network)]
     async fn outer(flaky: &Flaky, request: Request) -> Result<usize> {
-        #[retry(network, max_attempts = 2)]
+        #[retry(network, max_attempts = 2, keep(request, limits))]
         async fn inner(flaky: &Flaky, request: Request, limits: Limits) -> Result<usize> {
             flaky.call().await.map(move |calls| calls + request.id).map(|sum| sum + limits.most.unwrap())
         }

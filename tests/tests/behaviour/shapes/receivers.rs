@@ -84,7 +84,7 @@ impl Client {
 
     #[retry(network)]
     async fn owned_giving_a_field(self) -> Result<Vec<u8>> {
-        let bytes = self.name.into_bytes();
+        let bytes = String::into_bytes(self.name);
         self.flaky.call().await.map(|_| bytes)
     }
 

@@ -165,8 +165,9 @@ async fn a_refusal_stays_itself_in_each_error_type() {
     assert_eq!(facts(&call::<HttpError>(&breaker).await.unwrap_err()), expected);
     assert!(call::<anyhow::Error>(&breaker).await.unwrap_err().is::<Refused>());
     assert_ne!(work(&breaker).await, WorkResult::Success);
-    // Its one retry succeeds only if it follows the hint.
-    outer(&breaker).await.unwrap();
+    // The hint is for the user. An outer call keeps to its own wait.
+    let start = tokio::time::Instant::now();
+    assert_eq!((outer(&breaker).await.is_err(), start.elapsed()), (true, secs(1)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -258,4 +259,20 @@ fn a_blocking_call_is_held_and_probes() {
         (Breaker::new().after_failures(1).open_for(millis(30)), Server::new([BUSY, DONE]));
     assert_eq!((call(&breaker, &server), call(&breaker, &server)), (Err(Api::Busy), Ok(2)));
     assert!(server.arrivals()[1] >= 30 && breaker.state() == Closed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_run_opens_it_at_its_very_length_and_a_success_ends_the_run() {
+    for length in [10, 11, 32, 33, 100] {
+        let breaker = Breaker::new().after_failures(length);
+        for reply in
+            std::iter::repeat_n(BUSY, if length > 10 { length as usize - 1 } else { 0 }).chain([DONE])
+        {
+            let _ = once(&breaker, reply).await;
+        }
+        for _ in 0..length {
+            assert_eq!(once(&breaker, BUSY).await, Err(Api::Busy), "{length}");
+        }
+        assert_eq!(breaker.state(), retry_runtime::BreakerState::Open, "{length}");
+    }
 }

@@ -74,7 +74,7 @@ async fn only_a_hint_that_is_meant_for_all_is_shared() {
         ask(&cooldown, reply).await.unwrap_err();
     }
     assert_eq!(cooldown.remaining(), None);
-    assert_eq!(banned(u64::MAX).await.remaining(), Some(secs(86_400)));
+    assert_eq!(banned(u64::MAX).await.remaining(), Some(secs(60)), "no longer than that call would obey");
 }
 
 #[tokio::test(start_paused = true)]

@@ -312,3 +312,14 @@ async fn skipping_waits_does_not_hedge_a_quick_attempt() {
     let (answer, report) = retry_runtime::testing::skip_waits(call(&server)).await;
     assert_eq!((answer, report.waits(), server.arrivals()), (Ok(1), &[][..], vec![10]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_time_delay_of_zero_doubles_nothing() {
+    #[retry(network, hedge = delay)]
+    async fn call(server: &Server, delay: std::time::Duration) -> Answer {
+        server.call().await
+    }
+
+    let server = Server::new([(100, Ok(()))]);
+    assert_eq!((call(&server, millis(0)).await, server.arrivals()), (Ok(1), vec![0]));
+}

@@ -9,7 +9,7 @@ use retry_tests::{millis, secs};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Answer, Api, BUSY, DONE, Server, ask, banned, open, refusal};
+use super::{Answer, Api, BUSY, DONE, Server, open, refusal};
 use crate::child::eventually;
 use crate::database::{Database, on_both};
 
@@ -61,7 +61,10 @@ impl App {
     async fn held(mut self, hold: Hold, time: Duration) -> Self {
         match hold {
             Hold::Breaker => self.breaker = open(Breaker::new().open_for(time)).await,
-            Hold::Cooldown => drop(ask(&self.cooldown, (0, Err(Api::Limited(time)))).await),
+            Hold::Cooldown => {
+                let runner = Policy::network().max_attempts(1).build().runner().cooldown(&self.cooldown);
+                runner.run(async || Err::<(), _>(Api::Limited(time))).await.unwrap_err();
+            }
             _ => drop(self.online.send_replace(false)),
         }
         self
@@ -192,7 +195,7 @@ async fn a_worker_finishes_what_was_held(database: &Database) {
 #[tokio::test]
 async fn a_record_can_be_held_again_and_again() {
     let database = Database::sqlite().await;
-    let app = App { cooldown: banned(3600).await, ..App::new(&database, FOREGROUND).await };
+    let app = App::new(&database, FOREGROUND).await.held(Hold::Cooldown, HOUR).await;
     SEND.enqueue(&app.store, "a", &()).await.unwrap();
     let again = async {
         for _ in 0..7 {

@@ -1,5 +1,3 @@
-#![deny(warnings)]
-
 use retry_runtime::retry;
 use std::time::Duration;
 

@@ -39,9 +39,8 @@ impl Upload<'_> {
     }
 
     #[retry(network)]
-    async fn step(mut self) -> Result<()> {
-        self.lexer.into_next();
-        Ok(())
+    async fn unwrap(self) -> Result<Lexer> {
+        Ok(self.lexer.into())
     }
 }
 

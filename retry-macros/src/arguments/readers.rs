@@ -1,0 +1,37 @@
+//! Refuses a `&mut` reader that the user has not named in `keep`.
+//!
+//! A second attempt would find it where the first left it, and might upload half a file with no error.
+
+use proc_macro2::TokenStream;
+
+use super::parameter::{Kind, Parameter};
+
+/// A statement that compiles unless `parameter` is such a reader.
+pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
+    let (name, span) = (&parameter.name, parameter.name.span());
+    let pointee = match parameter.kind {
+        _ if parameter.is_receiver() => return None,
+        Kind::Unique | Kind::Pinned => code!(__retry::Some(&*#name)),
+        Kind::Optional => code!(__retry::Option::as_deref(&#name)),
+        _ => return None,
+    };
+    // The runtime knows only tokio's trait, so another crate's is known by its name.
+    let answer = match parameter.mentions(&["AsyncRead", "AsyncBufRead", "AsyncReadExt"]) {
+        true => code!(@span => __retry::Reader),
+        false => code!(@span => ({ __retry::Pointee::of(#pointee) }).ask_reader()),
+    };
+    let message = format!(
+        "`{name}` is a reader, and a second attempt would go on from where the first left it; rewind it at the start \
+         of the body if you need to, and write `keep({name})`"
+    );
+    // The trait is declared here, since only then can its message name the parameter.
+    Some(code!(@span => {
+        #[diagnostic::on_unimplemented(message = #message, label = "what an attempt has read stays read")]
+        trait StartsAfresh {
+            fn check(&self) {}
+        }
+        #[diagnostic::do_not_recommend]
+        impl StartsAfresh for () {}
+        StartsAfresh::check(&#answer);
+    }))
+}

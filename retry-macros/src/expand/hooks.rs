@@ -1,0 +1,89 @@
+//! `on_retry`, `on_give_up` and `fallback`.
+
+use proc_macro2::TokenStream;
+
+use super::{Loop, or_stop};
+use crate::parse::{Callback, Hook};
+use crate::types::nameable;
+
+impl Loop<'_> {
+    pub(super) fn on_retry(&self) -> Option<TokenStream> {
+        let site = &self.site;
+        let hook = self.hook(
+            self.options.on_retry.as_ref()?,
+            &code!(__retry_call.retry_info(#site, __retry_wait)),
+            true,
+        );
+        let (left, confirm) =
+            (self.store_left(), or_stop(&code!(__retry_call.confirm_wait(#site, __retry_wait))));
+        Some(code!(#hook #left #confirm))
+    }
+
+    pub(super) fn on_give_up(&self) -> Option<TokenStream> {
+        Some(self.hook(self.options.on_give_up.as_ref()?, &code!(__retry_ending.info), false))
+    }
+
+    /// What a call that gave up returns.
+    pub(super) fn result(&self) -> TokenStream {
+        let (site, mut error) =
+            (&self.site, self.outcome("from_error", code!(__retry_last, __retry_ending.info)));
+        if let Some(fallback) = self.fallback() {
+            error = code!(if __retry_ending.falls_back(#site) { #fallback } else { #error });
+        }
+        if self.options.until.is_none() {
+            return error;
+        }
+        let value = self.outcome("from_value", code!(__retry_value));
+        code!(match __retry_last {
+            __retry::Ok(__retry_value) => #value,
+            __retry::Err(__retry_last) => #error,
+        })
+    }
+
+    fn fallback(&self) -> Option<TokenStream> {
+        let output = nameable(&self.work.output);
+        Some(match self.options.fallback.as_ref()? {
+            Hook::Plain(Callback { code, span, .. }) => {
+                code!(@*span => __retry::tell::<_, _, #output>(__retry_last, __retry_ending.info, #code))
+            }
+            Hook::Async { error, info, body, span } => {
+                let statements = syn::parse2::<proc_macro2::Group>(body.clone())
+                    .map_or(body.clone(), |body| body.stream());
+                let block = self.typed(&statements);
+                code!(@*span => {
+                    let #error = __retry_last;
+                    let #info = __retry_ending.info;
+                    async #block.await
+                })
+            }
+        })
+    }
+
+    fn hook(&self, hook: &Hook, info: &TokenStream, work_goes_on: bool) -> TokenStream {
+        let error = if self.options.until.is_some() {
+            code!(__retry_last.as_ref().err())
+        } else {
+            code!(&__retry_last)
+        };
+        match hook {
+            Hook::Plain(callback) => {
+                let hook = &callback.code;
+                let call = if callback.is_closure {
+                    code!(@callback.span => __retry::tell(#error, #info, #hook))
+                } else {
+                    code!(@callback.span => (#hook)(#error, #info))
+                };
+                code!(@callback.span => __retry::NothingToAwait::check(#call);)
+            }
+            Hook::Async { error: first, info: second, body, span } => {
+                let future = code!(@*span => async #body);
+                let future = if work_goes_on { self.store_keep(future) } else { future };
+                code!(@*span => {
+                    let #first = #error;
+                    let #second = #info;
+                    __retry::NothingToAwait::check(#future.await);
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! `recover`. A recovery takes a turn of the loop in place of the body, so its failure goes the way of any other.
+
+use proc_macro2::TokenStream;
+use syn::spanned::Spanned;
+
+use super::run::Timed;
+use super::{Loop, or_stop};
+use crate::parse::Recovery;
+
+impl Loop<'_> {
+    pub(super) fn has_renewals(&self) -> bool {
+        self.options.recoveries.iter().any(|recovery| recovery.shared.is_some())
+    }
+
+    pub(super) fn recoveries_setup(&self) -> Option<TokenStream> {
+        let recoveries = Some(&self.options.recoveries).filter(|recoveries| !recoveries.is_empty())?;
+        let states = recoveries
+            .iter()
+            .map(|Recovery { times, no_effect, .. }| code!(__retry::Recovery::new(#times, #no_effect)));
+        let renewers = recoveries.iter().enumerate().filter_map(|(index, recovery)| {
+            let (_, renewal) = recovery.shared.as_ref()?;
+            Some(code!(@renewal.span() => __retry::Renewer::new(#index, &(#renewal))))
+        });
+        let renewers = self.has_renewals().then(|| code!(let mut __retry_renewers = [#(#renewers),*];));
+        Some(code!(let mut __retry_recoveries = [#(#states),*]; #renewers))
+    }
+
+    /// The recovery that is due, or else the attempt. Gives a `Result` and a `Seen`.
+    pub(super) fn attempt_or_recovery(&self) -> TokenStream {
+        let attempt = self.attempt();
+        let Some(last) = self.options.recoveries.len().checked_sub(1) else { return attempt };
+        let arms = self.options.recoveries.iter().enumerate().map(|(index, recovery)| {
+            let (index, recovery) =
+                (if index == last { code!(_) } else { code!(#index) }, self.recovery(recovery));
+            code!(__retry::Some(#index) => #recovery,)
+        });
+        code!(match __retry::Recovery::due(&__retry_recoveries) {
+            __retry::None => #attempt,
+            #(#arms)*
+        })
+    }
+
+    /// Runs `with`. Its success starts the loop again, so only a failure has a value.
+    fn recovery(&self, Recovery { with, .. }: &Recovery) -> TokenStream {
+        let work = match self.options.blocking {
+            true => code!(@with.span() => || #with),
+            false => code!(@with.span() => async { (#with).await }),
+        };
+        let (error, shared) =
+            (code!(@with.span() => __retry::RecoveryResult::error(__retry_ended.0)), self.shared());
+        let ended = code!(match #error {
+            __retry::Some(__retry_error) => (__retry::Err(__retry_error), __retry::Seen::NOTHING),
+            __retry::None => {
+                __retry::Shared::end_recovery(#shared);
+                continue 'call;
+            }
+        });
+        self.limited(Timed::Recovery, self.watch(&code!(__retry_scope), &work), &ended)
+    }
+
+    /// Waits while another call runs the recovery that has become due.
+    pub(super) fn wait_for_renewal(&self) -> Option<TokenStream> {
+        let (site, shared) = (&self.site, self.has_renewals().then(|| self.shared())?);
+        if self.options.blocking {
+            return Some(or_stop(&code!(__retry_call.block_for_renewal(#site, #shared))));
+        }
+        let (cancel, timer) = (self.cancel_alone(), self.timer());
+        let waited = self.store_guard(code!(__retry_call.wait_for_renewal(#site, #shared, #cancel, #timer)));
+        Some(or_stop(&waited))
+    }
+}

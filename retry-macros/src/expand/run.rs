@@ -1,0 +1,155 @@
+//! Runs the user's body inside its scope and its time limit, alone or hedged.
+
+use proc_macro2::TokenStream;
+
+use super::attempt::Attempt;
+use super::{Loop, site};
+use crate::parse::Key;
+
+/// The two things that run under `attempt_timeout`.
+#[derive(Clone, Copy)]
+pub(super) enum Timed<'a> {
+    /// The runtime's `Attempt`, and a reference to its `Context` if it has one.
+    Attempt(&'a TokenStream, &'a TokenStream),
+    Recovery,
+}
+
+impl Loop<'_> {
+    /// Whether the calls inside an attempt may inherit something from it.
+    pub(super) fn has_scope(&self) -> bool {
+        self.options.breaker.is_some() || self.options.no_inner_retries
+    }
+
+    /// Whether any of the user's code can learn of the effects of the calls inside an attempt, or depends on them.
+    fn watches_effects(&self) -> bool {
+        let options = self.options;
+        options.not_idempotent
+            || options.context.is_some()
+            || [&options.on_give_up, &options.fallback].into_iter().flatten().any(|hook| hook.reads_info())
+            || options.recoveries.iter().any(|recovery| recovery.no_effect)
+    }
+
+    /// One attempt, as its `Result` and its `Seen`.
+    pub(super) fn attempt(&self) -> TokenStream {
+        let site = &self.site;
+        let Some(delay) = &self.options.hedge else {
+            return self.limited_body(&code!(__retry_call.attempt(#site)), &code!(&__retry_context));
+        };
+        let (shared, cancel, judge) = (self.shared(), self.cancel_alone(), self.judge_outcome());
+        let (delay, mut timer) = (site::amount(delay), self.timer_for(&code!(__retry_wait)));
+        if let Some(condition) = &self.options.wait_for {
+            timer = code!({ let __retry_timer = #timer; async { __retry_timer.await; let _ = (#condition).await; } });
+        }
+        let (second, context, bind_context) = match &self.options.context {
+            Some(name) => (
+                code!(let __retry_second = __retry::hedge_context(&__retry_context, __retry_call.attempt(#site));),
+                code!(__retry::Some(&__retry_second)),
+                code! {
+                    let __retry_own = if __retry_turn.is_hedge { &__retry_second } else { &__retry_context };
+                    let #name = __retry_own;
+                },
+            ),
+            None => (code!(), code!(__retry::None), code!()),
+        };
+        let run = self.limited_body(&code!(__retry_turn), &code!(__retry_own));
+        code!({
+            #second
+            __retry_call.hedged(#site, #shared, (#delay, |__retry_wait| #timer), __retry::Hedge::new(
+                #cancel,
+                #context,
+                |__retry_turn| async {
+                    let __retry_turn = __retry_turn;
+                    #bind_context
+                    #run
+                },
+                #judge,
+            )).await
+        })
+    }
+
+    /// One run of the body, as what it returns and its `Seen`, for a function with no `attempt_timeout`.
+    pub(super) fn run_body(&self) -> TokenStream {
+        self.with_arguments(self.seen(self.awaited(self.watched_body())))
+    }
+
+    /// One run of the body under any time limit, as a `Result` and its `Seen`.
+    fn limited_body(&self, attempt: &TokenStream, context: &TokenStream) -> TokenStream {
+        let (split, seen) = (self.outcome("split", code!(__retry_outcome)), self.seen(code!(__retry_ended)));
+        let ended = code!({ let (__retry_outcome, __retry_seen) = #seen; (#split, __retry_seen) });
+        self.limited(Timed::Attempt(attempt, context), self.watched_body(), &ended)
+    }
+
+    /// Awaits `work` under any time limit. `ended` makes a `Result` and a `Seen` of its output, `__retry_ended`.
+    pub(super) fn limited(&self, timed: Timed<'_>, work: TokenStream, ended: &TokenStream) -> TokenStream {
+        let awaited = |work| match timed {
+            Timed::Attempt(..) => self.with_arguments(self.awaited(work)),
+            Timed::Recovery => self.awaited(work),
+        };
+        let Some(attempt_timeout) = self.options.attempt_timeout.as_ref().map(site::amount) else {
+            let output = awaited(work);
+            return code!({ let __retry_ended = #output; #ended });
+        };
+        let within = if self.options.within.is_some() { code!(Some(__retry_within)) } else { code!(None) };
+        let limits =
+            code!(__retry::TimeLimits { attempt_timeout: #attempt_timeout, within: __retry::#within });
+        let timer = self.timer_for(&code!(__retry_limit.after()));
+        let never = code!(|| __retry::None);
+        let (limit, restart) = match timed {
+            Timed::Recovery => (code!(let __retry_limit = #limits.for_recovery();), never),
+            Timed::Attempt(attempt, _) if self.options.context.is_none() => {
+                (code!(let __retry_limit = #limits.for_attempt(&#attempt);), never)
+            }
+            Timed::Attempt(attempt, context) => (
+                code!(let __retry_limits = #limits; let __retry_limit = __retry_limits.for_attempt(&#attempt);),
+                code!(|| __retry_limits.after_progress(#context).map(|__retry_limit| (__retry_limit, #timer))),
+            ),
+        };
+        let timer = self.timer();
+        let output = awaited(code!(__retry::timeout(__retry_limit, #timer, #restart, #work)));
+        let error =
+            code!(@self.options.span(Key::AttemptTimeout) => __retry::FromTimedOut::timed_out(__retry_limit));
+        code!({
+            #limit
+            match #output {
+                __retry::Ok(__retry_ended) => #ended,
+                __retry::Err(__retry_limit) => (__retry::Err(#error), __retry::Seen::timed_out(__retry_limit)),
+            }
+        })
+    }
+
+    fn is_watched(&self) -> bool {
+        self.has_scope() || self.watches_effects()
+    }
+
+    /// The body as a future, or as a call if it is blocking, inside the wrapper if an option needs that.
+    fn watched_body(&self) -> TokenStream {
+        let body = &self.attempt.body;
+        let scope = if self.has_scope() { code!(__retry_scope) } else { code!(__retry::Unscoped) };
+        match (self.is_watched(), self.options.blocking) {
+            (true, _) => self.watch(&scope, body),
+            (false, true) => code!(__retry::once(#body)),
+            (false, false) => body.clone(),
+        }
+    }
+
+    /// Puts the one wrapper around a future, or around a closure if the function is blocking.
+    pub(super) fn watch(&self, scope: &TokenStream, work: &TokenStream) -> TokenStream {
+        let wrapper = if self.options.blocking { code!(run) } else { code!(around) };
+        code!(__retry::Seen::#wrapper(#scope, #work))
+    }
+
+    /// Gives the body's `output` a `Seen`, unless the wrapper has.
+    fn seen(&self, output: TokenStream) -> TokenStream {
+        if self.is_watched() { output } else { code!((#output, __retry::Seen::NOTHING)) }
+    }
+
+    fn awaited(&self, work: TokenStream) -> TokenStream {
+        if self.options.blocking { work } else { self.store_guard(work) }
+    }
+
+    /// Puts `run` in a block with the clones that it takes.
+    fn with_arguments(&self, run: TokenStream) -> TokenStream {
+        let Attempt { before, .. } = &self.attempt;
+        if before.is_empty() { run } else { code!({ #before #run }) }
+    }
+}

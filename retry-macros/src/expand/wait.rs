@@ -1,0 +1,60 @@
+//! Waits, and the timer that they run on.
+
+use proc_macro2::TokenStream;
+use syn::spanned::Spanned;
+
+use super::{Loop, or_stop};
+
+impl Loop<'_> {
+    /// The wait after a failure.
+    pub(super) fn wait(&self) -> TokenStream {
+        let waited = self.pause(&code!(__retry::Pause::retry(__retry_wait)));
+        if self.options.cancel.is_some() { or_stop(&waited) } else { code!(let _ = #waited;) }
+    }
+
+    /// Sits out `__retry_wait`. With `cancel`, this gives a `Result`.
+    pub(super) fn pause(&self, pause: &TokenStream) -> TokenStream {
+        let options = self.options;
+        if options.blocking {
+            return code!(__retry::sleep_blocking(__retry_wait));
+        }
+        let (timer, interrupts) = (self.timer(), self.interrupts());
+        let mut wait = match options.sleep {
+            Some(_) => code!(__retry::sleep_by(__retry_wait, #timer)),
+            None => code!(__retry::sleep(__retry_wait)),
+        };
+        if options.cancel.is_some() || options.control.is_some() {
+            wait = code!(__retry_call.wait(#interrupts, #pause, #wait));
+        }
+        let wait = self.store_hand_back(wait);
+        code!(#wait.await)
+    }
+
+    /// The `Interrupts` that can end a wait early.
+    pub(super) fn interrupts(&self) -> TokenStream {
+        let control =
+            self.options.control.as_ref().map(|_| code!(.control(__retry::Some(__retry_control.as_mut()))));
+        let cancel = self.cancel_alone();
+        code!(#cancel #control)
+    }
+
+    /// The same without the control.
+    pub(super) fn cancel_alone(&self) -> TokenStream {
+        self.cancel()
+            .map_or(code!(__retry::Interrupts::uncancellable()), |it| code!(__retry::Interrupts::new(#it)))
+    }
+
+    /// A function from a duration to a future.
+    pub(super) fn timer(&self) -> TokenStream {
+        let timer = self.timer_for(&code!(__retry_wait));
+        code!(@timer.span() => |__retry_wait| #timer)
+    }
+
+    /// Calls that function.
+    pub(super) fn timer_for(&self, time: &TokenStream) -> TokenStream {
+        match &self.options.sleep {
+            Some(sleep) => code!(@sleep.span() => (#sleep)(#time)),
+            None => code!(__retry::timer(#time)),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The limits on options that are no part of a policy. The attribute and `Runner` both refuse by these.
+
+use core::time::Duration;
+
+/// The cases that a call keeps a count for.
+pub const MAX_CASES: usize = 8;
+/// The recoveries that a failure can be offered to.
+pub const MAX_RECOVERIES: usize = 32;
+
+/// The message for more cases than that.
+pub const TOO_MANY_CASES: &str = "a function has at most 8 cases; join those that wait alike with `|`";
+/// The message for more recoveries than that.
+pub const TOO_MANY_RECOVERIES: &str =
+    "a function has at most 32 recoveries; join those that do the same with `|`";
+
+/// What is wrong with this `attempt_timeout`.
+pub const fn check_attempt_timeout(limit: Duration) -> Result<(), &'static str> {
+    if limit.is_zero() {
+        return Err(
+            "an `attempt_timeout` of zero would end every attempt at once; write how long one may take",
+        );
+    }
+    Ok(())
+}
+
+/// What is wrong with a `hedge` of this `delay`, where an attempt has a `limit` on its time.
+pub const fn check_hedge(delay: Duration, limit: Option<Duration>) -> Result<(), &'static str> {
+    match limit {
+        _ if delay.is_zero() => {
+            Err("a `hedge` of zero would double every call; write how long a slow attempt takes")
+        }
+        Some(limit) if limit.as_nanos() <= delay.as_nanos() => {
+            Err("this `hedge` would never start; make it shorter than `attempt_timeout` and `deadline`")
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,102 @@
+//! `attempt_timeout`.
+
+use core::pin::Pin;
+use core::task::{Context as TaskContext, Poll};
+use core::time::Duration;
+
+use crate::protocol::{Attempt, Deadline};
+use crate::{Context, TimedOut};
+
+/// A timer's step. An attempt that lacks less than this has all its time: no call reaches its first attempt at once.
+const TIMER_STEP: Duration = Duration::from_millis(1);
+
+/// A function's own options that limit an attempt, beside its policy's deadline.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "each field is the option of its name")]
+pub struct TimeLimits {
+    pub attempt_timeout: Duration,
+    pub within: Option<Duration>,
+}
+
+impl TimeLimits {
+    /// The time that `attempt` gets, as the error for running past it.
+    #[inline]
+    pub fn for_attempt(self, attempt: &Attempt<'_>) -> TimedOut {
+        self.until(&attempt.deadline)
+    }
+
+    /// The same for a recovery, which has the whole time whatever the deadline. If it were dropped half-way, the
+    /// server might have replaced a token that the client then never learns.
+    #[inline]
+    pub fn for_recovery(self) -> TimedOut {
+        TimedOut::new(self.attempt_timeout, false)
+    }
+
+    /// The time that an attempt gets from now, if it has made progress since this was last asked.
+    #[inline]
+    pub fn after_progress(self, context: &Context) -> Option<TimedOut> {
+        context.take_fresh_progress().then(|| self.until(context.deadline()))
+    }
+
+    #[inline]
+    fn until(self, deadline: &Deadline) -> TimedOut {
+        match deadline.remaining_for_attempt() {
+            Some(left) if left < self.attempt_timeout => {
+                let own = [deadline.length(), self.within].into_iter().flatten();
+                let for_a_first_attempt = own.fold(self.attempt_timeout, Duration::min);
+                TimedOut::new(left, left.saturating_add(TIMER_STEP) <= for_a_first_attempt)
+            }
+            _ => TimedOut::new(self.attempt_timeout, false),
+        }
+    }
+}
+
+/// The output of `attempt`, or `error` if its time passes first on `timer`. On a tie, `attempt` wins.
+///
+/// Whenever the attempt is pending, `restart` may give another error and a new timer in their place.
+#[inline(always)]
+pub fn timeout<T: IntoFuture, R: FnMut() -> Option<(TimedOut, T)>, F: Future>(
+    error: TimedOut,
+    timer: impl FnOnce(Duration) -> T,
+    restart: R,
+    attempt: F,
+) -> Timeout<T::IntoFuture, R, F> {
+    Timeout { error, timer: timer(error.after()).into_future(), restart, attempt, has_started: false }
+}
+
+pin_project_lite::pin_project! {
+    /// An `async fn` would store the attempt twice.
+    pub struct Timeout<T, R, F> {
+        error: TimedOut,
+        #[pin]
+        timer: T,
+        restart: R,
+        #[pin]
+        attempt: F,
+        has_started: bool,
+    }
+}
+
+impl<T: IntoFuture, R: FnMut() -> Option<(TimedOut, T)>, F: Future> Future for Timeout<T::IntoFuture, R, F> {
+    type Output = Result<F::Output, TimedOut>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        // The timer goes first, since a busy attempt may use up tokio's budget, without which a timer stays
+        // pending. The first poll is the exception, so that an attempt that is ready at once sets no timer.
+        let mut has_fired = (*this.has_started).then(|| this.timer.as_mut().poll(cx).is_ready());
+        if let Poll::Ready(output) = this.attempt.poll(cx) {
+            return Poll::Ready(Ok(output));
+        }
+        *this.has_started = true;
+        if let Some((error, timer)) = (this.restart)() {
+            this.timer.set(timer.into_future());
+            (*this.error, has_fired) = (error, None);
+        }
+        match has_fired.unwrap_or_else(|| this.timer.poll(cx).is_ready()) {
+            true => Poll::Ready(Err(*this.error)),
+            false => Poll::Pending,
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! A circuit breaker.
+
+mod circuit;
+mod queue;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use retry_policy::Plan;
+
+pub use self::circuit::Ticket;
+use self::circuit::{Circuit, Outage, Shut, Window};
+use self::queue::Queue;
+use super::crowd::STEP;
+use crate::classify::Kind;
+use crate::platform::{Moment, scope};
+use crate::protocol::{Attempt, Pause, Site, Stop, report};
+use crate::{BreakerState, GiveUp, Hold};
+
+/// Stops all callers from calling what keeps failing, and lets one find out when it is well again.
+///
+/// It opens after 5 failures in a row, or 10 in the last 20 attempts. While it is open, a `foreground` call stops at
+/// once with [`GiveUp::BreakerOpen`], and any other call is held.
+///
+/// A failure is one that shows the peer to be sick or silent. An answer such as 404 counts as a success. A rate
+/// limit counts as neither, and nor does an attempt that the caller's own deadline has cut short.
+///
+/// After 10s one attempt goes through as a probe. Its success closes the breaker, and the held calls are let go
+/// one by one. Its failure opens it for twice as long, up to 5m. If it is dropped, or takes as long as the breaker
+/// was open, another goes through. The calls that a probe awaits go through with it. Closed, a breaker takes no
+/// lock and reads no clock.
+///
+/// ```
+/// use retry_runtime::{Breaker, BreakerState, retry};
+/// use std::time::Duration;
+///
+/// static BILLING: Breaker = Breaker::new().open_for(Duration::from_secs(30));
+///
+/// #[retry(network, breaker = &BILLING)]
+/// async fn invoice() -> std::io::Result<()> {
+///     Ok(())
+/// }
+///
+/// assert_eq!(BILLING.state(), BreakerState::Closed);
+/// ```
+#[derive(Debug)]
+pub struct Breaker {
+    circuit: Circuit,
+}
+
+impl Breaker {
+    /// A closed breaker with the default limits.
+    pub const fn new() -> Self {
+        Self { circuit: Circuit::new() }
+    }
+
+    /// Opens after this many failures in a row.
+    ///
+    /// The default of 10 in the last 20 attempts would overtake a number above 10, and so does not hold then. A limit
+    /// from [`after_failures_in`](Self::after_failures_in) always holds.
+    ///
+    /// # Panics
+    ///
+    /// If it is 0, which in a `static` is a compile error.
+    #[must_use]
+    #[track_caller]
+    pub const fn after_failures(mut self, in_a_row: u32) -> Self {
+        assert!(in_a_row > 0, "a breaker that opens after 0 failures would never be closed; write 1 or more");
+        self.circuit.in_a_row = in_a_row;
+        self
+    }
+
+    /// Opens once `failures` of the last `attempts` have failed.
+    ///
+    /// # Panics
+    ///
+    /// Unless `1 <= failures <= attempts <= 32`.
+    #[must_use]
+    #[track_caller]
+    pub const fn after_failures_in(mut self, failures: u32, attempts: u32) -> Self {
+        assert!(
+            0 < failures && failures <= attempts && attempts <= 32,
+            "a breaker remembers at most 32 attempts; write 1 <= failures <= attempts <= 32"
+        );
+        self.circuit.window = Some(Window { failures, attempts });
+        self
+    }
+
+    /// Stays open this long at first.
+    ///
+    /// # Panics
+    ///
+    /// Unless it is from 1ms to 5h.
+    #[must_use]
+    #[track_caller]
+    pub const fn open_for(mut self, time: Duration) -> Self {
+        self.circuit.open_for = checked(time);
+        self
+    }
+
+    /// Stops doubling the time that it stays open here, or at [`open_for`](Self::open_for) if that is longer.
+    ///
+    /// # Panics
+    ///
+    /// Unless it is from 1ms to 5h.
+    #[must_use]
+    #[track_caller]
+    pub const fn max_open_for(mut self, time: Duration) -> Self {
+        self.circuit.max_open_for = checked(time);
+        self
+    }
+
+    /// The state now.
+    pub fn state(&self) -> BreakerState {
+        self.circuit.state()
+    }
+
+    /// Lets `attempt` through, holds it back or refuses it.
+    #[inline(always)]
+    pub(crate) fn admit<'a>(
+        &self,
+        ticket: &mut Ticket,
+        attempt: impl FnOnce() -> Attempt<'a>,
+    ) -> Result<Option<Pause>, Stop> {
+        if self.circuit.enter(ticket) { Ok(None) } else { self.admit_in_outage(ticket, &attempt()) }
+    }
+
+    #[cold]
+    fn admit_in_outage(&self, ticket: &mut Ticket, attempt: &Attempt<'_>) -> Result<Option<Pause>, Stop> {
+        let probed = self.circuit.probe(ticket, attempt.site.blocking, scope::has_pass, |shut, outage| {
+            let least = least_wait(attempt, shut, outage)?;
+            outage.queue.hold(attempt, least)
+        });
+        match probed {
+            Ok(Some(state)) => report::breaker_changed(attempt.site, state),
+            Ok(None) => {}
+            Err(turned_away) => return turned_away.map(Some),
+        }
+        Ok(None)
+    }
+
+    /// Two attempts share a ticket, and a probe goes alone.
+    pub(crate) fn admits_hedge(&self, ticket: &Ticket) -> bool {
+        self.circuit.is_closed_since(ticket)
+    }
+
+    /// Refuses a retry that it would refuse after `wait`.
+    #[inline]
+    pub(crate) fn check_retry<'a>(
+        &self,
+        attempt: impl Fn() -> Attempt<'a>,
+        wait: Duration,
+    ) -> Result<(), Stop> {
+        match self.circuit.if_shut(scope::has_pass, |shut, outage| least_wait(&attempt(), shut, outage)) {
+            None => Ok(()),
+            Some(Ok(least)) => attempt().hold(Hold::Breaker, least.max(wait), Duration::ZERO).map(drop),
+            Some(Err(stop)) => Err(Stop { resume_after: stop.resume_after.max(Some(wait)), ..stop }),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_success(&self, site: &Site, ticket: &mut Ticket) {
+        if self.circuit.needs_success(ticket) {
+            self.record(site, ticket, false);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn record_failure(&self, site: &Site, ticket: &mut Ticket, kind: Kind) {
+        match kind {
+            Kind::Fault => self.record(site, ticket, true),
+            Kind::Answer => self.record_success(site, ticket),
+            // A probe has learnt nothing, and leaves its place to the next attempt.
+            Kind::Throttle | Kind::Ours => ticket.end_probe(),
+        }
+    }
+
+    #[cold]
+    fn record(&self, site: &Site, ticket: &mut Ticket, failed: bool) {
+        let Some(state) = self.circuit.record(ticket, failed, site.blocking) else { return };
+        report::breaker_changed(site, state);
+        if state == BreakerState::Closed {
+            // The attempt may go on, as a stream or after a recovery, and its next result should count.
+            ticket.end_probe();
+            self.circuit.enter(ticket);
+        }
+    }
+}
+
+impl Default for Breaker {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[track_caller]
+const fn checked(time: Duration) -> Duration {
+    assert!(
+        time.as_millis() > 0 && time.as_nanos() <= Plan::MAX_WAIT.as_nanos(),
+        "a breaker stays open for 1ms to 5h; write a time in that range"
+    );
+    time
+}
+
+/// How long a call is held at least. One that someone waits for is refused instead.
+fn least_wait(attempt: &Attempt<'_>, shut: Shut, outage: &Outage) -> Result<Duration, Stop> {
+    let (least, come_back) = match shut {
+        Shut::For(left) => (left, left),
+        // Nobody knows when a probe will end.
+        Shut::Probing => (STEP, outage.span / 10),
+    };
+    if attempt.site.plan.foreground { Err(Stop::for_now(GiveUp::BreakerOpen, come_back)) } else { Ok(least) }
+}

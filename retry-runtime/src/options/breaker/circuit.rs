@@ -1,0 +1,233 @@
+//! A breaker's states. Its atomic, lock and clock come from `super`, so that a test can check it with others.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError, Weak};
+use std::time::Duration;
+
+use super::{AtomicU64, BreakerState, Moment, Mutex, MutexGuard, Queue};
+
+#[derive(Debug)]
+pub(super) struct Circuit {
+    /// The period in the high half, and the latest results in the low half, a set bit for a failure. A period is
+    /// even while closed, and changes only under the lock. It guards no other memory, so `Relaxed` is enough.
+    word: AtomicU64,
+    /// The latest, which is kept after it has ended.
+    outage: Mutex<Option<Outage>>,
+    pub(super) in_a_row: u32,
+    /// The failures in a row so far, once they are more than `word` holds. It is written only under the lock.
+    long_run: AtomicU64,
+    /// Absent while the user has set none.
+    pub(super) window: Option<Window>,
+    pub(super) open_for: Duration,
+    pub(super) max_open_for: Duration,
+}
+
+/// It opens once so many `failures` are among the last so many `attempts`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Window {
+    pub(super) failures: u32,
+    pub(super) attempts: u32,
+}
+
+const DEFAULT_WINDOW: Window = Window { failures: 10, attempts: 20 };
+
+#[derive(Debug)]
+pub(super) struct Outage {
+    /// How long it stays open this time.
+    pub(super) span: Duration,
+    pub(super) queue: Queue,
+    until: Moment,
+    /// The latest probe, which lives while its call does, and when it counts as hung.
+    probe: Option<(Weak<()>, Moment)>,
+}
+
+/// Why no attempt may go through.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Shut {
+    For(Duration),
+    Probing,
+}
+
+impl Outage {
+    /// Whether the caller is a part of the latest probe.
+    fn admits_inside(&self, runs_inside: impl FnOnce(usize) -> bool) -> bool {
+        self.probe.as_ref().is_some_and(|(call, _)| runs_inside(call.as_ptr().addr()))
+    }
+
+    fn shut(&self) -> Option<Shut> {
+        match &self.probe {
+            Some((call, hung)) => {
+                (call.strong_count() > 0 && !hung.left().is_zero()).then_some(Shut::Probing)
+            }
+            None => Some(self.until.left()).filter(|left| !left.is_zero()).map(Shut::For),
+        }
+    }
+}
+
+/// What one call remembers of its admission.
+#[derive(Debug, Default)]
+pub struct Ticket {
+    period: u32,
+    probe: Option<Arc<()>>,
+}
+
+impl Ticket {
+    /// What tells its probe from any other, for as long as either side remembers it.
+    #[inline(always)]
+    pub(crate) fn probe(&self) -> Option<NonZeroUsize> {
+        self.probe.as_ref().and_then(|probe| NonZeroUsize::new(Arc::as_ptr(probe).addr()))
+    }
+
+    pub(super) fn end_probe(&mut self) {
+        self.probe = None;
+    }
+}
+
+const fn is_closed(period: u32) -> bool {
+    period & 1 == 0
+}
+
+const fn period(word: u64) -> u32 {
+    (word >> 32) as u32
+}
+
+impl Circuit {
+    pub(super) const fn new() -> Self {
+        Self {
+            word: AtomicU64::new(0),
+            outage: Mutex::new(None),
+            in_a_row: 5,
+            long_run: AtomicU64::new(0),
+            window: None,
+            open_for: Duration::from_secs(10),
+            max_open_for: Duration::from_secs(300),
+        }
+    }
+
+    pub(super) fn state(&self) -> BreakerState {
+        let state = self.in_outage(|outage| match outage.shut() {
+            Some(Shut::For(_)) => BreakerState::Open,
+            _ => BreakerState::HalfOpen,
+        });
+        state.unwrap_or(BreakerState::Closed)
+    }
+
+    /// What `answer` says, if no attempt of the caller's may go through now.
+    #[inline]
+    pub(super) fn if_shut<T>(
+        &self,
+        runs_inside: impl FnOnce(usize) -> bool,
+        answer: impl FnOnce(Shut, &Outage) -> T,
+    ) -> Option<T> {
+        let shut = |outage: &Outage| outage.shut().filter(|_| !outage.admits_inside(runs_inside));
+        self.in_outage(|outage| Some(answer(shut(outage)?, outage))).flatten()
+    }
+
+    /// Whether it has been closed ever since it admitted `ticket`.
+    pub(super) fn is_closed_since(&self, ticket: &Ticket) -> bool {
+        is_closed(ticket.period) && self.period() == ticket.period
+    }
+
+    /// Admits an attempt if it is closed.
+    #[inline]
+    pub(super) fn enter(&self, ticket: &mut Ticket) -> bool {
+        ticket.period = self.period();
+        is_closed(ticket.period)
+    }
+
+    /// Admits an attempt as a probe, or as a part of one that it runs inside, and answers with the new state if
+    /// there is one. Otherwise the answer is `turn_away`'s.
+    pub(super) fn probe<T>(
+        &self,
+        ticket: &mut Ticket,
+        blocking: bool,
+        runs_inside: impl FnOnce(usize) -> bool,
+        turn_away: impl FnOnce(Shut, &mut Outage) -> T,
+    ) -> Result<Option<BreakerState>, T> {
+        let mut guard = self.lock();
+        *ticket = Ticket { period: self.period(), probe: None };
+        let Some(outage) = guard.as_mut().filter(|_| !is_closed(ticket.period)) else { return Ok(None) };
+        if outage.admits_inside(runs_inside) {
+            return Ok(None);
+        }
+        if let Some(shut) = outage.shut() {
+            return Err(turn_away(shut, outage));
+        }
+        let probe = Arc::downgrade(ticket.probe.insert(Arc::new(())));
+        // The period stays. A probe that is only slow can still close the breaker.
+        let earlier = outage.probe.replace((probe, Moment::after(outage.span, blocking)));
+        Ok(earlier.is_none().then_some(BreakerState::HalfOpen))
+    }
+
+    /// With no failure to forget, a success need not be recorded.
+    #[inline]
+    pub(super) fn needs_success(&self, ticket: &Ticket) -> bool {
+        self.word.load(Relaxed) as u32 != 0 || !is_closed(ticket.period)
+    }
+
+    /// Counts a result, unless the state has changed since its attempt was admitted. Answers with any new state.
+    pub(super) fn record(&self, ticket: &Ticket, failed: bool, blocking: bool) -> Option<BreakerState> {
+        let was_closed = is_closed(ticket.period);
+        // A run that is longer than the word holds is counted beside it, and the lock keeps the two in step.
+        let counting = (failed && self.in_a_row > u32::BITS).then(|| self.lock());
+        if was_closed {
+            let results = |word: u64| ((word as u32) << 1) | u32::from(failed);
+            let counted = self.word.fetch_update(Relaxed, Relaxed, |word| {
+                (period(word) == ticket.period).then(|| (word >> 32 << 32) | u64::from(results(word)))
+            });
+            if !(failed && self.trips(counted.ok()? as u32)) {
+                return None;
+            }
+        }
+        let mut outage = counting.unwrap_or_else(|| self.lock());
+        if self.period() != ticket.period {
+            return None;
+        }
+        if failed {
+            *outage = Some(self.outage_after(outage.as_ref(), was_closed, blocking));
+        }
+        let next = ticket.period.wrapping_add(if failed && !was_closed { 2 } else { 1 });
+        self.word.store(u64::from(next) << 32, Relaxed);
+        Some(if failed { BreakerState::Open } else { BreakerState::Closed })
+    }
+
+    fn outage_after(&self, last: Option<&Outage>, was_closed: bool, blocking: bool) -> Outage {
+        let failed_probe = last.filter(|_| !was_closed);
+        let doubled = failed_probe.map(|last| (last.span * 2).min(self.max_open_for));
+        let span = doubled.unwrap_or_default().max(self.open_for);
+        let queue =
+            Queue::behind(last.map(|last| &last.queue), span, was_closed.then_some(self.max_open_for));
+        Outage { span, queue, until: Moment::after(span, blocking), probe: None }
+    }
+
+    /// Whether a failure opens it, after these `earlier` results.
+    fn trips(&self, earlier: u32) -> bool {
+        let results = (earlier << 1) | 1;
+        let mut run = u64::from(results.trailing_ones());
+        if self.in_a_row > u32::BITS {
+            run = if earlier == u32::MAX { self.long_run.load(Relaxed) + 1 } else { run };
+            self.long_run.store(run, Relaxed);
+        }
+        // The default window would overtake a longer run that the user has asked for.
+        let window = self.window.or((self.in_a_row <= DEFAULT_WINDOW.failures).then_some(DEFAULT_WINDOW));
+        run >= self.in_a_row.into()
+            || window
+                .is_some_and(|window| (results << (32 - window.attempts)).count_ones() >= window.failures)
+    }
+
+    #[inline]
+    fn in_outage<T>(&self, answer: impl FnOnce(&Outage) -> T) -> Option<T> {
+        let outage = (!is_closed(self.period())).then(|| self.lock())?;
+        outage.as_ref().filter(|_| !is_closed(self.period())).map(answer)
+    }
+
+    #[inline]
+    fn period(&self) -> u32 {
+        period(self.word.load(Relaxed))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Outage>> {
+        self.outage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

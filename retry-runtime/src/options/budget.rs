@@ -1,0 +1,85 @@
+//! A retry allowance shared between calls.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+#[cfg(not(target_has_atomic = "64"))]
+use {core::primitive::u32 as Amount, core::sync::atomic::AtomicU32 as Balance};
+#[cfg(target_has_atomic = "64")]
+use {core::primitive::u64 as Amount, core::sync::atomic::AtomicU64 as Balance};
+
+/// The balance is kept in hundredths of a token, so that ten tenths make exactly one.
+const TOKEN: Amount = 100;
+
+/// Limits the retries of many calls together, so that an outage does not multiply the load.
+///
+/// A retry spends one token and a success earns a tenth of one. A call that finds less than a token
+/// stops with [`GiveUp::BudgetExhausted`](crate::GiveUp::BudgetExhausted). First attempts are never
+/// refused. A budget takes no lock, and a success writes nothing while it is full.
+///
+/// ```
+/// use retry_runtime::{Budget, retry};
+///
+/// static BILLING: Budget = Budget::new(100);
+///
+/// #[retry(network, jitter, budget = &BILLING)]
+/// async fn invoice() -> std::io::Result<()> {
+///     Ok(())
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Budget {
+    balance: Balance,
+    capacity: Amount,
+    reward: Amount,
+}
+
+impl Budget {
+    /// A full budget of `tokens` retries. Without 64-bit atomics it holds at most 42 million.
+    pub const fn new(tokens: u32) -> Self {
+        let capacity = (tokens as Amount).saturating_mul(TOKEN);
+        Self { balance: Balance::new(capacity), capacity, reward: TOKEN / 10 }
+    }
+
+    /// Sets what a success earns, in percent of a token. The default is 10.
+    #[must_use]
+    pub const fn earning_percent(mut self, percent: u32) -> Self {
+        self.reward = percent as Amount;
+        self
+    }
+
+    /// The tokens left.
+    pub fn available(&self) -> f64 {
+        self.balance.load(Relaxed) as f64 / TOKEN as f64
+    }
+
+    /// Takes a token, if there is one.
+    #[inline]
+    pub(crate) fn spend(&self) -> bool {
+        self.update(|balance| balance.checked_sub(TOKEN))
+    }
+
+    pub(crate) fn refund(&self) {
+        self.credit(TOKEN);
+    }
+
+    /// Rewards a success.
+    #[inline]
+    pub(crate) fn earn(&self) {
+        if self.balance.load(Relaxed) < self.capacity {
+            self.credit(self.reward);
+        }
+    }
+
+    #[cold]
+    fn credit(&self, amount: Amount) {
+        self.update(|balance| {
+            (balance < self.capacity).then(|| self.capacity.min(balance.saturating_add(amount)))
+        });
+    }
+
+    /// `None` leaves the balance unwritten. It guards no other memory, so `Relaxed` is enough.
+    #[inline]
+    fn update(&self, change: impl Fn(Amount) -> Option<Amount>) -> bool {
+        self.balance.fetch_update(Relaxed, Relaxed, change).is_ok()
+    }
+}

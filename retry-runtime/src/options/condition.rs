@@ -1,0 +1,107 @@
+//! `wait_for`.
+
+use core::borrow::Borrow;
+use core::future::poll_fn;
+use core::marker::PhantomData;
+use core::pin::pin;
+use core::task::Poll;
+use core::time::Duration;
+
+use crate::outcome::ResultOrWorkResult;
+use crate::platform::{Stopwatch, random, sleep_by};
+use crate::protocol::{Attempt, Interrupts, Pause, Stop, report};
+use crate::{GiveUp, Hold, Refused};
+
+/// Calls that waited for the same thing leave over a tenth of the time that they waited, and at most this.
+const SPREAD: Duration = Duration::from_secs(1);
+/// When to look again, for a call that cannot stay to see the condition met.
+pub(crate) const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+/// Holds `attempt` back until `condition` finishes. `false` means that a control has ended the wait, so ask again.
+///
+/// Only a call that `can_refuse` ends at a deadline.
+pub async fn wait_for<T: IntoFuture>(
+    attempt: Attempt<'_>,
+    mut interrupts: Interrupts<'_, impl Future<Output = ()> + Unpin>,
+    can_refuse: bool,
+    timer: impl Fn(Duration) -> T,
+    condition: impl Future<Output = ()>,
+) -> Result<bool, Stop> {
+    let mut condition = pin!(condition);
+    if poll_fn(|cx| Poll::Ready(condition.as_mut().poll(cx).is_ready())).await {
+        return Ok(true);
+    }
+    let (held, pause) = (
+        Stopwatch::start(false, Duration::ZERO),
+        Pause { wait: Duration::ZERO, held: Some(Hold::Condition) },
+    );
+    report::held(attempt.site, attempt.number - 1, pause);
+    interrupts.show(attempt.number - 1, pause);
+    let mut deadline =
+        pin!(attempt.deadline.remaining().filter(|_| can_refuse).map(|left| timer(left).into_future()));
+    let mut met = pin!(async {
+        condition.await;
+        // The time that is left is for the attempt.
+        let room = attempt.deadline.remaining().map_or(SPREAD, |left| SPREAD.min(left / 10));
+        random::draw(Duration::ZERO, room.min(held.elapsed() / 10))
+    });
+    let spread = poll_fn(|cx| {
+        if let Poll::Ready(end) = interrupts.poll(cx) {
+            return Poll::Ready(end.map(|()| None));
+        }
+        if let Poll::Ready(spread) = met.as_mut().poll(cx) {
+            return Poll::Ready(Ok(Some(spread)));
+        }
+        let passed = deadline.as_mut().as_pin_mut().map_or(Poll::Pending, |deadline| deadline.poll(cx));
+        passed.map(|_| Err(Stop::for_now(GiveUp::DeadlineExceeded, LOOK_AGAIN)))
+    });
+    let Some(spread) = spread.await? else { return Ok(false) };
+    if spread >= Duration::from_millis(1) {
+        interrupts.around(sleep_by(spread, timer)).await?;
+    }
+    Ok(true)
+}
+
+/// Asks, by method lookup, whether a function that returns `R` can be refused.
+pub struct Returns<R>(pub PhantomData<R>);
+
+impl<R: ResultOrWorkResult<Error: From<Refused>>> Returns<R> {
+    /// It can.
+    pub fn refusal(self) -> Option<fn(Refused) -> R::Error> {
+        Some(From::from)
+    }
+}
+
+/// What a condition gave, which is dropped unless it looks like an answer.
+pub struct Met<T>(pub T);
+
+// Not `Met<bool>`, which would make a `bool` of the unknown type of a condition that has another mistake.
+impl<T: Borrow<bool>> Met<T> {
+    /// A `bool` comes back, to be refused.
+    pub fn answer(self) -> T {
+        self.0
+    }
+}
+
+/// Where lookup comes for any other type.
+pub(crate) mod otherwise {
+    use super::{Met, Refused, ResultOrWorkResult, Returns};
+
+    /// It cannot be refused.
+    pub trait CannotRefuse<E>: Sized {
+        /// So there is no way.
+        fn refusal(self) -> Option<fn(Refused) -> E> {
+            None
+        }
+    }
+
+    impl<R: ResultOrWorkResult> CannotRefuse<R::Error> for Returns<R> {}
+
+    /// It is no answer.
+    pub trait NoAnswer: Sized {
+        /// Drops it.
+        fn answer(self) {}
+    }
+
+    impl<T> NoAnswer for Met<T> {}
+}

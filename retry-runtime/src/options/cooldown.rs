@@ -1,0 +1,118 @@
+//! A ban that all callers obey.
+
+mod ban;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use self::ban::{Ban, Bans};
+use super::crowd::Crowd;
+use crate::platform::Moment;
+use crate::protocol::{Attempt, Pause, Site, Stop, report};
+use crate::{GiveUp, Hold};
+
+/// Holds back the attempts of all calls when the peer tells one of them "later", as by a 429 or a `Retry-After`.
+///
+/// That begins a ban for the hint, or with no hint for the wait that the call draws. The held calls are let go one
+/// by one once it has passed. A ban lasts no longer than the longest hint that the call which began it would obey.
+///
+/// A call that would not obey the whole hint stops at once, with [`GiveUp::HintTooLong`]. So does a `foreground`
+/// call whose holds would add up to more than that. With no ban in force, a cooldown takes no lock and reads no
+/// clock.
+///
+/// ```
+/// use retry_runtime::{Cooldown, retry};
+///
+/// static SEARCH: Cooldown = Cooldown::new();
+///
+/// #[retry(network, cooldown = &SEARCH)]
+/// async fn search() -> std::io::Result<()> {
+///     Ok(())
+/// }
+/// ```
+#[derive(Debug, Default)]
+pub struct Cooldown {
+    bans: Bans,
+}
+
+/// How long a cooldown has held one call in all, in milliseconds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Held(u32);
+
+impl Held {
+    /// How much longer the call may be held. Only one that someone waits for has a limit.
+    fn left(self, site: &Site) -> Duration {
+        match site.plan.foreground {
+            true => site.plan.hint_limit().saturating_sub(Duration::from_millis(self.0.into())),
+            false => Duration::MAX,
+        }
+    }
+
+    fn add(&mut self, time: Duration) {
+        let millis = time.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u32::MAX);
+        self.0 = self.0.saturating_add(millis);
+    }
+}
+
+impl Cooldown {
+    /// A cooldown with no ban in force.
+    pub const fn new() -> Self {
+        Self { bans: Bans::new() }
+    }
+
+    /// What is left of the ban in force.
+    #[inline]
+    pub fn remaining(&self) -> Option<Duration> {
+        self.bans.in_force(|_, left| left)
+    }
+
+    /// Holds `attempt` back until the ban has passed and its turn has come.
+    #[inline(always)]
+    pub(crate) fn admit<'a>(
+        &self,
+        held: &mut Held,
+        attempt: impl FnOnce() -> Attempt<'a>,
+    ) -> Result<Option<Pause>, Stop> {
+        let hold = |ban: &mut Ban, left| {
+            let attempt = &attempt();
+            check(ban, left, left, *held, attempt)?;
+            let spread = ban.crowd.place(ban.length).min(held.left(attempt.site) - left);
+            attempt.hold(Hold::Cooldown, left, spread).inspect(|pause| held.add(pause.wait))
+        };
+        self.bans.in_force(hold).transpose()
+    }
+
+    /// Refuses a retry that would not sit out what is left of the ban after its own `wait`.
+    #[inline]
+    pub(crate) fn check_retry<'a>(
+        &self,
+        held: &Held,
+        attempt: impl FnOnce() -> Attempt<'a>,
+        wait: Duration,
+    ) -> Result<(), Stop> {
+        let check = |ban: &mut Ban, left| {
+            if left > wait { check(ban, left, left - wait, *held, &attempt()) } else { Ok(()) }
+        };
+        self.bans.in_force(check).unwrap_or(Ok(()))
+    }
+
+    /// The peer has `asked` a call to stay away for so long, and that call obeys hints up to `limit`.
+    pub(crate) fn ban(&self, site: &Site, asked: Duration, limit: Duration) {
+        // An endless hint says "do not repeat this call", and nothing about the others.
+        let is_for_all = !asked.is_zero() && asked != Duration::MAX;
+        if is_for_all && self.bans.extend(asked.min(limit), asked, site.blocking) {
+            report::cooling_down(site, asked.min(limit));
+        }
+    }
+}
+
+/// Whether `attempt` will wait for a ban that has so long `left`, and would `hold` it for so long.
+fn check(ban: &Ban, left: Duration, hold: Duration, held: Held, attempt: &Attempt<'_>) -> Result<(), Stop> {
+    let asked = ban.asked_until.left();
+    let limit = attempt.site.plan.hint_limit().min(attempt.deadline.remaining().unwrap_or(Duration::MAX));
+    if asked > limit || hold > held.left(attempt.site) {
+        return Err(Stop { asked: Some(asked), ..Stop::for_now(GiveUp::HintTooLong, left) });
+    }
+    Ok(())
+}

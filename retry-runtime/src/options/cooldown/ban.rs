@@ -1,0 +1,67 @@
+//! A cooldown's state. Its atomic, lock and clock come from `super`, so that a test can check it with others.
+
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::{AtomicBool, Crowd, Moment, Mutex, MutexGuard};
+
+#[derive(Debug, Default)]
+pub(super) struct Bans {
+    /// Whether there is a ban. It is written only under the lock, and guards no other memory.
+    is_on: AtomicBool,
+    ban: Mutex<Option<Ban>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Ban {
+    until: Moment,
+    /// When the peer has asked us to come back, which may be later.
+    pub(super) asked_until: Moment,
+    /// The longest of the bans that it is made of.
+    pub(super) length: Duration,
+    pub(super) crowd: Crowd,
+}
+
+impl Bans {
+    pub(super) const fn new() -> Self {
+        Self { is_on: AtomicBool::new(false), ban: Mutex::new(None) }
+    }
+
+    /// What `answer` says of the ban in force, and of the time that is left of it.
+    #[inline]
+    pub(super) fn in_force<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
+        if self.is_on.load(Relaxed) { self.look(answer) } else { None }
+    }
+
+    #[cold]
+    fn look<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
+        let mut guard = self.lock();
+        let ban = guard.as_mut()?;
+        let left = ban.until.left();
+        if left.is_zero() {
+            *guard = None;
+            self.is_on.store(false, Relaxed);
+            return None;
+        }
+        Some(answer(ban, left))
+    }
+
+    /// Makes a ban last for at least `length` from now, and answers whether one has begun with it.
+    pub(super) fn extend(&self, length: Duration, asked: Duration, blocking: bool) -> bool {
+        let (until, asked_until) = (Moment::after(length, blocking), Moment::after(asked, blocking));
+        let mut guard = self.lock();
+        self.is_on.store(true, Relaxed);
+        if let Some(ban) = guard.as_mut().filter(|ban| !ban.until.left().is_zero()) {
+            (ban.until, ban.length) = (ban.until.max(until), ban.length.max(length));
+            ban.asked_until = ban.asked_until.max(asked_until);
+            return false;
+        }
+        *guard = Some(Ban { until, asked_until, length, crowd: Crowd::NONE });
+        true
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Ban>> {
+        self.ban.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,133 @@
+//! `hedge`.
+
+use core::pin::Pin;
+use core::task::{Context as TaskContext, Poll};
+use core::time::Duration;
+
+use crate::Context;
+use crate::protocol::{Attempt, Call, Failure, Interrupts, Memory, Seen, Shared, Site};
+
+/// What a second attempt needs.
+pub struct Hedge<'a, C, Start, Judge> {
+    /// None starts once the call is cancelled.
+    cancel: Interrupts<'a, C>,
+    /// Its context, where the first attempt has one.
+    context: Option<&'a Context>,
+    /// Starts either attempt.
+    start: Start,
+    /// Says whether an outcome is a failure, while both attempts run.
+    judge: Judge,
+}
+
+impl<'a, C, Start, Judge> Hedge<'a, C, Start, Judge> {
+    /// The bounds give the closures their types.
+    #[inline(always)]
+    pub fn new<T, F>(
+        cancel: Interrupts<'a, C>,
+        context: Option<&'a Context>,
+        start: Start,
+        judge: Judge,
+    ) -> Self
+    where
+        Start: FnMut(Attempt<'a>) -> F,
+        F: Future<Output = (T, Seen)>,
+        Judge: FnMut(&T, Seen) -> Option<Failure>,
+    {
+        Self { cancel, context, start, judge }
+    }
+}
+
+impl<M: Memory> Call<M> {
+    /// Runs an attempt, and a second beside it if the first has no result after `delay`. Gives the outcome that
+    /// decides, and drops the loser unseen.
+    #[inline(always)]
+    pub fn hedged<'a, C, D: IntoFuture, F, Start: FnMut(Attempt<'a>) -> F, Judge>(
+        &'a mut self,
+        site: &'a Site,
+        shared: Shared<'a>,
+        (delay, timer): (Duration, impl FnOnce(Duration) -> D),
+        mut hedge: Hedge<'a, C, Start, Judge>,
+    ) -> Hedged<'a, M, C, D::IntoFuture, F, Start, Judge> {
+        Hedged {
+            // A run-time value of zero would double every call, and so starts no hedge.
+            delay: if delay.is_zero() { None } else { Some(timer(delay).into_future()) },
+            first: Some((hedge.start)(self.attempt(site))),
+            second: None,
+            earlier: (None, false),
+            call: self,
+            site,
+            shared,
+            hedge,
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// An `async fn` would store most of this twice.
+    pub struct Hedged<'a, M, C, D, F, Start, Judge> {
+        call: &'a mut Call<M>,
+        site: &'a Site,
+        shared: Shared<'a>,
+        hedge: Hedge<'a, C, Start, Judge>,
+        #[pin]
+        delay: Option<D>,
+        #[pin]
+        first: Option<F>,
+        #[pin]
+        second: Option<F>,
+        // The hint of the attempt that has failed first, and whether its rule's count has run out.
+        earlier: (Option<Duration>, bool),
+    }
+}
+
+impl<'a, M, C, D, F, Start, Judge, T> Future for Hedged<'a, M, C, D, F, Start, Judge>
+where
+    M: Memory,
+    C: Future<Output = ()> + Unpin,
+    D: Future,
+    F: Future<Output = (T, Seen)>,
+    Start: FnMut(Attempt<'a>) -> F,
+    Judge: FnMut(&T, Seen) -> Option<Failure>,
+{
+    type Output = (T, Seen);
+
+    fn poll(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
+        let mut this = self.project();
+        for is_hedge in [false, true] {
+            if is_hedge && this.delay.as_mut().as_pin_mut().is_some_and(|delay| delay.poll(cx).is_ready()) {
+                this.delay.set(None);
+                if this.hedge.cancel.poll(cx).is_pending() {
+                    this.second.set(this.call.begin_hedge(this.site, this.shared).map(&mut this.hedge.start));
+                }
+            }
+            let (own, other, context) = match is_hedge {
+                false => (&mut this.first, &mut this.second, this.shared.context),
+                true => (&mut this.second, &mut this.first, this.hedge.context),
+            };
+            let Some(polled) = own.as_mut().as_pin_mut().map(|attempt| attempt.poll(cx)) else { continue };
+            // An attempt that has shown output is the only one from then on, or that output could come twice.
+            if other.is_some() && context.is_some_and(Context::is_stopped) {
+                other.set(None);
+                this.call.note_effect();
+            }
+            let Poll::Ready((outcome, seen)) = polled else { continue };
+            own.set(None);
+            if let Some((first, second)) = this.shared.context.zip(this.hedge.context) {
+                first.take_over(second);
+            }
+            if other.is_some() {
+                let failure = (this.hedge.judge)(&outcome, seen);
+                if let Some(earlier) =
+                    failure.and_then(|it| this.call.on_hedged_failure(this.site, this.shared, &it))
+                {
+                    *this.earlier = earlier;
+                    continue;
+                }
+                this.call.note_effect();
+            }
+            let (earlier_hint, is_last) = *this.earlier;
+            return Poll::Ready((outcome, Seen { earlier_hint, is_last, ..seen }));
+        }
+        Poll::Pending
+    }
+}

@@ -1,0 +1,19 @@
+//! The options that have state or behaviour of their own, a file for each.
+
+pub(crate) mod attempt_timeout;
+#[cfg(not(target_os = "none"))]
+pub(crate) mod breaker;
+#[cfg(target_has_atomic = "32")]
+pub(crate) mod budget;
+pub(crate) mod cancel;
+pub(crate) mod condition;
+#[cfg(feature = "control")]
+pub(crate) mod control;
+#[cfg(not(target_os = "none"))]
+pub(crate) mod cooldown;
+#[cfg(not(target_os = "none"))]
+mod crowd;
+pub(crate) mod hedge;
+pub(crate) mod recover;
+#[cfg(not(target_os = "none"))]
+pub(crate) mod within;

@@ -1,0 +1,238 @@
+//! The step that answers a failure. The order in which the options have their say is written here, and only here.
+
+use core::time::Duration;
+
+use retry_policy::Plan;
+
+use super::call::IS_PAID;
+use super::failure::Rule;
+use super::schedule::{self, Count, fits};
+use super::{Attempt, Call, Effects, Facts, Failure, Memory, Seen, Shared, Site, Stop, Uses, report};
+use crate::GiveUp;
+use crate::classify::{ErrorText, Kind};
+use crate::platform::{random, scope};
+
+/// What follows a failure.
+#[derive(Debug)]
+pub enum Next {
+    /// The recovery that is now due, and then the same attempt again.
+    Recover,
+    /// Another attempt, after this wait.
+    Wait(Duration),
+    /// Nothing.
+    Stop(Stop),
+}
+
+impl<M: Memory> Call<M> {
+    /// The attempt, or the recovery after it, has failed.
+    #[inline(always)]
+    pub fn on_failure<const USES: u8>(
+        &mut self,
+        site: &Site,
+        (mut shared, _): (Shared<'_>, Uses<USES>),
+        failure: &Failure,
+        error: ErrorText<'_>,
+    ) -> Next {
+        self.answer::<USES>(site, &mut shared.only::<USES>(), failure, &error)
+    }
+
+    /// It is compiled once for each set of options that a program has, and not in every function.
+    #[cold]
+    #[inline(never)]
+    fn answer<const USES: u8>(
+        &mut self,
+        site: &Site,
+        shared: &mut Shared<'_>,
+        failure: &Failure,
+        error: &ErrorText<'_>,
+    ) -> Next {
+        let shared = &mut shared.only::<USES>();
+        self.flags &= !IS_PAID;
+        if let Some(seed) = shared.seed {
+            random::stir(seed);
+        }
+        // The failure of a recovery is a failed attempt, but no recovery takes it, and it is not the work's effect.
+        let is_recovery = shared.abandon_recovery();
+        let without_recoveries;
+        let failure = if is_recovery {
+            without_recoveries = failure.without_recoveries();
+            &without_recoveries
+        } else {
+            failure
+        };
+        let facts = failure.facts(shared);
+        if !is_recovery {
+            self.note_effects(failure, &facts);
+        }
+        shared.record_failure(site, facts.kind);
+
+        let case_plan = schedule::plan_of_case(site, shared, facts.rule);
+        let plan = case_plan.as_ref().unwrap_or(&site.plan);
+        let next = match may_repeat(site, shared, failure, &facts) {
+            Ok(()) => {
+                if !is_recovery {
+                    self.restart_after_progress(shared, plan, &failure.seen);
+                }
+                self.repeat(site, shared, plan, failure, &facts, error)
+            }
+            Err(stop) => {
+                self.count_failure(plan, facts.rule);
+                Next::Stop(if is_recovery { Stop { reason: GiveUp::RecoveryFailed, ..stop } } else { stop })
+            }
+        };
+        if !matches!(next, Next::Wait(_)) {
+            self.share_throttle(site, shared, plan, &facts, None);
+        }
+        next
+    }
+
+    /// The failure may be repeated: at once after a recovery, or after its rule's wait.
+    #[inline(always)]
+    fn repeat(
+        &mut self,
+        site: &Site,
+        shared: &mut Shared<'_>,
+        plan: &Plan,
+        failure: &Failure,
+        facts: &Facts,
+        error: &ErrorText<'_>,
+    ) -> Next {
+        let recovery = shared.start_recovery(failure.recoveries, || self.attempt(site));
+        if let Ok(true) = recovery {
+            report::recovering(site, u32::from(self.failed) + 1, error);
+            return Next::Recover;
+        }
+        let count = self.count_failure(plan, facts.rule);
+        if facts.rule.is_none() {
+            return Next::Stop(recovery.err().unwrap_or(GiveUp::Permanent.into()));
+        }
+        match self.reserve_retry(site, shared, plan, count, &failure.seen, facts) {
+            Ok(wait) => {
+                self.flags |= IS_PAID;
+                shared.restart_recoveries();
+                report::retrying(site, count, wait, error);
+                Next::Wait(wait)
+            }
+            Err(stop) => Next::Stop(Stop { count: self.count_to_show(count), ..stop }),
+        }
+    }
+
+    /// Gives the wait before the next attempt, if the rule has one left and nothing else stands against it.
+    #[inline(always)]
+    fn reserve_retry(
+        &mut self,
+        site: &Site,
+        shared: &Shared<'_>,
+        plan: &Plan,
+        count: Count,
+        seen: &Seen,
+        facts: &Facts,
+    ) -> Result<Duration, Stop> {
+        // The attempt beside this one may have spent another rule's count, unless all have been restarted since.
+        let is_another_spent = seen.is_last && self.failed > 1;
+        if count.is_spent() || is_another_spent || u32::from(self.failed) >= Plan::MAX_ATTEMPTS {
+            return Err(GiveUp::AttemptsExhausted.into());
+        }
+        let hint = if seen.earlier_hint.is_some() { facts.hint.max(seen.earlier_hint) } else { facts.hint };
+        let wait = self.choose_wait(site, plan, count, hint)?;
+        self.share_throttle(site, shared, plan, facts, Some(wait));
+        // All that follows ends the call, but says nothing against the work.
+        if shared.is_cancelled {
+            return Err(Stop::for_now(GiveUp::Cancelled, wait));
+        }
+        if scope::has_limits() {
+            ask_outer_calls(wait, hint).map_err(|reason| Stop::for_now(reason, wait))?;
+        }
+        shared.reserve_retry(|| self.attempt(site), wait)?;
+        Ok(wait)
+    }
+
+    #[inline(always)]
+    fn note_effects(&mut self, failure: &Failure, facts: &Facts) {
+        Effects::correct(failure.seen.inner.plus(Effects::ONE_UNKNOWN), facts.effects);
+        if facts.effects.any() {
+            self.note_effect();
+        }
+    }
+
+    /// A throttle begins a ban, for its hint or else for the call's own wait, even if the call will not make that.
+    #[inline(always)]
+    fn share_throttle(
+        &self,
+        site: &Site,
+        shared: &Shared<'_>,
+        plan: &Plan,
+        facts: &Facts,
+        wait: Option<Duration>,
+    ) {
+        if facts.kind == Kind::Throttle {
+            let usual_wait = || plan.delay_for(self.count(plan, facts.rule).index());
+            shared.ban(site, plan, || facts.hint.or(wait).unwrap_or_else(usual_wait));
+        }
+    }
+
+    /// An attempt is slow. Answers with a second to run beside it, if all that would allow a retry allows that.
+    pub(crate) fn begin_hedge<'a>(&mut self, site: &'a Site, shared: &Shared<'_>) -> Option<Attempt<'a>> {
+        let first = self.attempt(site);
+        let is_allowed = site.idempotent
+            && !scope::has(scope::NO_RETRIES)
+            && !shared.context.is_some_and(|context| context.is_stopped())
+            && schedule::has_room(&site.plan, first.number, &self.case_counts())
+            && first.deadline.remaining() != Some(Duration::ZERO)
+            && shared.reserve_hedge();
+        is_allowed.then(|| {
+            // Until one of the two has failed, this counts for the main rule.
+            self.failed += 1;
+            Effects::count_attempt();
+            report::hedged(site, first.number + 1);
+            first.hedge()
+        })
+    }
+
+    /// One of two attempts has failed. If the other may go on, answers with this failure's hint, and with whether
+    /// it was the last that its rule allows.
+    pub(crate) fn on_hedged_failure(
+        &mut self,
+        site: &Site,
+        shared: &mut Shared<'_>,
+        failure: &Failure,
+    ) -> Option<(Option<Duration>, bool)> {
+        let facts = failure.facts(shared);
+        // A server that has the same request twice may refuse one with 409, while it serves the other.
+        if !facts.is_conflict && (facts.rule.is_none() || facts.is_forbidden) {
+            return None;
+        }
+        self.note_effects(failure, &facts);
+        shared.record_failure(site, facts.kind);
+        if let Some(Rule::Case(case)) = facts.rule {
+            self.count_for_case(case);
+        }
+        let plan = schedule::plan_of_case(site, shared, facts.rule).unwrap_or(site.plan);
+        self.share_throttle(site, shared, &plan, &facts, None);
+        Some((facts.hint, self.count(&plan, facts.rule).is_spent()))
+    }
+}
+
+/// Whether any option wants the failure repeated, and may have that.
+#[inline(always)]
+fn may_repeat(site: &Site, shared: &Shared<'_>, failure: &Failure, facts: &Facts) -> Result<(), Stop> {
+    let is_wanted = facts.rule.is_some() || shared.recoveries.is_some() && failure.recoveries != 0;
+    if !is_wanted || facts.is_forbidden {
+        return Err(Stop { was_forbidden: is_wanted, ..GiveUp::Permanent.into() });
+    }
+    if !site.idempotent && facts.effects.any() {
+        return Err(GiveUp::NotIdempotent.into());
+    }
+    Ok(())
+}
+
+/// Whether the calls further out allow such a wait.
+#[cold]
+#[inline(never)]
+fn ask_outer_calls(wait: Duration, hint: Option<Duration>) -> Result<(), GiveUp> {
+    if scope::has(scope::NO_RETRIES) {
+        return Err(GiveUp::InnerRetriesOff);
+    }
+    let remaining = scope::remaining();
+    if remaining.is_some() && hint > remaining { Err(GiveUp::HintTooLong) } else { fits(wait, remaining) }
+}

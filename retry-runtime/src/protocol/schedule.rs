@@ -1,0 +1,178 @@
+//! Counts failures for their rules, and chooses waits.
+
+use core::time::Duration;
+
+use retry_policy::{MAX_CASES, Plan};
+
+use super::failure::Rule;
+use super::{Call, Memory, Seen, Shared, Site};
+use crate::GiveUp;
+use crate::platform::random;
+
+/// The failures that one rule has taken.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Count {
+    /// From 0, or none for the main rule.
+    pub(super) case: Option<u8>,
+    pub(super) taken: u8,
+    pub(super) limit: u8,
+}
+
+impl Count {
+    #[inline(always)]
+    pub(super) fn is_spent(self) -> bool {
+        self.taken >= self.limit
+    }
+
+    /// The place on the rule's curve.
+    #[inline(always)]
+    pub(super) fn index(self) -> u32 {
+        self.taken.saturating_sub(1).into()
+    }
+}
+
+/// The policy of the case that has taken a failure, with the limits that belong to the whole call.
+#[inline(always)]
+pub(super) fn plan_of_case(site: &Site, shared: &Shared<'_>, rule: Option<Rule>) -> Option<Plan> {
+    let Some(Rule::Case(index)) = rule else { return None };
+    let plan = shared.cases?.get(usize::from(index))?;
+    Some(Plan {
+        foreground: plan.foreground || site.plan.foreground,
+        deadline: plan.deadline.into_iter().chain(site.plan.deadline).min(),
+        max_retry_after: plan.max_retry_after.or(site.plan.max_retry_after),
+        reset_after: plan.reset_after.or(site.plan.reset_after),
+        ..*plan
+    })
+}
+
+impl<M: Memory> Call<M> {
+    /// Progress starts every count again, and so does an attempt that was healthy for `reset_after`.
+    #[inline(always)]
+    pub(super) fn restart_after_progress(&mut self, shared: &mut Shared<'_>, plan: &Plan, seen: &Seen) {
+        let has_lasted = self.memory.history().zip(plan.reset_after).map(|(history, reset_after)| {
+            history.elapsed().saturating_sub(history.attempt_began.into()) >= reset_after
+        });
+        // An attempt that hung has run long, but was not healthy. And a server may greet each connection with an
+        // item before it drops it, so with `reset_after` an item alone is not enough.
+        let restarts = shared.context.is_some_and(|context| context.take_progress())
+            || has_lasted == Some(true) && seen.timeout.is_none()
+            || has_lasted != Some(false) && seen.has_items;
+        if restarts || seen.has_items {
+            shared.restart_recoveries();
+        }
+        if restarts {
+            self.failed = 0;
+            if let Some(history) = self.memory.history_mut() {
+                (history.previous_wait, history.cases) = (Duration::ZERO.into(), [0; MAX_CASES]);
+            }
+        }
+    }
+
+    /// Counts a failure for the rule that has taken it.
+    #[inline(always)]
+    pub(super) fn count_failure(&mut self, plan: &Plan, rule: Option<Rule>) -> Count {
+        self.failed = self.failed.saturating_add(1);
+        if let Some(Rule::Case(case)) = rule {
+            self.count_for_case(case);
+        }
+        self.count(plan, rule)
+    }
+
+    /// Moves a failure that has been counted from the main rule to a case.
+    #[inline(always)]
+    pub(super) fn count_for_case(&mut self, case: u8) {
+        if let Some(taken) = self.memory.history_mut().and_then(|it| it.cases.get_mut(usize::from(case))) {
+            *taken = taken.saturating_add(1);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn case_counts(&self) -> [u8; MAX_CASES] {
+        self.memory.history().map_or([0; MAX_CASES], |history| history.cases)
+    }
+
+    #[inline(always)]
+    pub(super) fn count(&self, plan: &Plan, rule: Option<Rule>) -> Count {
+        let (cases, limit) = (self.case_counts(), plan.max_attempts as u8);
+        match rule {
+            Some(Rule::Case(case)) => {
+                Count { case: Some(case), taken: cases[usize::from(case) % MAX_CASES], limit }
+            }
+            _ => Count { case: None, taken: by_main_rule(self.failed.into(), &cases) as u8, limit },
+        }
+    }
+
+    /// A rule's count, unless it is the limit on all attempts together that has been reached.
+    #[inline(always)]
+    pub(super) fn count_to_show(&self, count: Count) -> Option<Count> {
+        (count.is_spent() || u32::from(self.failed) < Plan::MAX_ATTEMPTS).then_some(count)
+    }
+
+    /// Draws the wait for a rule's latest failure, unless the hint or the policy's own deadline allows none.
+    #[inline(always)]
+    pub(super) fn choose_wait(
+        &mut self,
+        site: &Site,
+        plan: &Plan,
+        count: Count,
+        hint: Option<Duration>,
+    ) -> Result<Duration, GiveUp> {
+        let index = count.index();
+        let Some(history) = self.memory.history_mut() else {
+            return match (plan.jitter, hint) {
+                (None, None) => Ok(plan.delay_for(index)),
+                _ => draw_wait(plan, index, &mut { Duration::ZERO }, None, hint),
+            };
+        };
+        let mut previous = Duration::from(history.previous_wait);
+        if site.cases.is_some() {
+            // The last wait may have been another rule's, and longer than any that this one has reached.
+            previous = previous.min(plan.first.saturating_mul(3_u32.saturating_pow(index)));
+        }
+        let remaining = plan.deadline.map(|deadline| deadline.saturating_sub(history.elapsed()));
+        let wait = draw_wait(plan, index, &mut previous, remaining, hint);
+        history.previous_wait = previous.into();
+        wait
+    }
+}
+
+#[inline(always)]
+fn by_main_rule(failed: u32, cases: &[u8; MAX_CASES]) -> u32 {
+    failed.saturating_sub(cases.iter().copied().map(u32::from).sum())
+}
+
+/// Whether an attempt may follow so many that gave no result: they were hedged, or interrupted.
+pub(super) fn has_room(plan: &Plan, attempts: u32, cases: &[u8; MAX_CASES]) -> bool {
+    attempts < Plan::MAX_ATTEMPTS && by_main_rule(attempts, cases) < plan.max_attempts
+}
+
+/// Refuses a wait that would end past the deadline.
+#[inline]
+pub(super) fn fits(wait: Duration, remaining: Option<Duration>) -> Result<(), GiveUp> {
+    if remaining.is_some_and(|remaining| wait > remaining) { Err(GiveUp::DeadlineExceeded) } else { Ok(()) }
+}
+
+fn draw_wait(
+    plan: &Plan,
+    index: u32,
+    previous: &mut Duration,
+    remaining: Option<Duration>,
+    hint: Option<Duration>,
+) -> Result<Duration, GiveUp> {
+    let band = plan.band(index, *previous);
+    let mut wait = random::draw(band.low, band.high);
+    *previous = wait;
+    if let Some(hint) = hint {
+        let remaining = remaining.unwrap_or(Duration::MAX);
+        let limit = plan.hint_limit().min(remaining);
+        if hint > limit {
+            return Err(GiveUp::HintTooLong);
+        }
+        if hint > band.low {
+            // Draw again above the hint. Taking the longer of the two would wake a crowd at the hint.
+            let above = hint.saturating_add(plan.hint_spread(hint)).min(limit);
+            wait = random::draw(hint, above.max(band.high.min(remaining)));
+        }
+    }
+    fits(wait, remaining).map(|()| wait)
+}

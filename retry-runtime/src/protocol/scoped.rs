@@ -1,0 +1,99 @@
+//! The one wrapper around an attempt. It sets what the calls inside inherit, and notes their effects.
+
+use core::num::NonZeroUsize;
+use core::pin::Pin;
+use core::task::{Context, Poll};
+
+use super::{Effects, Seen, Site};
+use crate::platform::scope;
+
+/// What the calls inside an attempt or a recovery inherit from it.
+#[derive(Clone, Copy, Debug)]
+pub struct Scope {
+    flags: u8,
+    /// Stands for the breaker's probe, or for the renewal, that this is. The calls inside must not wait for it.
+    pass: Option<NonZeroUsize>,
+}
+
+impl Scope {
+    #[inline(always)]
+    pub(crate) fn of_attempt(site: &Site, probe: Option<NonZeroUsize>) -> Self {
+        Self { flags: if site.inner_retries { 0 } else { scope::NO_RETRIES }, pass: probe }
+    }
+
+    pub(crate) fn of_recovery(renewal: Option<NonZeroUsize>) -> Self {
+        Self { flags: scope::RECOVERY, pass: renewal }
+    }
+}
+
+/// In place of a [`Scope`], where the options are known to set nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Unscoped;
+
+/// A [`Scope`] or [`Unscoped`].
+pub trait Enter: Copy {
+    /// Runs `work` inside it.
+    fn enter<T>(self, work: impl FnOnce() -> T) -> T;
+}
+
+impl Enter for Scope {
+    #[inline(always)]
+    fn enter<T>(self, work: impl FnOnce() -> T) -> T {
+        scope::enter(self.flags, self.pass, work)
+    }
+}
+
+impl Enter for Unscoped {
+    #[inline(always)]
+    fn enter<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+}
+
+impl Seen {
+    /// Runs a blocking attempt in `scope`. As `FnOnce`, the closure may return what it borrows.
+    #[inline(always)]
+    pub fn run<T>(scope: impl Enter, attempt: impl FnOnce() -> T) -> (T, Self) {
+        let (output, inner) = Effects::NONE.watch(|| scope.enter(attempt));
+        (output, Self { inner: inner.total(), ..Self::NOTHING })
+    }
+
+    /// The same for each poll of a future.
+    #[inline(always)]
+    pub fn around<S: Enter, F: Future>(scope: S, attempt: F) -> Scoped<S, F> {
+        Scoped { scope, inner: Effects::NONE, attempt }
+    }
+
+    /// The same for a future whose making is a part of the attempt, as a closure's own statements are.
+    pub(crate) fn start<F: Future>(scope: Scope, start: impl FnOnce() -> F) -> Scoped<Scope, F> {
+        let (attempt, seen) = Self::run(scope, start);
+        Scoped { scope, inner: seen.inner, attempt }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// An `async fn` would store the attempt twice.
+    pub struct Scoped<S, F> {
+        scope: S,
+        inner: Effects,
+        #[pin]
+        attempt: F,
+    }
+}
+
+impl<S: Enter, F: Future> Future for Scoped<S, F> {
+    type Output = (F::Output, Seen);
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let (poll, inner) = this.inner.watch(|| this.scope.enter(|| this.attempt.poll(cx)));
+        match poll {
+            Poll::Ready(output) => Poll::Ready((output, Seen { inner: inner.total(), ..Seen::NOTHING })),
+            Poll::Pending => {
+                *this.inner = inner.total();
+                Poll::Pending
+            }
+        }
+    }
+}

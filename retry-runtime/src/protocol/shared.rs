@@ -1,0 +1,237 @@
+//! What a call's options keep outside the call.
+
+#[cfg(feature = "control")]
+use core::pin::Pin;
+use core::time::Duration;
+
+use retry_policy::Plan;
+
+use super::{Attempt, Pause, Site, Stop};
+#[cfg(target_has_atomic = "32")]
+use crate::Budget;
+use crate::Context;
+use crate::classify::Kind;
+#[cfg(feature = "control")]
+use crate::options::control::Reporter;
+use crate::options::recover::Recovery;
+#[cfg(not(target_os = "none"))]
+use crate::options::{breaker::Ticket, cooldown::Held, recover::Renewer};
+#[cfg(not(target_os = "none"))]
+use crate::{Breaker, Cooldown};
+
+/// What a driver lends to one step. It is made anew for each, so `budget = &self.budget` costs no bytes, and leaves
+/// `&mut self` free for the body.
+#[allow(missing_docs, reason = "each field is the option of its name")]
+pub struct Shared<'a> {
+    #[cfg(target_has_atomic = "32")]
+    pub budget: Option<&'a Budget>,
+    #[cfg(not(target_os = "none"))]
+    pub breaker: Option<(&'a Breaker, &'a mut Ticket)>,
+    #[cfg(not(target_os = "none"))]
+    pub cooldown: Option<(&'a Cooldown, &'a mut Held)>,
+    #[cfg(feature = "control")]
+    pub control: Option<Pin<&'a mut Reporter>>,
+    pub context: Option<&'a Context>,
+    pub cases: Option<&'a [Plan]>,
+    pub recoveries: Option<&'a mut [Recovery]>,
+    /// One for each `recover` that has a `shared`.
+    #[cfg(not(target_os = "none"))]
+    pub renewers: Option<&'a mut [Renewer]>,
+    /// Only `on_failure` reads this and `is_cancelled`.
+    pub seed: Option<u64>,
+    pub is_cancelled: bool,
+}
+
+/// Says which fields of a [`Shared`] may be present, as a sum of the bits in [`uses`].
+///
+/// `on_failure` is too long to inline, so without this it would test for every option that a function lacks.
+pub struct Uses<const BITS: u8>;
+
+impl Uses<{ u8::MAX }> {
+    /// For a driver whose options are chosen at run time.
+    pub(crate) const ANY: Self = Self;
+}
+
+/// A bit for each field of [`Shared`] that `on_failure` reads.
+#[allow(missing_docs, reason = "each is named for its field")]
+pub mod uses {
+    pub const BUDGET: u8 = 1;
+    pub const BREAKER: u8 = 1 << 1;
+    pub const COOLDOWN: u8 = 1 << 2;
+    pub const CONTEXT: u8 = 1 << 3;
+    pub const CASES: u8 = 1 << 4;
+    pub const RECOVERIES: u8 = 1 << 5;
+    pub const RENEWERS: u8 = 1 << 6;
+    pub const SEED_OR_CANCEL: u8 = 1 << 7;
+}
+
+// Each method asks the options in the one order that all drivers have. Bare metal has no breaker or cooldown.
+#[cfg_attr(target_os = "none", allow(unused_variables))]
+impl Shared<'_> {
+    /// For a call with none of these options.
+    #[inline(always)]
+    pub fn none() -> Self {
+        Self {
+            #[cfg(target_has_atomic = "32")]
+            budget: None,
+            #[cfg(not(target_os = "none"))]
+            breaker: None,
+            #[cfg(not(target_os = "none"))]
+            cooldown: None,
+            #[cfg(feature = "control")]
+            control: None,
+            context: None,
+            cases: None,
+            recoveries: None,
+            #[cfg(not(target_os = "none"))]
+            renewers: None,
+            seed: None,
+            is_cancelled: false,
+        }
+    }
+
+    /// A copy with only the fields that have a bit in `USES`. The compiler knows the others to be absent.
+    #[inline(always)]
+    pub(super) fn only<const USES: u8>(&mut self) -> Shared<'_> {
+        let mut only = Shared::none();
+        #[cfg(target_has_atomic = "32")]
+        if USES & uses::BUDGET != 0 {
+            only.budget = self.budget;
+        }
+        #[cfg(not(target_os = "none"))]
+        if USES & uses::BREAKER != 0 {
+            only.breaker = self.breaker.as_mut().map(|(breaker, ticket)| (*breaker, &mut **ticket));
+        }
+        #[cfg(not(target_os = "none"))]
+        if USES & uses::COOLDOWN != 0 {
+            only.cooldown = self.cooldown.as_mut().map(|(cooldown, held)| (*cooldown, &mut **held));
+        }
+        if USES & uses::CONTEXT != 0 {
+            only.context = self.context;
+        }
+        if USES & uses::CASES != 0 {
+            only.cases = self.cases;
+        }
+        if USES & uses::RECOVERIES != 0 {
+            only.recoveries = self.recoveries.as_deref_mut();
+        }
+        #[cfg(not(target_os = "none"))]
+        if USES & uses::RENEWERS != 0 {
+            only.renewers = self.renewers.as_deref_mut();
+        }
+        if USES & uses::SEED_OR_CANCEL != 0 {
+            (only.seed, only.is_cancelled) = (self.seed, self.is_cancelled);
+        }
+        only
+    }
+
+    /// Whether an attempt may begin: at once, after a pause and another look, or not at all.
+    ///
+    /// The attempt is described only if something stands in its way.
+    #[inline(always)]
+    pub(super) fn admit<'a>(&mut self, attempt: impl Fn() -> Attempt<'a>) -> Result<Option<Pause>, Stop> {
+        // The cooldown comes first, so that a call that it holds does not become the breaker's probe.
+        #[cfg(not(target_os = "none"))]
+        if let Some((cooldown, held)) = &mut self.cooldown {
+            if let Some(pause) = cooldown.admit(held, &attempt)? {
+                return Ok(Some(pause));
+            }
+        }
+        #[cfg(not(target_os = "none"))]
+        if let Some((breaker, ticket)) = &mut self.breaker {
+            return breaker.admit(ticket, attempt);
+        }
+        Ok(None)
+    }
+
+    /// Asks whether `attempt` may follow after `wait`, and pays for it if so.
+    ///
+    /// A call that would be refused then stops now, while it still has its real error to return.
+    #[inline(always)]
+    pub(super) fn reserve_retry<'a>(
+        &self,
+        attempt: impl Fn() -> Attempt<'a>,
+        wait: Duration,
+    ) -> Result<(), Stop> {
+        #[cfg(not(target_os = "none"))]
+        if let Some((cooldown, held)) = &self.cooldown {
+            cooldown.check_retry(held, &attempt, wait)?;
+        }
+        #[cfg(not(target_os = "none"))]
+        if let Some((breaker, _)) = &self.breaker {
+            breaker.check_retry(attempt, wait)?;
+        }
+        // Last, so that a token is spent only on a retry that nothing else forbids.
+        if self.spend() { Ok(()) } else { Err(Stop::for_now(crate::GiveUp::BudgetExhausted, wait)) }
+    }
+
+    /// The same for an attempt beside one that is running.
+    pub(crate) fn reserve_hedge(&self) -> bool {
+        #[cfg(not(target_os = "none"))]
+        if self.cooldown.as_ref().is_some_and(|(cooldown, _)| cooldown.remaining().is_some())
+            || self.breaker.as_ref().is_some_and(|(breaker, ticket)| !breaker.admits_hedge(ticket))
+        {
+            return false;
+        }
+        self.spend()
+    }
+
+    #[inline(always)]
+    fn spend(&self) -> bool {
+        #[cfg(target_has_atomic = "32")]
+        if let Some(budget) = self.budget {
+            return budget.spend();
+        }
+        true
+    }
+
+    /// The retry that was paid for will not be made.
+    #[inline(always)]
+    pub(super) fn refund(&self) {
+        #[cfg(target_has_atomic = "32")]
+        if let Some(budget) = self.budget {
+            budget.refund();
+        }
+    }
+
+    /// Tells the breaker and the budget that the peer has served a request.
+    #[inline(always)]
+    pub(crate) fn record_success(&mut self, site: &Site) {
+        #[cfg(not(target_os = "none"))]
+        if let Some((breaker, ticket)) = &mut self.breaker {
+            breaker.record_success(site, ticket);
+        }
+        #[cfg(target_has_atomic = "32")]
+        if let Some(budget) = self.budget {
+            budget.earn();
+        }
+    }
+
+    /// Tells the breaker of a failure.
+    #[inline(always)]
+    pub(super) fn record_failure(&mut self, site: &Site, kind: Kind) {
+        #[cfg(not(target_os = "none"))]
+        if let Some((breaker, ticket)) = &mut self.breaker {
+            breaker.record_failure(site, ticket, kind);
+        }
+    }
+
+    /// Begins a ban for as long as the peer has `asked`, but no longer than `plan` would obey a hint.
+    #[inline(always)]
+    pub(super) fn ban(&self, site: &Site, plan: &Plan, asked: impl FnOnce() -> Duration) {
+        #[cfg(not(target_os = "none"))]
+        if let Some((cooldown, _)) = &self.cooldown {
+            cooldown.ban(site, asked(), plan.hint_limit());
+        }
+    }
+
+    /// What stands for the breaker's probe, if the attempt is one.
+    #[inline(always)]
+    pub(super) fn probe(&self) -> Option<core::num::NonZeroUsize> {
+        #[cfg(not(target_os = "none"))]
+        if let Some((_, ticket)) = &self.breaker {
+            return ticket.probe();
+        }
+        None
+    }
+}

@@ -1,0 +1,86 @@
+//! The part of a call that a store keeps, and the rule for taking stored work up again.
+
+use core::time::Duration;
+
+use retry_policy::{MAX_CASES, Plan};
+
+use super::call::IS_PAID;
+use super::schedule::has_room;
+use super::{Call, History, Site};
+use crate::GiveUp;
+
+/// What the code asks of new work.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Terms {
+    pub(crate) plan: Plan,
+    pub(crate) idempotent: bool,
+}
+
+/// All of a call that must survive a restart.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Standing {
+    pub(crate) plan: Plan,
+    /// The attempts that have begun.
+    pub(crate) attempts: u32,
+    pub(crate) age: Duration,
+    pub(crate) previous: Duration,
+    pub(crate) cases: [u8; MAX_CASES],
+    /// An attempt that this call has not seen may have worked.
+    pub(crate) may_have_had_effect: bool,
+}
+
+impl Call<History> {
+    /// Takes on what a store remembers.
+    pub(crate) fn restore(&mut self, site: &mut Site, standing: Standing) {
+        let Standing { plan, attempts, age, previous, cases, may_have_had_effect } = standing;
+        // The store has not seen the waits that a test skipped. Those before the first attempt do not count.
+        let age = if attempts > 1 { age.max(self.memory.elapsed()) } else { age };
+        (site.plan, self.failed) = (plan, attempts.try_into().unwrap_or(u8::MAX));
+        self.memory = History::new(site, age);
+        (self.memory.previous_wait, self.memory.cases) = (previous.into(), cases);
+        if may_have_had_effect {
+            self.note_effect();
+        }
+    }
+
+    /// The same once the store has counted the next attempt, which is now sure to begin.
+    pub(crate) fn restore_claimed(&mut self, site: &mut Site, standing: Standing) {
+        self.restore(site, standing);
+        self.failed = self.failed.saturating_sub(1);
+        self.flags &= !IS_PAID;
+    }
+
+    /// What a store must remember.
+    pub(crate) fn standing(&self, site: &Site) -> Standing {
+        Standing {
+            plan: site.plan,
+            attempts: self.failed.into(),
+            age: self.memory.elapsed(),
+            previous: self.memory.previous_wait.into(),
+            cases: self.memory.cases,
+            may_have_had_effect: false,
+        }
+    }
+}
+
+/// Whether stored work may make another attempt. One that was `interrupted`, after it had run for so long, may
+/// have had any effect, and winds `standing` back if it was healthy.
+pub(crate) fn readmit(
+    standing: &mut Standing,
+    idempotent: bool,
+    interrupted: Option<Duration>,
+) -> Result<(), GiveUp> {
+    if interrupted.is_some() && !idempotent {
+        return Err(GiveUp::NotIdempotent);
+    }
+    if interrupted.zip(standing.plan.reset_after).is_some_and(|(ran, reset_after)| ran >= reset_after) {
+        (standing.attempts, standing.cases) = (1, [0; MAX_CASES]);
+    }
+    if !has_room(&standing.plan, standing.attempts, &standing.cases) {
+        return Err(GiveUp::AttemptsExhausted);
+    }
+    if standing.plan.deadline.is_some_and(|deadline| standing.age > deadline) {
+        return Err(GiveUp::DeadlineExceeded);
+    }
+    Ok(())
+}

@@ -1,0 +1,594 @@
+//! The rules of retrying, as one plain loop. It shares no code with the library.
+
+use std::cell::{RefCell, RefMut};
+use std::time::Duration;
+
+use retry_runtime::GiveUp::{self, *};
+use retry_tests::secs;
+
+use crate::case::{self, Caller, Error, Options, Outcome, Schedule, Step, Value};
+use crate::drivers::{Driver, half_units};
+use crate::log::Event;
+use crate::replay::Cursor;
+use crate::shared::Shared;
+
+const NEVER: Duration = secs(1 << 40);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Answer,
+    Throttle,
+    Fault,
+    Ours,
+}
+
+/// How an attempt or a recovery ended.
+#[derive(Clone, Copy)]
+struct Ended {
+    outcome: Outcome,
+    /// This call's own `attempt_timeout` ended it.
+    timed_out: bool,
+    /// The error is a timeout of an attempt that had less time than its function gives a first attempt.
+    was_short: bool,
+    progressed: bool,
+    stopped: bool,
+    inner: Effects,
+}
+
+/// What may have happened in some attempts.
+#[derive(Clone, Copy, Default)]
+struct Effects {
+    /// One succeeded, or failed in a way that leaves it unknown.
+    unknown: bool,
+    /// One was answered with a refusal that proves nothing, unless the user vouches for it.
+    answered: bool,
+}
+
+impl Effects {
+    fn any(self) -> bool {
+        self.unknown || self.answered
+    }
+
+    fn add(&mut self, other: Self) {
+        self.unknown |= other.unknown;
+        self.answered |= other.answered;
+    }
+}
+
+/// All that the options know of a failure.
+struct Facts {
+    kind: Kind,
+    effects: Effects,
+    hint: Option<Duration>,
+    forbidden: bool,
+    /// The rule that would retry it: 0 for the main rule, and 1 for the case.
+    rule: Option<usize>,
+    recoverable: bool,
+}
+
+fn read(options: &Options, ended: &Ended) -> Facts {
+    let Err(error) = ended.outcome else {
+        let effects = Effects { unknown: true, answered: false };
+        let (hint, forbidden) = (None, ended.stopped);
+        return Facts { kind: Kind::Answer, effects, hint, forbidden, rule: Some(0), recoverable: false };
+    };
+    let (status, hint, forbids) = match error {
+        Error::Reply { status, retry_after, forbids } => (status, retry_after, forbids),
+        _ => (0, None, false),
+    };
+    let is_transient = error != Error::Unknown && matches!(status, 0 | 429 | 503) && !forbids;
+    let by_main_rule = ended.timed_out || options.when.map_or(is_transient, |when| when.include(error));
+    let by_case = options.case.is_some_and(|(errors, _)| errors.include(error));
+    let rule = if by_case { Some(1) } else { by_main_rule.then_some(0) };
+    let kind = match error {
+        Error::Refused { .. } => Kind::Ours,
+        Error::TimedOut { .. } if ended.was_short => Kind::Ours,
+        _ if hint.is_some() || status == 429 => Kind::Throttle,
+        Error::Reply { status, .. } if status != 503 => Kind::Answer,
+        Error::Unknown if rule.is_none() => Kind::Answer,
+        _ => Kind::Fault,
+    };
+    let recover = options.recover.filter(|recover| recover.on.include(error));
+    let is_timeout = matches!(error, Error::TimedOut { .. } | Error::ClientTimeout);
+    let is_vouched = recover.is_some_and(|recover| recover.no_effect) && !is_timeout;
+    let is_proven =
+        status == 429 || matches!(error, Error::ConnectionRefused | Error::Refused { is_untried: true });
+    let mut effects = ended.inner;
+    effects.unknown |= !is_proven && !is_vouched && kind != Kind::Answer;
+    effects.answered |= !is_proven && kind == Kind::Answer;
+    effects.answered &= !is_vouched;
+    Facts { kind, effects, hint, forbidden: forbids || ended.stopped, rule, recoverable: recover.is_some() }
+}
+
+/// What a call inherits from those around it.
+#[derive(Clone, Copy)]
+struct Scope {
+    deadline: Duration,
+    /// A call around it has `inner_retries = false`.
+    is_inner: bool,
+    probe: Option<u32>,
+}
+
+/// Why a call stops, and whether stored work is over then, or is only due again at some time.
+struct Stop(GiveUp, Option<Duration>);
+
+struct Call<'a> {
+    log: Cursor<'a>,
+    shared: &'a RefCell<Shared>,
+    call: &'a case::Call,
+    options: &'a Options,
+    scope: Scope,
+    own_deadline: Duration,
+    cancelled_at: Duration,
+    /// The failures that count, in all and for each rule.
+    failed: u32,
+    counts: [u32; 2],
+    recoveries_in_a_row: u32,
+    /// Progress has set a count back.
+    has_restarted: bool,
+    /// How long the cooldown has held it.
+    held: Duration,
+    effects: Effects,
+    /// The breaker's period when it admitted the attempt, and the probe that the attempt is.
+    period: u32,
+    probe: Option<u32>,
+    /// What an attempt that ran beside the last one has left: its hint, and whether its rule's count ran out.
+    beside: (Option<Duration>, bool),
+    /// The stream's connection has given an item, which was its success.
+    has_answered: bool,
+}
+
+pub(crate) async fn caller<'a>(caller: &'a Caller, log: Cursor<'a>, shared: &'a RefCell<Shared>) {
+    log.start(caller.after).await;
+    let deadline = log.now() + caller.patience.unwrap_or(NEVER);
+    Call::new(&caller.call, log, shared, Scope { deadline, is_inner: false, probe: None }).run().await;
+}
+
+impl<'a> Call<'a> {
+    fn new(call: &'a case::Call, log: Cursor<'a>, shared: &'a RefCell<Shared>, scope: Scope) -> Self {
+        let (options, after) = (&call.options, |time: Option<Duration>| log.now() + time.unwrap_or(NEVER));
+        Self {
+            log,
+            shared,
+            call,
+            options,
+            scope: Scope { deadline: scope.deadline.min(after(options.within)), ..scope },
+            own_deadline: after(options.policy.deadline),
+            cancelled_at: after(options.cancel),
+            failed: 0,
+            counts: [0, 0],
+            recoveries_in_a_row: 0,
+            has_restarted: false,
+            held: Duration::ZERO,
+            effects: Effects::default(),
+            period: 0,
+            probe: None,
+            beside: (None, false),
+            has_answered: false,
+        }
+    }
+
+    /// Gives how the call ended, for the attempt around it.
+    async fn run(mut self) -> Ended {
+        loop {
+            let (mut last, stop) = self.retry().await;
+            let due_again = stop.and_then(|stop| self.give_up(stop, &mut last.outcome));
+            self.expect_result(last.outcome);
+            match due_again {
+                Some(time) if self.call.driver == Driver::Worker => self.sleep(time).await,
+                _ => return Ended { inner: self.effects, ..last },
+            };
+        }
+    }
+
+    async fn retry(&mut self) -> (Ended, Option<Stop>) {
+        loop {
+            if let Err(stop) = self.admit().await {
+                let error = Error::Refused { is_untried: self.failed == 0 };
+                return (ended(Err(error)), Some(stop));
+            }
+            let (last, facts, began, is_recovery) = loop {
+                let began = self.log.now();
+                let last = self.attempt().await;
+                if last.outcome == Ok(Value::Done) || last.outcome.is_ok() && !self.options.until {
+                    self.effects.unknown = true;
+                    self.succeed();
+                    return (last, None);
+                }
+                let facts = read(self.options, &last);
+                self.effects.add(facts.effects);
+                self.tell_breaker(facts.kind);
+                match self.may_recover(&last, &facts, began) {
+                    Ok(true) => self.tell_cooldown(&facts, None),
+                    Ok(false) => break (last, facts, began, false),
+                    Err(stop) => {
+                        self.tell_cooldown(&facts, None);
+                        self.failed += 1;
+                        return (last, Some(stop));
+                    }
+                }
+                self.beside = (None, false);
+                self.log.expect(Event::Recovering);
+                self.log.expect(Event::Recovery);
+                // It has the whole `attempt_timeout`, whatever the deadline.
+                let step = self.shared().next_step(self.call, true);
+                let recovery = self.request(step, NEVER).await;
+                if recovery.outcome.is_err() {
+                    let facts = read(&Options { recover: None, ..self.options.clone() }, &recovery);
+                    self.tell_breaker(facts.kind);
+                    break (recovery, facts, self.log.now(), true);
+                }
+            };
+            let wait = self.schedule(&last, &facts, began);
+            self.tell_cooldown(&facts, wait.ok());
+            let wait = wait.map_err(|reason| match reason {
+                Permanent | NotIdempotent if is_recovery => Stop(RecoveryFailed, None),
+                _ => Stop(reason, None),
+            });
+            let waited = match wait.and_then(|wait| self.allow(wait, facts.hint)) {
+                Ok(wait) => self.wait(wait, facts.rule.unwrap()).await,
+                Err(stop) => Err(stop),
+            };
+            if let Err(stop) = waited {
+                return (last, Some(stop));
+            }
+        }
+    }
+
+    /// Holds the call while a ban is in force, or the breaker is shut.
+    async fn admit(&mut self) -> Result<(), Stop> {
+        // A retry has been paid for, and a call that ends here gets that token back.
+        let is_paid = self.failed > 0;
+        loop {
+            let held = match (self.ban_left(Duration::ZERO), self.breaker_shut(Duration::ZERO)) {
+                (Err(stop), _) | (Ok(None), Err(stop)) => Err(stop),
+                (Ok(Some(left)), _) => {
+                    let (since, most) = (self.log.now(), self.hold_allowed());
+                    let held = self.hold("cooldown", left, most).await;
+                    self.held += self.log.now() - since;
+                    held
+                }
+                (Ok(None), Ok(Some(least))) => self.hold("breaker", least, NEVER).await,
+                (Ok(None), Ok(None)) => break,
+            };
+            held.inspect_err(|_| self.earn(10 * u32::from(is_paid)))?;
+        }
+        let (is_asked, now) = (self.options.breaker && !self.is_inside_probe(), self.log.now());
+        let mut shared = self.shared();
+        self.period = shared.breaker.period;
+        self.probe = is_asked.then(|| shared.breaker.admit(now)).flatten();
+        Ok(())
+    }
+
+    async fn hold(&mut self, by: &str, least: Duration, most: Duration) -> Result<(), Stop> {
+        let wait = self.log.expect_hold(by, least, most.min(self.time_left()));
+        self.sleep(wait).await.map_or(Ok(()), Err)
+    }
+
+    /// What is left of a ban that lasts beyond `wait`, or why the call will not sit it out.
+    fn ban_left(&self, wait: Duration) -> Result<Option<Duration>, Stop> {
+        let (shared, now) = (self.shared(), self.log.now());
+        if !self.options.cooldown || shared.ban.ends <= now + wait {
+            return Ok(None);
+        }
+        let (left, asked) = (shared.ban.ends - now, shared.ban.asked_until - now);
+        let is_too_long =
+            asked > self.hint_limit(0).min(self.time_left()) || left - wait > self.hold_allowed();
+        if is_too_long { Err(Stop(HintTooLong, Some(left))) } else { Ok(Some(left)) }
+    }
+
+    fn hold_allowed(&self) -> Duration {
+        if self.options.policy.foreground { self.hint_limit(0).saturating_sub(self.held) } else { NEVER }
+    }
+
+    /// For how long at least the breaker holds the call, or why the call will not wait for it.
+    fn breaker_shut(&self, wait: Duration) -> Result<Option<Duration>, Stop> {
+        let is_asked = self.options.breaker && !self.is_inside_probe();
+        match self.shared().breaker.shut_for(self.log.now()).filter(|_| is_asked) {
+            Some(least) if self.options.policy.foreground => Err(Stop(BreakerOpen, Some(least.max(wait)))),
+            Some(least) if least > self.time_left() => Err(Stop(DeadlineExceeded, Some(least))),
+            least => Ok(least),
+        }
+    }
+
+    fn is_inside_probe(&self) -> bool {
+        self.shared().breaker.is_probing_with(self.scope.probe)
+    }
+
+    async fn attempt(&mut self) -> Ended {
+        self.has_answered = false;
+        self.beside = (None, false);
+        self.expect_attempt(self.effects.any());
+        let step = self.shared().next_step(self.call, false);
+        let mut inner = Effects::default();
+        if let Some(call) = &self.call.inner {
+            let (is_inner, probe) = (!self.options.inner_retries, self.probe);
+            let called = Box::pin(
+                Call::new(call, self.log, self.shared, Scope { is_inner, probe, ..self.scope }).run(),
+            );
+            let called = called.await;
+            inner = called.inner;
+            if called.outcome.is_err() && !self.call.ignores_inner_error {
+                return Ended { timed_out: false, progressed: false, stopped: step.stops, ..called };
+            }
+        }
+        match self.options.hedge {
+            Some(delay) if self.lasts(step, self.deadline()) > delay => self.hedge(step, delay).await,
+            _ => Ended { inner, ..self.request(step, self.deadline()).await },
+        }
+    }
+
+    fn expect_attempt(&self, may_have_had_effect: bool) {
+        self.log
+            .expect(Event::Attempt(self.options.context.then_some((self.failed + 1, may_have_had_effect))));
+    }
+
+    /// How long a request runs before it ends, makes progress or times out.
+    fn lasts(&self, step: Step, deadline: Duration) -> Duration {
+        let left = deadline.saturating_sub(self.log.now());
+        step.takes.min(self.options.attempt_timeout.map_or(NEVER, |limit| limit.min(left)))
+    }
+
+    /// How a request ends that has run for `time`.
+    fn end(&self, step: Step, time: Duration) -> Ended {
+        if time == step.takes {
+            return Ended { stopped: step.stops, ..ended(step.outcome) };
+        }
+        let Options { attempt_timeout, within, policy, .. } = self.options;
+        let was_short =
+            [*attempt_timeout, *within, policy.deadline].iter().flatten().all(|full| time < *full);
+        Ended {
+            timed_out: true,
+            was_short,
+            stopped: step.stops,
+            ..ended(Err(Error::TimedOut { after: time }))
+        }
+    }
+
+    async fn request(&mut self, step: Step, deadline: Duration) -> Ended {
+        let (began, mut progressed) = (self.log.now(), false);
+        let mut time = self.lasts(step, deadline);
+        self.log.sleep_until(began + time).await;
+        if step.progresses && time == step.takes {
+            self.log.expect(Event::Progress);
+            progressed = true;
+            if self.call.driver == Driver::Stream {
+                self.succeed();
+                (self.has_answered, self.recoveries_in_a_row) = (true, 0);
+            }
+            // Progress restarts the timeout.
+            time = self.lasts(step, deadline);
+            self.log.sleep_until(self.log.now() + time).await;
+        }
+        self.log.expect(Event::Ended);
+        Ended { progressed, ..self.end(step, time) }
+    }
+
+    /// The first request is slow.
+    async fn hedge(&mut self, first: Step, delay: Duration) -> Ended {
+        let (began, lasts) = (self.log.now(), self.lasts(first, self.deadline()));
+        let (first, at) = ((began + lasts, self.end(first, lasts)), began + delay);
+        let starts = {
+            let mut shared = self.shared();
+            let is_closed = shared.breaker.period == self.period
+                && shared.breaker.state(at) == retry_runtime::BreakerState::Closed;
+            !self.scope.is_inner
+                && self.counts[0] + 1 < self.options.policy.max_attempts
+                && self.failed + 1 < 30
+                && at < self.deadline().min(self.cancelled_at)
+                && (is_closed || !self.options.breaker)
+                && (shared.ban.ends <= at || !self.options.cooldown)
+                && (!self.options.budget || shared.budget.spend())
+        };
+        if !starts {
+            self.log.sleep_until(first.0).await;
+            self.log.expect(Event::Ended);
+            return first.1;
+        }
+        self.log.sleep_until(at).await;
+        self.log.expect(Event::Hedged);
+        self.failed += 1;
+        self.expect_attempt(true);
+        let step = self.shared().next_step(self.call, false);
+        let lasts = self.lasts(step, self.deadline());
+        let mut both = [first, (at + lasts, self.end(step, lasts))];
+        both.sort_by_key(|(ends, _)| *ends);
+        let [(sooner, one), (later, other)] = both;
+        self.log.sleep_until(sooner).await;
+        self.log.expect(Event::Ended);
+        let facts = read(self.options, &one);
+        let is_failure = one.outcome.is_err() || one.outcome == Ok(Value::NotReady) && self.options.until;
+        let is_conflict = matches!(one.outcome, Err(Error::Reply { status: 409, .. }));
+        if !(is_failure && (is_conflict || facts.rule.is_some() && !facts.forbidden)) {
+            self.log.expect(Event::Ended);
+            self.effects.unknown = true;
+            self.counts[0] += 1;
+            return one;
+        }
+        let rule = facts.rule.unwrap_or(0);
+        self.effects.add(facts.effects);
+        self.counts[rule] += 1;
+        self.tell_breaker(facts.kind);
+        self.tell_cooldown(&facts, Some(self.rule(rule).first * self.counts[rule]));
+        self.beside = (facts.hint, self.counts[rule] >= self.rule(rule).max_attempts);
+        self.log.sleep_until(later).await;
+        self.log.expect(Event::Ended);
+        other
+    }
+
+    fn succeed(&mut self) {
+        if !self.has_answered {
+            self.tell_breaker(Kind::Answer);
+            self.earn(1);
+        }
+    }
+
+    fn earn(&self, tenths: u32) {
+        if self.options.budget {
+            self.shared().budget.earn(tenths);
+        }
+    }
+
+    fn tell_breaker(&mut self, kind: Kind) {
+        let breaker = &mut self.shared().breaker;
+        match kind {
+            _ if !self.options.breaker => {}
+            Kind::Answer | Kind::Fault => {
+                breaker.record(self.log.now(), &mut self.period, kind == Kind::Fault)
+            }
+            Kind::Throttle | Kind::Ours => breaker.release(self.probe.take()),
+        }
+    }
+
+    /// A throttle begins a ban, for its hint or else for the wait that the call draws, or would have drawn.
+    fn tell_cooldown(&self, facts: &Facts, wait: Option<Duration>) {
+        let rule = facts.rule.unwrap_or(0);
+        let asked = facts.hint.or(wait).unwrap_or(self.rule(rule).first * self.counts[rule].max(1));
+        if self.options.cooldown && facts.kind == Kind::Throttle {
+            self.shared().ban.extend(self.log.now(), asked, self.hint_limit(rule));
+        }
+    }
+
+    /// Progress starts every count again, and so does an attempt that was healthy for `reset_after`.
+    fn restart_after_progress(&mut self, last: &Ended, facts: &Facts, began: Duration) {
+        let reset_after = self.rule(facts.rule.unwrap_or(0)).reset_after.or(self.options.policy.reset_after);
+        let has_lasted = reset_after.map(|time| self.log.now() - began >= time);
+        let progressed = last.progressed && (self.call.driver != Driver::Stream || has_lasted != Some(false));
+        if progressed || has_lasted == Some(true) && !last.timed_out {
+            self.has_restarted |= self.failed > 0;
+            (self.failed, self.counts, self.recoveries_in_a_row, self.beside.1) = (0, [0, 0], 0, false);
+        }
+    }
+
+    fn may_repeat(&self, facts: &Facts) -> bool {
+        !facts.forbidden && (self.options.idempotent || !facts.effects.any())
+    }
+
+    fn may_recover(&mut self, last: &Ended, facts: &Facts, began: Duration) -> Result<bool, Stop> {
+        let Some(recover) = self.options.recover.filter(|_| facts.recoverable && self.may_repeat(facts))
+        else {
+            return Ok(false);
+        };
+        self.restart_after_progress(last, facts, began);
+        let (now, later) = (self.log.now(), Some(self.options.policy.first));
+        let stop = match () {
+            _ if self.recoveries_in_a_row == recover.times => return Ok(false),
+            _ if now >= self.own_deadline => Stop(DeadlineExceeded, None),
+            _ if now >= self.cancelled_at => Stop(Cancelled, later),
+            _ if now >= self.scope.deadline => Stop(DeadlineExceeded, later),
+            _ => {
+                self.recoveries_in_a_row += 1;
+                return Ok(true);
+            }
+        };
+        if facts.rule.is_some() { Ok(false) } else { Err(stop) }
+    }
+
+    /// Counts the failure, and gives the wait that its rule has for it.
+    fn schedule(&mut self, last: &Ended, facts: &Facts, began: Duration) -> Result<Duration, GiveUp> {
+        let rule = facts.rule.filter(|_| self.may_repeat(facts));
+        if rule.is_some() {
+            self.restart_after_progress(last, facts, began);
+        }
+        self.failed += 1;
+        self.counts[facts.rule.unwrap_or(0)] += 1;
+        self.recoveries_in_a_row = 0;
+        let Some(rule) = rule else {
+            let is_wanted = !facts.forbidden && (facts.rule.is_some() || facts.recoverable);
+            return Err(if is_wanted && !self.may_repeat(facts) { NotIdempotent } else { Permanent });
+        };
+        if self.counts[rule] >= self.rule(rule).max_attempts || self.beside.1 || self.failed >= 30 {
+            return Err(AttemptsExhausted);
+        }
+        let hint = facts.hint.max(self.beside.0).unwrap_or_default();
+        let left = self.own_deadline.saturating_sub(self.log.now());
+        match hint.max(self.rule(rule).first * self.counts[rule]) {
+            _ if hint > self.hint_limit(rule).min(left) => Err(HintTooLong),
+            wait if wait > left => Err(DeadlineExceeded),
+            wait => Ok(wait),
+        }
+    }
+
+    /// Asks all that can end this call, though the work is worth another attempt.
+    fn allow(&mut self, wait: Duration, hint: Option<Duration>) -> Result<Duration, Stop> {
+        let refuse_if = |applies: bool, reason| if applies { Err(Stop(reason, Some(wait))) } else { Ok(()) };
+        let left = self.scope.deadline.saturating_sub(self.log.now());
+        refuse_if(self.log.now() >= self.cancelled_at, Cancelled)?;
+        refuse_if(self.scope.is_inner, InnerRetriesOff)?;
+        refuse_if(hint.max(self.beside.0) > Some(left), HintTooLong)?;
+        refuse_if(wait > left, DeadlineExceeded)?;
+        self.ban_left(wait)?;
+        self.breaker_shut(wait)?;
+        refuse_if(self.options.budget && !self.shared().budget.spend(), BudgetExhausted)?;
+        Ok(wait)
+    }
+
+    async fn wait(&mut self, wait: Duration, rule: usize) -> Result<(), Stop> {
+        self.log.expect(Event::Retrying {
+            count: self.counts[rule],
+            limit: self.rule(rule).max_attempts,
+            wait,
+        });
+        if self.options.hooks {
+            self.log.expect(Event::OnRetry { attempt: self.failed, wait });
+        }
+        self.sleep(wait).await.map_or(Ok(()), Err).inspect_err(|_| self.earn(10))
+    }
+
+    /// Only `cancel` ends it early.
+    async fn sleep(&mut self, wait: Duration) -> Option<Stop> {
+        self.log.sleep_until((self.log.now() + wait).min(self.cancelled_at.max(self.log.now()))).await;
+        // A record does not say what its attempts did, so a worker assumes the worst that it cannot rule out.
+        let assumes_effect = self.options.idempotent && self.failed > 0 || self.has_restarted;
+        self.effects.unknown |= self.call.driver == Driver::Worker && assumes_effect;
+        (self.log.now() >= self.cancelled_at).then_some(Stop(Cancelled, Some(wait)))
+    }
+
+    /// Gives the time after which stored work is due again.
+    fn give_up(&mut self, Stop(reason, due_again): Stop, outcome: &mut Outcome) -> Option<Duration> {
+        self.log.expect(Event::GaveUp { reason: reason.as_str().into() });
+        if self.options.hooks {
+            let (attempt, may_have_had_effect) = (self.failed, self.effects.any());
+            self.log.expect(Event::OnGiveUp { attempt, reason, may_have_had_effect });
+        }
+        let is_pending = due_again.is_some() && matches!(self.call.driver, Driver::Durable | Driver::Worker);
+        let is_excluded = matches!(reason, Permanent | RecoveryFailed | Cancelled | NotIdempotent);
+        if self.options.fallback && outcome.is_err() && !is_excluded && !is_pending && !self.scope.is_inner {
+            *outcome = Ok(Value::Fallback);
+        }
+        due_again
+    }
+
+    fn expect_result(&self, outcome: Outcome) {
+        let (shared, now) = (self.shared(), self.log.now());
+        let (breaker, ban) = (shared.breaker.state(now), half_units(shared.ban.ends.saturating_sub(now)));
+        self.log.expect(Event::Returned { outcome, breaker, ban, budget: shared.budget.tenths });
+    }
+
+    fn rule(&self, rule: usize) -> Schedule {
+        self.options.case.filter(|_| rule == 1).map_or(self.options.policy, |(_, policy)| policy)
+    }
+
+    fn hint_limit(&self, rule: usize) -> Duration {
+        let Schedule { foreground, deadline, max_retry_after, .. } = self.options.policy;
+        let usual = if foreground && deadline.is_none() { secs(60) } else { secs(5 * 3600) };
+        self.rule(rule).max_retry_after.or(max_retry_after).unwrap_or(usual)
+    }
+
+    fn deadline(&self) -> Duration {
+        self.own_deadline.min(self.scope.deadline)
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline().saturating_sub(self.log.now())
+    }
+
+    fn shared(&self) -> RefMut<'a, Shared> {
+        self.shared.borrow_mut()
+    }
+}
+
+fn ended(outcome: Outcome) -> Ended {
+    let inner = Effects::default();
+    Ended { outcome, timed_out: false, was_short: false, progressed: false, stopped: false, inner }
+}
