@@ -184,12 +184,12 @@ pub fn hedge_context(context: &Context, first: Attempt<'_>) -> Context {
 )]
 pub trait UuidFeature {}
 
-/// The context of a call that has not begun.
+/// The context of a call that has not begun. No body sees it before it has entered an attempt.
 #[inline]
 pub fn new_context() -> Context {
     Context {
-        attempt: 1,
-        max_attempts: 1,
+        attempt: 0,
+        max_attempts: 0,
         deadline: Deadline::none(),
         follows_effect: false,
         progressed: AtomicBool::new(false),

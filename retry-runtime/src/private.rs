@@ -30,7 +30,8 @@ pub use crate::options::recover::Recovery;
 pub use crate::options::{breaker::Ticket, cooldown::Held, recover::Renewer, within::*};
 pub use crate::platform::{sleep, sleep_blocking, sleep_by, timer};
 pub use crate::protocol::{
-    Admission, Call, Failure, Interrupts, Level, Next, Pause, Seen, Shared, Site, Unscoped, Uses, uses,
+    Admission, Call, Failure, Interrupts, Level, Next, Pause, ProbeScope, Seen, Shared, Site, Unscoped, Uses,
+    uses,
 };
 pub use crate::requirements::*;
 #[cfg(feature = "tower")]
@@ -48,6 +49,7 @@ pub type Hint = Option<Duration>;
 pub type Status = Option<u16>;
 
 /// A duration from a literal.
+#[inline]
 pub const fn duration(seconds: u64, nanos: u32) -> Duration {
     Duration::new(seconds, nanos)
 }

@@ -26,7 +26,8 @@ impl Loop<'_> {
             admit = code!(if !__retry::Recovery::has_succeeded(&__retry_recoveries) { #admit });
         }
         code! {
-            let __retry_scope = if __retry::Recovery::due(&__retry_recoveries).is_some() {
+            let __retry_due = __retry::Recovery::due(&__retry_recoveries);
+            let __retry_scope = if let __retry::Some(_) = __retry_due {
                 __retry::Shared::begin_recovery(#shared)
             } else {
                 #admit

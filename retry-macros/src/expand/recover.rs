@@ -34,7 +34,7 @@ impl Loop<'_> {
                 (if index == last { code!(_) } else { code!(#index) }, self.recovery(recovery));
             code!(__retry::Some(#index) => #recovery,)
         });
-        code!(match __retry::Recovery::due(&__retry_recoveries) {
+        code!(match __retry_due {
             __retry::None => #attempt,
             #(#arms)*
         })

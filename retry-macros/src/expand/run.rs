@@ -124,7 +124,11 @@ impl Loop<'_> {
     /// The body as a future, or as a call if it is blocking, inside the wrapper if an option needs that.
     fn watched_body(&self) -> TokenStream {
         let body = &self.attempt.body;
-        let scope = if self.has_scope() { code!(__retry_scope) } else { code!(__retry::Unscoped) };
+        let scope = match (self.has_scope(), self.options.no_inner_retries || self.watches_effects()) {
+            (true, true) => code!(__retry_scope),
+            (true, false) => code!(__retry::ProbeScope::of(__retry_scope)),
+            (false, _) => code!(__retry::Unscoped),
+        };
         match (self.is_watched(), self.options.blocking) {
             (true, _) => self.watch(&scope, body),
             (false, true) => code!(__retry::once(#body)),

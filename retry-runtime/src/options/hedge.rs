@@ -49,8 +49,9 @@ impl<M: Memory> Call<M> {
         mut hedge: Hedge<'a, C, Start, Judge>,
     ) -> Hedged<'a, M, C, D::IntoFuture, F, Start, Judge> {
         Hedged {
+            delay: timer(delay).into_future(),
             // A run-time value of zero would double every call, and so starts no hedge.
-            delay: if delay.is_zero() { None } else { Some(timer(delay).into_future()) },
+            may_hedge: !delay.is_zero(),
             first: Some((hedge.start)(self.attempt(site))),
             second: None,
             earlier: (None, false),
@@ -70,7 +71,8 @@ pin_project_lite::pin_project! {
         shared: Shared<'a>,
         hedge: Hedge<'a, C, Start, Judge>,
         #[pin]
-        delay: Option<D>,
+        delay: D,
+        may_hedge: bool,
         #[pin]
         first: Option<F>,
         #[pin]
@@ -94,8 +96,8 @@ where
     fn poll(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
         let mut this = self.project();
         for is_hedge in [false, true] {
-            if is_hedge && this.delay.as_mut().as_pin_mut().is_some_and(|delay| delay.poll(cx).is_ready()) {
-                this.delay.set(None);
+            if is_hedge && *this.may_hedge && this.delay.as_mut().poll(cx).is_ready() {
+                *this.may_hedge = false;
                 if this.hedge.cancel.poll(cx).is_pending() {
                     this.second.set(this.call.begin_hedge(this.site, this.shared).map(&mut this.hedge.start));
                 }

@@ -57,23 +57,36 @@ pub(crate) fn set_effects(total: u64) {
 /// Runs `work` with these flags and this pass, beside those that hold already.
 #[inline(always)]
 pub(crate) fn enter<T>(flags: u8, pass: Option<NonZeroUsize>, work: impl FnOnce() -> T) -> T {
-    /// A guard, so that a panic leaves too. It has the flags to go back to, and whether there is a pass.
-    struct Leave(u8, bool);
+    /// A guard, so that a panic leaves too. It has the flags to go back to.
+    struct Leave(u8);
 
     impl Drop for Leave {
         #[inline(always)]
         fn drop(&mut self) {
             FLAGS.set(self.0);
-            if self.1 {
-                edit_passes(|passes| _ = passes.pop());
-            }
         }
     }
 
-    if let Some(pass) = pass {
-        edit_passes(move |passes| passes.push(pass.get()));
+    let _leave = Leave(FLAGS.replace(FLAGS.get() | flags));
+    with_pass(pass, work)
+}
+
+/// Runs `work` with this pass alone added.
+#[inline(always)]
+pub(crate) fn with_pass<T>(pass: Option<NonZeroUsize>, work: impl FnOnce() -> T) -> T {
+    struct Return;
+
+    impl Drop for Return {
+        #[inline(always)]
+        fn drop(&mut self) {
+            edit_passes(|passes| _ = passes.pop());
+        }
     }
-    let _leave = Leave(FLAGS.replace(FLAGS.get() | flags), pass.is_some());
+
+    let _return = pass.map(|pass| {
+        edit_passes(move |passes| passes.push(pass.get()));
+        Return
+    });
     work()
 }
 

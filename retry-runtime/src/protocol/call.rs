@@ -15,17 +15,17 @@ use crate::platform::scope;
 use crate::{GiveUpInfo, Refused, RetryInfo};
 
 /// A retry has been paid for, and has not begun.
-pub(super) const IS_PAID: u8 = 1;
+pub(super) const IS_PAID: u8 = 2;
 /// An attempt may have had an effect.
-const MAY_HAVE_HAD_EFFECT: u8 = 2;
+const MAY_HAVE_HAD_EFFECT: u8 = 1;
 
 /// One call. `Call<()>` is two bytes. One that has cases, or looks at time or at its last wait, needs a `History`.
 #[derive(Debug)]
 pub struct Call<M = ()> {
-    /// The attempts that have failed.
-    pub(crate) failed: u8,
     /// They share a byte, so that one instruction starts a call.
     pub(super) flags: u8,
+    /// The attempts that have failed.
+    pub(crate) failed: u8,
     pub(super) memory: M,
 }
 
@@ -42,14 +42,14 @@ pub enum Admission {
 
 impl Call {
     /// A call that only counts.
-    pub const COUNTED: Self = Self { failed: 0, flags: 0, memory: () };
+    pub const COUNTED: Self = Self { flags: 0, failed: 0, memory: () };
 }
 
 impl Call<History> {
     /// A call that starts now.
     #[inline]
     pub fn timed(site: &Site) -> Self {
-        Self { failed: 0, flags: 0, memory: History::new(site, Duration::ZERO) }
+        Self { flags: 0, failed: 0, memory: History::new(site, Duration::ZERO) }
     }
 }
 

@@ -30,8 +30,23 @@ impl Scope {
 #[derive(Clone, Copy, Debug)]
 pub struct Unscoped;
 
-/// A [`Scope`] or [`Unscoped`].
+/// In place of a [`Scope`], where a breaker is the only option that needs the wrapper.
+#[derive(Clone, Copy, Debug)]
+pub struct ProbeScope(Option<NonZeroUsize>);
+
+impl ProbeScope {
+    /// Keeps only the probe of `scope`.
+    #[inline(always)]
+    pub fn of(scope: Scope) -> Self {
+        Self(scope.pass)
+    }
+}
+
+/// A [`Scope`], or what stands in its place.
 pub trait Enter: Copy {
+    /// Whether an option depends on the effects of the calls inside.
+    const WATCHES_EFFECTS: bool = true;
+
     /// Runs `work` inside it.
     fn enter<T>(self, work: impl FnOnce() -> T) -> T;
 }
@@ -40,6 +55,15 @@ impl Enter for Scope {
     #[inline(always)]
     fn enter<T>(self, work: impl FnOnce() -> T) -> T {
         scope::enter(self.flags, self.pass, work)
+    }
+}
+
+impl Enter for ProbeScope {
+    const WATCHES_EFFECTS: bool = false;
+
+    #[inline(always)]
+    fn enter<T>(self, work: impl FnOnce() -> T) -> T {
+        scope::with_pass(self.0, work)
     }
 }
 
@@ -87,6 +111,9 @@ impl<S: Enter, F: Future> Future for Scoped<S, F> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
+        if !S::WATCHES_EFFECTS {
+            return this.scope.enter(|| this.attempt.poll(cx)).map(|output| (output, Seen::NOTHING));
+        }
         let (poll, inner) = this.inner.watch(|| this.scope.enter(|| this.attempt.poll(cx)));
         match poll {
             Poll::Ready(output) => Poll::Ready((output, Seen { inner: inner.total(), ..Seen::NOTHING })),

@@ -15,6 +15,8 @@ pub(super) struct RequestCall {
     sharing: Sharing,
     /// The effects of the calls inside the running attempt, so far.
     inner: Effects,
+    /// Only a request that is not idempotent depends on those.
+    is_write: bool,
 }
 
 #[derive(Default)]
@@ -37,8 +39,13 @@ impl Sharing {
 
 impl RequestCall {
     #[inline(always)]
-    pub(super) fn start(settings: &Settings) -> Self {
-        Self { call: Call::timed(&settings.site), sharing: Sharing::default(), inner: Effects::NONE }
+    pub(super) fn start(settings: &Settings, is_write: bool) -> Self {
+        Self {
+            call: Call::timed(&settings.site),
+            sharing: Sharing::default(),
+            inner: Effects::NONE,
+            is_write,
+        }
     }
 
     #[inline]
@@ -57,6 +64,15 @@ impl RequestCall {
     /// Runs a part of that attempt.
     #[inline(always)]
     pub(super) fn inside<T>(&mut self, settings: &Settings, work: impl FnOnce() -> T) -> T {
+        if self.is_write || self.sharing.ticket.probe().is_some() {
+            self.scoped(settings, work)
+        } else {
+            work()
+        }
+    }
+
+    #[inline(never)]
+    fn scoped<T>(&mut self, settings: &Settings, work: impl FnOnce() -> T) -> T {
         let (output, seen) = Seen::run(Scope::of_attempt(&settings.site, self.sharing.ticket.probe()), work);
         self.inner = self.inner.plus(seen.inner);
         output
@@ -67,6 +83,7 @@ impl RequestCall {
         self.call.refused(stop)
     }
 
+    #[inline]
     pub(super) fn on_success(&mut self, settings: &Settings) {
         self.call.on_success(&settings.site, self.sharing.lend(settings));
     }

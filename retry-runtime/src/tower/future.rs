@@ -42,8 +42,9 @@ struct Progress {
 }
 
 impl Progress {
-    fn start(settings: &Settings) -> Self {
-        Self { call: RequestCall::start(settings), sleep: None }
+    #[inline]
+    fn start(settings: &Settings, is_write: bool) -> Self {
+        Self { call: RequestCall::start(settings, is_write), sleep: None }
     }
 
     fn wait(&mut self, wait: Duration) {
@@ -84,7 +85,8 @@ where
     /// The same where the settings [look at a first try](Settings::watches_first_try).
     #[inline(always)]
     pub(super) fn start_watched(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
-        let mut progress = Progress::start(&layer.settings);
+        let is_write = !layer.settings.is_idempotent(M::repeat(&request));
+        let mut progress = Progress::start(&layer.settings, is_write);
         if R::ERROR.is_none() || progress.admits_at_once(&layer.settings) {
             let copy = layer.messages.copy(&request);
             let attempt = Some(progress.call.begin(&layer.settings, || ready.call(request)));
@@ -105,7 +107,7 @@ where
         let mut this = self.project();
         let (settings, repeat) =
             (&this.layer.settings, this.request.as_ref().map_or(Repeat::Never, M::repeat));
-        let progress = this.progress.get_or_insert_with(|| Progress::start(settings));
+        let progress = this.progress.get_or_insert_with(|| Progress::start(settings, false));
         let wait = match result.as_ref().map(M::failure) {
             Ok(head) => head.and_then(|head| {
                 progress.call.on_failure(settings, repeat, settings.judge(head), ErrorText::Display(&head))
@@ -127,7 +129,7 @@ where
     fn poll_next_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         let mut this = self.project();
         let settings = &this.layer.settings;
-        let progress = this.progress.get_or_insert_with(|| Progress::start(settings));
+        let progress = this.progress.get_or_insert_with(|| Progress::start(settings, false));
         let (stop, error) = loop {
             if let Some(sleep) = &mut progress.sleep {
                 ready!(sleep.as_mut().poll(cx));

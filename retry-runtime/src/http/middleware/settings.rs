@@ -58,12 +58,18 @@ impl Settings {
             || self.cooldown.is_some()
     }
 
+    /// Whether a request that allows this counts as idempotent.
+    #[inline]
+    pub(crate) fn is_idempotent(&self, repeat: Repeat) -> bool {
+        self.idempotent.unwrap_or(repeat == Repeat::Freely)
+    }
+
     /// The site of a request that allows this.
     pub(crate) fn site_for(&self, repeat: Repeat) -> Site {
         let mut site = self.site;
         match repeat {
             Repeat::Never => site.plan.max_attempts = 1,
-            _ => site.idempotent = self.idempotent.unwrap_or(repeat == Repeat::Freely),
+            _ => site.idempotent = self.is_idempotent(repeat),
         }
         site
     }

@@ -34,3 +34,7 @@ pub(crate) fn set_effects(total: u64) {
 pub(crate) fn enter<T>(_flags: u8, _pass: Option<NonZeroUsize>, work: impl FnOnce() -> T) -> T {
     work()
 }
+
+pub(crate) fn with_pass<T>(_pass: Option<NonZeroUsize>, work: impl FnOnce() -> T) -> T {
+    work()
+}
