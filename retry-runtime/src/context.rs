@@ -59,7 +59,7 @@ impl Context {
     ///
     /// It also restarts `attempt_timeout`, which so limits the time with no progress. The deadline stays. Call it only
     /// for progress that cannot go on for ever, such as bytes of a file. Bytes that are fetched again from the start
-    /// are none.
+    /// are none. Progress is an effect, so with `idempotent = false` no attempt follows it.
     pub fn progress(&self) {
         self.progressed.store(true, Relaxed);
         self.freshly_progressed.store(true, Relaxed);
@@ -69,7 +69,7 @@ impl Context {
     ///
     /// Whatever ends the attempt then ends the call, be it an error that would be retried or a timeout. The reason is
     /// [`GiveUp::Permanent`](crate::GiveUp::Permanent), so no `fallback` runs. With `hedge`, the other attempt is
-    /// dropped.
+    /// dropped. A retrying call further out sees only the error, so return one that it does not retry.
     pub fn stop_retrying(&self) {
         self.is_stopped.store(true, Relaxed);
     }
@@ -137,6 +137,11 @@ impl Context {
     #[inline]
     pub(crate) fn is_stopped(&self) -> bool {
         self.is_stopped.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn has_progressed(&self) -> bool {
+        self.progressed.load(Relaxed)
     }
 
     #[inline]

@@ -106,7 +106,7 @@ impl ResultOrWorkResult for WorkResult {
     fn from_error(error: Self, GiveUpInfo { attempt, reason, .. }: GiveUpInfo) -> Self {
         let why = match (&error, reason) {
             (Self::Success | Self::Failure(_), _) => return error,
-            (Self::Retry, GiveUp::Permanent) => "the function's `when` or `on` refused a retry".to_owned(),
+            (Self::Retry, GiveUp::Permanent) => "`when`, `on` or `stop_retrying` refused a retry".to_owned(),
             (Self::Retry, _) => reason.to_string(),
         };
         Self::Failure(format!(

@@ -100,9 +100,11 @@ pub(crate) fn check_drops(parameters: &[Parameter], options: &Options, work: &Wo
             used.field_given_away || treatment(parameter, &used, options, work) == Treatment::Clone;
         let Some(call) = used.dropped.filter(|_| is_owned && is_cloned && !is_named) else { continue };
         let advice = match parameter.is_receiver() {
-            true => "drop it outside this function, or keep it in an `Option` and `take` it".into(),
+            true => {
+                "drop it outside this function, or take `&mut self` and `take` it from an `Option`".into()
+            }
             false => format!(
-                "make the value inside the body, or write `clone({})` if that does no harm",
+                "make the value inside the body, take it from a `&mut Option`, or write `clone({})` if it is `Clone` and that does no harm",
                 parameter.name
             ),
         };

@@ -61,6 +61,15 @@ fn root(place: &Expr) -> Option<(&Ident, bool)> {
     }
 }
 
+/// The variables that a value is moved out of: `x`, `x.field`, `x.take()`, or a tuple of these.
+fn owners(value: &Expr) -> Vec<&Ident> {
+    match value {
+        Expr::Tuple(tuple) => tuple.elems.iter().flat_map(owners).collect(),
+        Expr::MethodCall(call) if call.method == "take" && call.args.is_empty() => owners(&call.receiver),
+        place => root(place).map(|(name, _)| name).into_iter().collect(),
+    }
+}
+
 impl<'a> Uses<'a> {
     fn note(&mut self, name: &str, change: impl Fn(&mut Use)) {
         if self.shadows.iter().all(|shadow| shadow != name) {
@@ -143,7 +152,7 @@ impl<'a> Uses<'a> {
 
     fn call(&mut self, call: &mut ExprCall) {
         let is_drop = matches!(&*call.func, Expr::Path(it) if it.path.segments.last().is_some_and(|it| it.ident == "drop"));
-        if let Some((name, _)) = call.args.first().filter(|_| is_drop && call.args.len() == 1).and_then(root)
+        for name in call.args.first().filter(|_| is_drop && call.args.len() == 1).into_iter().flat_map(owners)
         {
             self.note(&name.to_string(), |used| _ = used.dropped.get_or_insert(call.to_token_stream()));
         }

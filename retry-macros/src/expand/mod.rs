@@ -107,15 +107,13 @@ impl Loop<'_> {
                     #store_error
                     let __retry_next = {
                         let __retry_failure = #failure;
-                        __retry_call.on_failure(#site, #shared_for_failure, &__retry_failure, #text)
+                        __retry_call.on_failure(#site, #shared_for_failure, &__retry_failure, &#text)
                     };
+                    #wait_for_renewal
                     let __retry_wait = match __retry_next {
                         __retry::Next::Wait(__retry_wait) => __retry_wait,
                         __retry::Next::Stop(__retry_stop) => break 'call (__retry_last, __retry_stop),
-                        __retry::Next::Recover => {
-                            #wait_for_renewal
-                            continue 'call;
-                        }
+                        __retry::Next::Recover => continue 'call,
                     };
                     #store_wait
                     #on_retry
@@ -124,7 +122,7 @@ impl Loop<'_> {
                 #wait
             };
             #store_stop
-            let __retry_ending = __retry_call.finish(#site, #shared, __retry_stop, #text);
+            let __retry_ending = __retry_call.finish(#site, #shared, __retry_stop, &#text);
             #on_give_up
             #result
         }

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 use super::run::Timed;
-use super::{Loop, or_stop};
+use super::{Loop, site};
 use crate::parse::Recovery;
 
 impl Loop<'_> {
@@ -58,14 +58,28 @@ impl Loop<'_> {
         self.limited(Timed::Recovery, self.watch(&code!(__retry_scope), &work), &ended)
     }
 
-    /// Waits while another call runs the recovery that has become due.
+    /// Waits while another call runs the recovery that has become due, and shares its failure.
     pub(super) fn wait_for_renewal(&self) -> Option<TokenStream> {
         let (site, shared) = (&self.site, self.has_renewals().then(|| self.shared())?);
-        if self.options.blocking {
-            return Some(or_stop(&code!(__retry_call.block_for_renewal(#site, #shared))));
-        }
-        let (cancel, timer) = (self.cancel_alone(), self.timer());
-        let waited = self.store_guard(code!(__retry_call.wait_for_renewal(#site, #shared, #cancel, #timer)));
-        Some(or_stop(&waited))
+        let waited = if self.options.blocking {
+            code!(__retry_call.block_for_renewal(#site, #shared))
+        } else {
+            let (cancel, timer) = (self.cancel_alone(), self.timer());
+            let limit = self.options.attempt_timeout.as_ref().map(site::amount);
+            let limit = limit.map_or(code!(None), |time| code!(Some(#time)));
+            self.store_guard(
+                code!(__retry_call.wait_for_renewal(#site, #shared, #cancel, (__retry::#limit, #timer))),
+            )
+        };
+        let (shared, text) = (self.shared_for_failure(), self.text());
+        Some(code! {
+            let mut __retry_next = __retry_next;
+            if let __retry::Next::Recover = __retry_next {
+                let __retry_failure = #waited;
+                if let __retry::Some(__retry_failure) = __retry_failure {
+                    __retry_next = __retry_call.on_failure(#site, #shared, &__retry_failure, &#text);
+                }
+            }
+        })
     }
 }

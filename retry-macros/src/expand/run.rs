@@ -108,13 +108,22 @@ impl Loop<'_> {
         let output = awaited(code!(__retry::timeout(__retry_limit, #timer, #restart, #work)));
         let error =
             code!(@self.options.span(Key::AttemptTimeout) => __retry::FromTimedOut::timed_out(__retry_limit));
-        code!({
+        let run = code!({
             #limit
             match #output {
                 __retry::Ok(__retry_ended) => #ended,
                 __retry::Err(__retry_limit) => (__retry::Err(#error), __retry::Seen::timed_out(__retry_limit)),
             }
-        })
+        });
+        match timed {
+            Timed::Attempt(attempt, _) if self.options.not_idempotent => {
+                code!(match (#limits).refuse(&#attempt) {
+                    __retry::Some(__retry_limit) => (__retry::Err(#error), __retry::Seen::not_begun(__retry_limit)),
+                    __retry::None => #run,
+                })
+            }
+            _ => run,
+        }
     }
 
     fn is_watched(&self) -> bool {

@@ -119,7 +119,12 @@ impl Value<'_> {
     }
 
     pub(super) fn pointer(&self) -> syn::Result<Pointer> {
-        Ok(Pointer { code: self.object()?, is_place: is_place(&self.parse("an expression")?) })
+        let expression = self.parse("an expression")?;
+        if holds_lock(&expression, false) {
+            let message = "this would hold the lock for the whole call, waits included; keep an `Arc` behind the lock, and clone that";
+            return Err(syn::Error::new_spanned(expression, message));
+        }
+        Ok(Pointer { code: self.object()?, is_place: is_place(&expression) })
     }
 
     pub(super) fn cancel(&self) -> syn::Result<Cancel> {
@@ -283,6 +288,26 @@ fn is_place(expression: &Expr) -> bool {
         | Expr::Unary(syn::ExprUnary { expr, .. })
         | Expr::Field(syn::ExprField { base: expr, .. })
         | Expr::Index(syn::ExprIndex { expr, .. }) => is_place(expr),
+        _ => false,
+    }
+}
+
+/// Whether it names a part of what looks like a lock's guard. A variable that keeps it would keep the guard.
+fn holds_lock(expression: &Expr, is_part: bool) -> bool {
+    match expression {
+        Expr::Reference(syn::ExprReference { expr, .. })
+        | Expr::Paren(syn::ExprParen { expr, .. })
+        | Expr::Group(syn::ExprGroup { expr, .. })
+        | Expr::Try(syn::ExprTry { expr, .. })
+        | Expr::Await(syn::ExprAwait { base: expr, .. }) => holds_lock(expr, is_part),
+        Expr::Unary(syn::ExprUnary { expr, .. })
+        | Expr::Field(syn::ExprField { base: expr, .. })
+        | Expr::Index(syn::ExprIndex { expr, .. }) => holds_lock(expr, true),
+        Expr::MethodCall(call) => match call.method.to_string().trim_start_matches("blocking_") {
+            "unwrap" | "expect" | "unwrap_or_else" => holds_lock(&call.receiver, is_part),
+            "lock" | "read" | "write" | "borrow" | "borrow_mut" => is_part && call.args.is_empty(),
+            _ => false,
+        },
         _ => false,
     }
 }

@@ -25,7 +25,13 @@ impl TimeLimits {
         self.until(&attempt.deadline)
     }
 
-    /// The same for a recovery, which has the whole time whatever the deadline. If it were dropped half-way, the
+    /// The error for a write that has no time left. It is not begun, since dropping it at once would leave it in doubt.
+    #[inline]
+    pub fn refuse(self, attempt: &Attempt<'_>) -> Option<TimedOut> {
+        (!attempt.site.idempotent).then(|| self.for_attempt(attempt)).filter(|limit| limit.after().is_zero())
+    }
+
+    /// The time for a recovery, which has the whole time whatever the deadline. If it were dropped half-way, the
     /// server might have replaced a token that the client then never learns.
     #[inline]
     pub fn for_recovery(self) -> TimedOut {

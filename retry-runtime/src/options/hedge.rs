@@ -5,7 +5,7 @@ use core::task::{Context as TaskContext, Poll};
 use core::time::Duration;
 
 use crate::Context;
-use crate::protocol::{Attempt, Call, Failure, Interrupts, Memory, Seen, Shared, Site};
+use crate::protocol::{Attempt, Beside, Call, Failure, Interrupts, Memory, Seen, Shared, Site};
 
 /// What a second attempt needs.
 pub struct Hedge<'a, C, Start, Judge> {
@@ -54,7 +54,7 @@ impl<M: Memory> Call<M> {
             may_hedge: !delay.is_zero(),
             first: Some((hedge.start)(self.attempt(site))),
             second: None,
-            earlier: (None, false),
+            beside: None,
             call: self,
             site,
             shared,
@@ -77,8 +77,7 @@ pin_project_lite::pin_project! {
         first: Option<F>,
         #[pin]
         second: Option<F>,
-        // The hint of the attempt that has failed first, and whether its rule's count has run out.
-        earlier: (Option<Duration>, bool),
+        beside: Option<Beside>,
     }
 }
 
@@ -93,9 +92,10 @@ where
 {
     type Output = (T, Seen);
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
         let mut this = self.project();
-        for is_hedge in [false, true] {
+        for is_hedge in (0..2).map(|turn| turn == 1) {
             if is_hedge && *this.may_hedge && this.delay.as_mut().poll(cx).is_ready() {
                 *this.may_hedge = false;
                 if this.hedge.cancel.poll(cx).is_pending() {
@@ -119,16 +119,15 @@ where
             }
             if other.is_some() {
                 let failure = (this.hedge.judge)(&outcome, seen);
-                if let Some(earlier) =
+                if let Some(beside) =
                     failure.and_then(|it| this.call.on_hedged_failure(this.site, this.shared, &it))
                 {
-                    *this.earlier = earlier;
+                    *this.beside = Some(beside);
                     continue;
                 }
                 this.call.note_effect();
             }
-            let (earlier_hint, is_last) = *this.earlier;
-            return Poll::Ready((outcome, Seen { earlier_hint, is_last, ..seen }));
+            return Poll::Ready((outcome, Seen { beside: this.beside.unwrap_or(Beside::NOTHING), ..seen }));
         }
         Poll::Pending
     }

@@ -10,8 +10,9 @@ use crate::platform::{Moment, scope};
 ///
 /// They start no wait that would end past it, and their `attempt_timeout` and
 /// [`remaining`](crate::Context::remaining) end with it. Each still makes its first attempt, and returns its real
-/// error. Of several deadlines the earliest holds. It does not cross `spawn`, and does not itself interrupt
-/// `future`.
+/// error, unless that is a write whose `attempt_timeout` is left no time. Of several deadlines the earliest holds,
+/// but one inside a `recover`'s `with` replaces those outside. It does not cross `spawn`, and does not itself
+/// interrupt `future`.
 ///
 /// ```
 /// use retry_runtime::{retry, within};

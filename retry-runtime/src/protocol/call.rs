@@ -69,8 +69,14 @@ impl<M: Memory> Call<M> {
 
     /// An attempt begins. Answers with what the calls inside it inherit.
     #[inline(always)]
-    pub fn begin(&mut self, site: &Site, mut shared: Shared<'_>) -> Scope {
-        Effects::count_attempt();
+    pub fn begin(&mut self, site: &Site, shared: Shared<'_>) -> Scope {
+        Effects::mark(self).count();
+        self.begin_unmarked(site, shared)
+    }
+
+    /// The same for a call that may move to another task while its attempt runs, and so counts that itself.
+    #[inline(always)]
+    pub(crate) fn begin_unmarked(&mut self, site: &Site, mut shared: Shared<'_>) -> Scope {
         // A healthy first attempt has no count to restart, unless it is that of its recoveries.
         let may_restart = (site.plan.reset_after.is_some() || site.cases.is_some())
             && (self.failed > 0 || shared.recoveries.is_some());
@@ -100,11 +106,13 @@ impl<M: Memory> Call<M> {
 
     /// The call ends without success.
     #[inline(always)]
-    pub fn finish(&self, site: &Site, shared: Shared<'_>, stop: Stop, error: ErrorText<'_>) -> Ending {
+    pub fn finish(&self, site: &Site, mut shared: Shared<'_>, stop: Stop, error: &ErrorText<'_>) -> Ending {
         if self.flags & IS_PAID != 0 {
             shared.refund();
         }
-        report::gave_up(site, self.failed.into(), &stop, &error);
+        // The hooks may take their time, and other calls must not wait for that.
+        shared.end_renewal(None);
+        report::gave_up(site, self.failed.into(), &stop, error);
         #[cfg(feature = "control")]
         if let Some(control) = shared.control {
             control.end(Err(stop.reason));
@@ -139,11 +147,12 @@ impl<M: Memory> Call<M> {
         };
         let mut failure = Failure::error(reader.read(&error), seen);
         failure.offer_to_main_rule(|reading| is_match(&error, on, reading, site.name));
-        match self.on_failure(site, shared, &failure, text(&error)) {
+        let text = text(&error);
+        match self.on_failure(site, shared, &failure, &text) {
             Next::Wait(wait) => ControlFlow::Continue(wait),
             Next::Stop(stop) => {
                 // No retry has been paid for, and a function with a `control` is not one of these.
-                let ending = self.finish(site, Shared::none(), stop, text(&error));
+                let ending = self.finish(site, Shared::none(), stop, &text);
                 ControlFlow::Break((outcome.from_error)(error, ending.info))
             }
             Next::Recover => unreachable!("the failure was offered to no recovery"),

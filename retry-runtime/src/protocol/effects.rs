@@ -1,14 +1,17 @@
 //! How a call learns whether the calls inside its attempt may have had an effect.
 //!
-//! Every attempt adds one to its thread's total when it begins, and takes that back if it fails with no effect. So
-//! an attempt that succeeds, or is dropped, stays counted. A call that needs to know adds up how the total changes
+//! Every attempt adds its mark to its thread's total when it begins, and takes that back if it fails with no effect.
+//! So an attempt that succeeds, or is dropped, stays counted. A call that needs to know adds up how the total changes
 //! while its own attempt is polled. The calls in between need to do nothing.
+//!
+//! The mark is the address of the call's state. If it were one, the refusal of a shared future that began elsewhere
+//! would cancel out a write. As it is, such a refusal counts as an effect, which is safe.
 
 use crate::platform::scope;
 
-/// A number of attempts that may have had an effect.
+/// A sum of the marks of attempts that may have had an effect.
 ///
-/// The high half counts those that the peer answered with a refusal, and the low half all others.
+/// The top 16 bits count those that the peer is known to have refused.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Effects(u64);
 
@@ -16,7 +19,7 @@ impl Effects {
     /// No attempt.
     pub(crate) const NONE: Self = Self(0);
     pub(crate) const ONE_UNKNOWN: Self = Self(1);
-    pub(crate) const ONE_ANSWERED: Self = Self(1 << 32);
+    pub(crate) const ONE_ANSWERED: Self = Self(1 << 48);
 
     #[inline(always)]
     pub(crate) fn any(self) -> bool {
@@ -31,13 +34,20 @@ impl Effects {
     /// Leaves out the attempts that were answered, for which a user has vouched.
     #[inline(always)]
     pub(crate) fn without_answered(self) -> Self {
-        Self(self.0 as i32 as u64)
+        Self(self.0 % Self::ONE_ANSWERED.0)
     }
 
-    /// Counts an attempt that begins.
+    /// The mark of the attempts of `call`, which must not move while one runs.
     #[inline(always)]
-    pub(crate) fn count_attempt() {
-        scope::set_effects(scope::effects().wrapping_add(Self::ONE_UNKNOWN.0));
+    pub(crate) fn mark<T>(call: &T) -> Self {
+        // A call has at least two bytes. Halving also saves an instruction, since the sum is then made in place.
+        Self(core::ptr::from_ref(call).addr() as u64 / 2)
+    }
+
+    /// Adds these to the thread's total.
+    #[inline(always)]
+    pub(crate) fn count(self) {
+        scope::set_effects(scope::effects().wrapping_add(self.0));
     }
 
     /// An attempt has failed. It was `counted` as this, and is now known to be `actual`.

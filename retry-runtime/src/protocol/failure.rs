@@ -15,21 +15,45 @@ pub struct Seen {
     pub(crate) timeout: Option<Signs>,
     /// It was a stream's connection, and gave an item.
     pub(crate) has_items: bool,
-    /// The hint of an attempt that ran beside it, and failed first.
-    pub(crate) earlier_hint: Option<Duration>,
-    /// That attempt's failure was the last that its rule allows.
+    /// Its time had run out before it began, so nothing was sent.
+    pub(crate) was_not_begun: bool,
+    pub(crate) beside: Beside,
+}
+
+/// What is left of an attempt that ran beside this one, and failed first.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Beside {
+    pub(crate) rule: Option<Rule>,
+    pub(crate) hint: Option<Duration>,
+    pub(crate) is_forbidden: bool,
+    /// Its failure was the last that its rule allows.
     pub(crate) is_last: bool,
+}
+
+impl Beside {
+    pub(crate) const NOTHING: Self = Self { rule: None, hint: None, is_forbidden: false, is_last: false };
 }
 
 impl Seen {
     /// For an attempt that no option watches.
-    pub const NOTHING: Self =
-        Self { inner: Effects::NONE, timeout: None, has_items: false, earlier_hint: None, is_last: false };
+    pub const NOTHING: Self = Self {
+        inner: Effects::NONE,
+        timeout: None,
+        has_items: false,
+        was_not_begun: false,
+        beside: Beside::NOTHING,
+    };
 
     /// For an attempt that `attempt_timeout` has dropped.
     #[inline]
     pub fn timed_out(timed_out: TimedOut) -> Self {
         Self { timeout: Some(timed_out.__retry_signs()), ..Self::NOTHING }
+    }
+
+    /// For an attempt that had no time, and was not begun.
+    #[inline]
+    pub fn not_begun(timed_out: TimedOut) -> Self {
+        Self { was_not_begun: true, ..Self::timed_out(timed_out) }
     }
 }
 
@@ -61,7 +85,11 @@ impl Failure {
     #[inline(always)]
     pub fn error(reading: Reading, seen: Seen) -> Self {
         // The user's error type may have lost what a timeout says of itself.
-        let reading = seen.timeout.map_or(reading, |signs| Reading { signs, ..Reading::default() });
+        let reading = seen.timeout.map_or(reading, |signs| Reading {
+            signs,
+            hint: None,
+            no_effect: seen.was_not_begun,
+        });
         Self { reading, is_value: false, seen, rule: None, recoveries: 0, users_hint: None }
     }
 
@@ -73,6 +101,17 @@ impl Failure {
             rule: Some(Rule::Main),
             users_hint: hint,
             ..Self::error(Reading::default(), seen)
+        }
+    }
+
+    /// The recovery that another call ran for this one has failed, or takes too long. That call tells what is shared.
+    #[cfg(not(target_os = "none"))]
+    pub(crate) fn of_renewal(is_retried: bool, hint: Option<Duration>) -> Self {
+        let reading = Reading { signs: Signs::of_kind(Kind::Ours), hint: None, no_effect: true };
+        Self {
+            rule: is_retried.then_some(Rule::Main),
+            users_hint: hint,
+            ..Self::error(reading, Seen::NOTHING)
         }
     }
 
@@ -113,9 +152,9 @@ impl Failure {
         matches(if self.seen.timeout.is_some() { &mut ignored } else { &mut self.reading })
     }
 
-    /// The same failure, had it been offered to no `recover`.
-    pub(super) fn without_recoveries(&self) -> Self {
-        Self { recoveries: 0, ..*self }
+    /// The same failure as that of a recovery. No `recover` takes it, and the calls inside are no part of the work.
+    pub(super) fn of_recovery(&self) -> Self {
+        Self { recoveries: 0, seen: Seen { inner: Effects::NONE, ..self.seen }, ..*self }
     }
 
     /// Works out what it means.
@@ -130,16 +169,22 @@ impl Failure {
             Some(Kind::Ours) => Kind::Ours,
             _ if hint.is_some() => Kind::Throttle,
             Some(kind) => kind,
-            None if signs.is_transient || self.rule.is_some() => Kind::Fault,
+            None if signs.is_transient || signs.is_timeout || self.rule.is_some() => Kind::Fault,
             None => Kind::Answer,
         };
-        let own = match kind {
+        // An item or progress shows that the request was served, whatever the error says of its last part.
+        let was_served =
+            self.seen.has_items || shared.context.is_some_and(|context| context.has_progressed());
+        let own = match signs.kind {
+            _ if was_served => Effects::ONE_UNKNOWN,
             _ if self.reading.no_effect => Effects::NONE,
-            Kind::Answer if !self.is_value => Effects::ONE_ANSWERED,
+            // An error that we do not know may be that of reading the reply to a write that has worked.
+            Some(Kind::Answer) => Effects::ONE_ANSWERED,
             _ => Effects::ONE_UNKNOWN,
         };
         // Nobody can vouch for a timeout, after which the work may still be going on.
-        let is_vouched_for = shared.vouches_for(self.recoveries) && !signs.is_timeout;
+        let is_vouched_for = shared.vouches_for(self.recoveries) && !signs.is_timeout && !was_served;
+        let beside = &self.seen.beside;
         Facts {
             kind,
             effects: if is_vouched_for {
@@ -148,9 +193,12 @@ impl Failure {
                 self.seen.inner.plus(own)
             },
             hint,
-            is_forbidden: signs.is_forbidden || shared.context.is_some_and(|context| context.is_stopped()),
+            is_forbidden: signs.is_forbidden
+                || beside.is_forbidden
+                || shared.context.is_some_and(|context| context.is_stopped()),
             is_conflict: signs.is_conflict,
-            rule: self.rule,
+            // A 409 may only mean that the server had the request twice, and then the other failure is the real one.
+            rule: if signs.is_conflict { self.rule.or(beside.rule) } else { self.rule },
         }
     }
 }

@@ -5,11 +5,12 @@ use core::time::Duration;
 use retry_policy::Plan;
 
 use super::call::IS_PAID;
-use super::failure::Rule;
+use super::failure::{Beside, Rule};
 use super::schedule::{self, Count, fits};
 use super::{Attempt, Call, Effects, Facts, Failure, Memory, Seen, Shared, Site, Stop, Uses, report};
 use crate::GiveUp;
 use crate::classify::{ErrorText, Kind};
+use crate::options::recover::Verdict;
 use crate::platform::{random, scope};
 
 /// What follows a failure.
@@ -31,9 +32,9 @@ impl<M: Memory> Call<M> {
         site: &Site,
         (mut shared, _): (Shared<'_>, Uses<USES>),
         failure: &Failure,
-        error: ErrorText<'_>,
+        error: &ErrorText<'_>,
     ) -> Next {
-        self.answer::<USES>(site, &mut shared.only::<USES>(), failure, &error)
+        self.answer::<USES>(site, &mut shared.only::<USES>(), failure, error)
     }
 
     /// It is compiled once for each set of options that a program has, and not in every function.
@@ -53,15 +54,18 @@ impl<M: Memory> Call<M> {
         }
         // The failure of a recovery is a failed attempt, but no recovery takes it, and it is not the work's effect.
         let is_recovery = shared.abandon_recovery();
-        let without_recoveries;
+        let of_recovery;
         let failure = if is_recovery {
-            without_recoveries = failure.without_recoveries();
-            &without_recoveries
+            of_recovery = failure.of_recovery();
+            &of_recovery
         } else {
             failure
         };
         let facts = failure.facts(shared);
-        if !is_recovery {
+        if is_recovery {
+            let is_retried = facts.rule.is_some() && !facts.is_forbidden;
+            shared.end_renewal(Some(Verdict::Failed { is_retried, hint: facts.hint }));
+        } else {
             self.note_effects(failure, &facts);
         }
         shared.record_failure(site, facts.kind);
@@ -76,8 +80,9 @@ impl<M: Memory> Call<M> {
                 self.repeat(site, shared, plan, failure, &facts, error)
             }
             Err(stop) => {
-                self.count_failure(plan, facts.rule);
-                Next::Stop(if is_recovery { Stop { reason: GiveUp::RecoveryFailed, ..stop } } else { stop })
+                let count = self.count_failure(plan, facts.rule);
+                let reason = if is_recovery { GiveUp::RecoveryFailed } else { stop.reason };
+                Next::Stop(Stop { reason, count: facts.rule.map(|_| count), ..stop })
             }
         };
         if !matches!(next, Next::Wait(_)) {
@@ -129,11 +134,11 @@ impl<M: Memory> Call<M> {
         facts: &Facts,
     ) -> Result<Duration, Stop> {
         // The attempt beside this one may have spent another rule's count, unless all have been restarted since.
-        let is_another_spent = seen.is_last && self.failed > 1;
+        let is_another_spent = seen.beside.is_last && self.failed > 1;
         if count.is_spent() || is_another_spent || u32::from(self.failed) >= Plan::MAX_ATTEMPTS {
             return Err(GiveUp::AttemptsExhausted.into());
         }
-        let hint = if seen.earlier_hint.is_some() { facts.hint.max(seen.earlier_hint) } else { facts.hint };
+        let hint = if seen.beside.hint.is_some() { facts.hint.max(seen.beside.hint) } else { facts.hint };
         let wait = self.choose_wait(site, plan, count, hint)?;
         self.share_throttle(site, shared, plan, facts, Some(wait));
         // All that follows ends the call, but says nothing against the work.
@@ -149,7 +154,7 @@ impl<M: Memory> Call<M> {
 
     #[inline(always)]
     fn note_effects(&mut self, failure: &Failure, facts: &Facts) {
-        Effects::correct(failure.seen.inner.plus(Effects::ONE_UNKNOWN), facts.effects);
+        Effects::correct(failure.seen.inner.plus(Effects::mark(self)), facts.effects);
         if facts.effects.any() {
             self.note_effect();
         }
@@ -183,20 +188,19 @@ impl<M: Memory> Call<M> {
         is_allowed.then(|| {
             // Until one of the two has failed, this counts for the main rule.
             self.failed += 1;
-            Effects::count_attempt();
+            Effects::mark(self).count();
             report::hedged(site, first.number + 1);
             first.hedge()
         })
     }
 
-    /// One of two attempts has failed. If the other may go on, answers with this failure's hint, and with whether
-    /// it was the last that its rule allows.
+    /// One of two attempts has failed. If the other may go on, answers with what it must know of this one.
     pub(crate) fn on_hedged_failure(
         &mut self,
         site: &Site,
         shared: &mut Shared<'_>,
         failure: &Failure,
-    ) -> Option<(Option<Duration>, bool)> {
+    ) -> Option<Beside> {
         let facts = failure.facts(shared);
         // A server that has the same request twice may refuse one with 409, while it serves the other.
         if !facts.is_conflict && (facts.rule.is_none() || facts.is_forbidden) {
@@ -209,7 +213,8 @@ impl<M: Memory> Call<M> {
         }
         let plan = schedule::plan_of_case(site, shared, facts.rule).unwrap_or(site.plan);
         self.share_throttle(site, shared, &plan, &facts, None);
-        Some((facts.hint, self.count(&plan, facts.rule).is_spent()))
+        let is_last = self.count(&plan, facts.rule).is_spent();
+        Some(Beside { rule: facts.rule, hint: facts.hint, is_forbidden: facts.is_forbidden, is_last })
     }
 }
 

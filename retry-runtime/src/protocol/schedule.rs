@@ -57,10 +57,8 @@ impl<M: Memory> Call<M> {
         let restarts = shared.context.is_some_and(|context| context.take_progress())
             || has_lasted == Some(true) && seen.timeout.is_none()
             || has_lasted != Some(false) && seen.has_items;
-        if restarts || seen.has_items {
-            shared.restart_recoveries();
-        }
         if restarts {
+            shared.restart_recoveries();
             self.failed = 0;
             if let Some(history) = self.memory.history_mut() {
                 (history.previous_wait, history.cases) = (Duration::ZERO.into(), [0; MAX_CASES]);

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::schedule::Count;
-use super::{Site, report};
+use super::{Effects, Site, report};
 use crate::{GiveUp, GiveUpInfo};
 
 /// Why no attempt follows.
@@ -61,6 +61,8 @@ impl Ending {
     #[inline]
     pub fn falls_back(self, site: &Site) -> bool {
         if self.allows_fallback {
+            // It may do the work in another way, which a call further out must not repeat.
+            Effects::ONE_UNKNOWN.count();
             report::fell_back(site, self.info.attempt);
         }
         self.allows_fallback

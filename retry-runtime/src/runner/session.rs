@@ -164,6 +164,9 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         {
             self.scope = scope;
         }
+        if let Some(refusal) = limiter.refuse(&self.call.attempt(site)) {
+            return refusal;
+        }
         // A closure may keep its context, so each attempt gets a new one.
         let first = sharing.context.as_ref().map(|earlier| Arc::new(earlier.fork(&self.call.attempt(site))));
         let second = first
@@ -212,18 +215,22 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
 
     /// The steps from a failure to what is due next: a recovery, or an attempt.
     async fn answer<V>(&mut self, miss: Miss<V, E>, failure: Failure) -> Result<(), Stopped<V, E>> {
-        let Options { site, sharing, cancel, text, on_retry, has_cancel, .. } = &mut self.options;
-        let shared = Shared { is_cancelled: Pin::new(&mut *cancel).has_finished(), ..sharing.lend() };
-        let next = self.call.on_failure(site, (shared, Uses::ANY), &failure, text_of(*text, &miss));
+        let mut next = self.on_failure(&miss, &failure);
+        if matches!(next, Next::Recover) && !self.options.sharing.renewers.is_empty() {
+            let Options { site, sharing, cancel, attempt_timeout, .. } = &mut self.options;
+            let (cancel, timer) = (Interrupts::new(Pin::new(cancel)), &self.timer);
+            let limit = (attempt_timeout.map(|(time, _)| time), |time| timer.after(time));
+            if let Some(failure) =
+                Box::pin(self.call.wait_for_renewal(site, sharing.lend(), cancel, limit)).await
+            {
+                next = self.on_failure(&miss, &failure);
+            }
+        }
+        let Options { site, on_retry, has_cancel, .. } = &mut self.options;
         let wait = match next {
             Next::Wait(wait) => wait,
             Next::Stop(stop) => return Err((miss, stop)),
-            Next::Recover if sharing.renewers.is_empty() => return Ok(()),
-            Next::Recover => {
-                let (cancel, timer) = (Interrupts::new(Pin::new(cancel)), &self.timer);
-                let turn = self.call.wait_for_renewal(site, sharing.lend(), cancel, |left| timer.after(left));
-                return Box::pin(turn).await.map_err(|stop| (miss, stop));
-            }
+            Next::Recover => return Ok(()),
         };
         if let Some(hook) = on_retry {
             if let Some(hook) = { hook.call(miss.as_ref().err(), self.call.retry_info(site, wait)) } {
@@ -238,6 +245,12 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         self.wait(Pause::retry(wait)).await.or_else(|stop| kept.map_or(Ok(()), |miss| Err((miss, stop))))
     }
 
+    fn on_failure<V>(&mut self, miss: &Miss<V, E>, failure: &Failure) -> Next {
+        let Options { site, sharing, cancel, text, .. } = &mut self.options;
+        let shared = Shared { is_cancelled: Pin::new(cancel).has_finished(), ..sharing.lend() };
+        self.call.on_failure(site, (shared, Uses::ANY), failure, &text_of(*text, miss))
+    }
+
     async fn wait(&mut self, pause: Pause) -> Result<(), Stop> {
         let sleep = sleep_by(pause.wait, |wait| self.timer.after(wait));
         self.call.wait(self.options.sharing.interrupts(&mut self.options.cancel), pause, sleep).await
@@ -245,7 +258,7 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
 
     pub(super) async fn give_up<V>(&mut self, (miss, stop): Stopped<V, E>) -> (Miss<V, E>, Ending) {
         let Options { site, sharing, text, on_give_up, .. } = &mut self.options;
-        let ending = self.call.finish(site, sharing.lend(), stop, text_of(*text, &miss));
+        let ending = self.call.finish(site, sharing.lend(), stop, &text_of(*text, &miss));
         if let Some(hook) = on_give_up.as_mut().and_then(|hook| hook.call(miss.as_ref().err(), ending.info)) {
             hook.await;
         }
@@ -290,6 +303,12 @@ impl<'s, E, S: Timer> Limiter<'s, E, S> {
         let limits =
             |(attempt_timeout, error)| (TimeLimits { attempt_timeout, within: options.within }, error);
         Self { limits: options.attempt_timeout.map(limits), timer }
+    }
+
+    /// How an attempt ends that may not begin.
+    fn refuse<V>(&self, attempt: &Attempt<'_>) -> Option<(Result<V, E>, Seen)> {
+        let (limits, error) = self.limits?;
+        limits.refuse(attempt).map(|timed_out| (Err(error(timed_out)), Seen::not_begun(timed_out)))
     }
 
     /// Awaits the `work` of an attempt, or else of a recovery, until its time has passed with no progress.

@@ -13,10 +13,22 @@ use crate::protocol::{Admission, Call, Effects, Failure, History, Next, Scope, S
 pub(super) struct RequestCall {
     call: Call<History>,
     sharing: Sharing,
-    /// The effects of the calls inside the running attempt, so far.
-    inner: Effects,
-    /// Only a request that is not idempotent depends on those.
+    /// A call inside the running attempt may have had an effect.
+    has_inner_effect: bool,
+    /// Only a request that is not idempotent depends on that.
     is_write: bool,
+}
+
+/// Counts an attempt for the calls further out when it ends, or is dropped.
+///
+/// Its beginning would not do: under a `Buffer` that is in another task than the caller's.
+pub(super) struct Running;
+
+impl Drop for Running {
+    #[inline(always)]
+    fn drop(&mut self) {
+        Effects::ONE_UNKNOWN.count();
+    }
 }
 
 #[derive(Default)]
@@ -43,7 +55,7 @@ impl RequestCall {
         Self {
             call: Call::timed(&settings.site),
             sharing: Sharing::default(),
-            inner: Effects::NONE,
+            has_inner_effect: false,
             is_write,
         }
     }
@@ -56,8 +68,8 @@ impl RequestCall {
     /// Begins an attempt, by calling the service.
     #[inline(always)]
     pub(super) fn begin<F>(&mut self, settings: &Settings, call: impl FnOnce() -> F) -> F {
-        self.call.begin(&settings.site, Shared::none());
-        self.inner = Effects::NONE;
+        self.call.begin_unmarked(&settings.site, Shared::none());
+        self.has_inner_effect = false;
         self.inside(settings, call)
     }
 
@@ -74,7 +86,7 @@ impl RequestCall {
     #[inline(never)]
     fn scoped<T>(&mut self, settings: &Settings, work: impl FnOnce() -> T) -> T {
         let (output, seen) = Seen::run(Scope::of_attempt(&settings.site, self.sharing.ticket.probe()), work);
-        self.inner = self.inner.plus(seen.inner);
+        self.has_inner_effect |= seen.inner.any();
         output
     }
 
@@ -97,10 +109,13 @@ impl RequestCall {
         (reading, is_retried): (Reading, bool),
         error: ErrorText<'_>,
     ) -> Option<Duration> {
+        // `Running` has just counted the attempt, and the step takes back a mark.
+        Effects::correct(Effects::ONE_UNKNOWN, Effects::mark(&self.call));
         let site = settings.site_for(repeat);
-        let mut failure = Failure::error(reading, Seen { inner: self.inner, ..Seen::NOTHING });
+        let inner = if self.has_inner_effect { Effects::ONE_UNKNOWN } else { Effects::NONE };
+        let mut failure = Failure::error(reading, Seen { inner, ..Seen::NOTHING });
         failure.offer_to_main_rule(|_| is_retried);
-        match self.call.on_failure(&site, (self.sharing.lend(settings), Uses::ANY), &failure, error) {
+        match self.call.on_failure(&site, (self.sharing.lend(settings), Uses::ANY), &failure, &error) {
             Next::Wait(wait) => return Some(wait),
             Next::Stop(stop) => self.finish(settings, stop, error),
             Next::Recover => unreachable!("the failure was offered to no recovery"),
@@ -110,6 +125,6 @@ impl RequestCall {
 
     #[cold]
     pub(super) fn finish(&mut self, settings: &Settings, stop: Stop, error: ErrorText<'_>) {
-        self.call.finish(&settings.site, self.sharing.lend(settings), stop, error);
+        self.call.finish(&settings.site, self.sharing.lend(settings), stop, &error);
     }
 }

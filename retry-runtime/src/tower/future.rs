@@ -8,13 +8,13 @@ use std::{fmt, mem};
 
 use tower_service::Service;
 
-use super::call::RequestCall;
+use super::call::{RequestCall, Running};
 use super::errors::{Refusal, Rule, Text};
 use super::layer::RetryLayer;
 use super::messages::Messages;
 use crate::classify::ErrorText;
 use crate::http::middleware::{Repeat, Settings};
-use crate::protocol::{Admission, Effects};
+use crate::protocol::Admission;
 use crate::{BreakerState, GiveUp, platform};
 
 pin_project_lite::pin_project! {
@@ -25,7 +25,7 @@ pin_project_lite::pin_project! {
     {
         // Absent while the call waits.
         #[pin]
-        attempt: Option<S::Future>,
+        attempt: Option<Attempt<S::Future>>,
         // What the next attempt sends.
         request: Option<Req>,
         service: S,
@@ -33,6 +33,18 @@ pin_project_lite::pin_project! {
         progress: Option<Progress>,
         layer: Arc<RetryLayer<M, W, R, T>>,
     }
+}
+
+pin_project_lite::pin_project! {
+    struct Attempt<F> {
+        #[pin]
+        response: F,
+        running: Running,
+    }
+}
+
+fn running<F>(response: F) -> Option<Attempt<F>> {
+    Some(Attempt { response, running: Running })
 }
 
 struct Progress {
@@ -72,9 +84,8 @@ where
     #[inline(always)]
     pub(super) fn start(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
         let copy = layer.messages.copy(&request);
-        Effects::count_attempt();
         Self {
-            attempt: Some(ready.call(request)),
+            attempt: running(ready.call(request)),
             request: copy,
             service: ready.clone(),
             progress: None,
@@ -89,7 +100,7 @@ where
         let mut progress = Progress::start(&layer.settings, is_write);
         if R::ERROR.is_none() || progress.admits_at_once(&layer.settings) {
             let copy = layer.messages.copy(&request);
-            let attempt = Some(progress.call.begin(&layer.settings, || ready.call(request)));
+            let attempt = running(progress.call.begin(&layer.settings, || ready.call(request)));
             return Self { attempt, request: copy, service: ready.clone(), progress: Some(progress), layer };
         }
         let unready = ready.clone();
@@ -105,6 +116,8 @@ where
         result: Result<S::Response, S::Error>,
     ) -> Option<Result<S::Response, S::Error>> {
         let mut this = self.project();
+        // The attempt may hold a permit, and its result a connection, so neither is kept for the wait.
+        this.attempt.set(None);
         let (settings, repeat) =
             (&this.layer.settings, this.request.as_ref().map_or(Repeat::Never, M::repeat));
         let progress = this.progress.get_or_insert_with(|| Progress::start(settings, false));
@@ -116,9 +129,11 @@ where
                 progress.call.on_failure(settings, repeat, this.layer.rule.judge(error), T::of(error))
             }
         };
-        let Some(wait) = wait else { return Some(result) };
-        // The attempt may hold a permit, and its result a connection.
-        this.attempt.set(None);
+        let Some(wait) = wait else {
+            // So that even a poll after the end sends nothing.
+            *this.request = None;
+            return Some(result);
+        };
         progress.wait(wait);
         None
     }
@@ -144,7 +159,7 @@ where
                 Admission::Run => {
                     let request = this.request.take().expect("a request with no copy has one attempt");
                     *this.request = this.layer.messages.copy(&request);
-                    this.attempt.set(Some(progress.call.begin(settings, || this.service.call(request))));
+                    this.attempt.set(running(progress.call.begin(settings, || this.service.call(request))));
                     return Poll::Ready(Ok(()));
                 }
                 Admission::Hold(pause) => Ok(pause),
@@ -179,7 +194,7 @@ where
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         loop {
             let this = self.as_mut().project();
-            let Some(attempt) = this.attempt.as_pin_mut() else {
+            let Some(attempt) = this.attempt.as_pin_mut().map(|attempt| attempt.project().response) else {
                 ready!(self.as_mut().poll_next_attempt(cx))?;
                 continue;
             };

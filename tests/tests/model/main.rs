@@ -7,6 +7,7 @@
 
 mod case;
 mod drivers;
+mod facts;
 mod generate;
 mod log;
 mod replay;

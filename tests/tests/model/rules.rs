@@ -8,96 +8,21 @@ use retry_tests::secs;
 
 use crate::case::{self, Caller, Error, Options, Outcome, Schedule, Step, Value};
 use crate::drivers::{Driver, half_units};
+use crate::facts::{Effects, Ended, Facts, Kind, ended, is_conflict, read};
 use crate::log::Event;
 use crate::replay::Cursor;
 use crate::shared::Shared;
 
 const NEVER: Duration = secs(1 << 40);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Answer,
-    Throttle,
-    Fault,
-    Ours,
-}
-
-/// How an attempt or a recovery ended.
-#[derive(Clone, Copy)]
-struct Ended {
-    outcome: Outcome,
-    /// This call's own `attempt_timeout` ended it.
-    timed_out: bool,
-    /// The error is a timeout of an attempt that had less time than its function gives a first attempt.
-    was_short: bool,
-    progressed: bool,
-    stopped: bool,
-    inner: Effects,
-}
-
-/// What may have happened in some attempts.
+/// What is left of an attempt that ran beside the last one, and failed first.
 #[derive(Clone, Copy, Default)]
-struct Effects {
-    /// One succeeded, or failed in a way that leaves it unknown.
-    unknown: bool,
-    /// One was answered with a refusal that proves nothing, unless the user vouches for it.
-    answered: bool,
-}
-
-impl Effects {
-    fn any(self) -> bool {
-        self.unknown || self.answered
-    }
-
-    fn add(&mut self, other: Self) {
-        self.unknown |= other.unknown;
-        self.answered |= other.answered;
-    }
-}
-
-/// All that the options know of a failure.
-struct Facts {
-    kind: Kind,
-    effects: Effects,
+struct Beside {
+    rule: Option<usize>,
     hint: Option<Duration>,
     forbidden: bool,
-    /// The rule that would retry it: 0 for the main rule, and 1 for the case.
-    rule: Option<usize>,
-    recoverable: bool,
-}
-
-fn read(options: &Options, ended: &Ended) -> Facts {
-    let Err(error) = ended.outcome else {
-        let effects = Effects { unknown: true, answered: false };
-        let (hint, forbidden) = (None, ended.stopped);
-        return Facts { kind: Kind::Answer, effects, hint, forbidden, rule: Some(0), recoverable: false };
-    };
-    let (status, hint, forbids) = match error {
-        Error::Reply { status, retry_after, forbids } => (status, retry_after, forbids),
-        _ => (0, None, false),
-    };
-    let is_transient = error != Error::Unknown && matches!(status, 0 | 429 | 503) && !forbids;
-    let by_main_rule = ended.timed_out || options.when.map_or(is_transient, |when| when.include(error));
-    let by_case = options.case.is_some_and(|(errors, _)| errors.include(error));
-    let rule = if by_case { Some(1) } else { by_main_rule.then_some(0) };
-    let kind = match error {
-        Error::Refused { .. } => Kind::Ours,
-        Error::TimedOut { .. } if ended.was_short => Kind::Ours,
-        _ if hint.is_some() || status == 429 => Kind::Throttle,
-        Error::Reply { status, .. } if status != 503 => Kind::Answer,
-        Error::Unknown if rule.is_none() => Kind::Answer,
-        _ => Kind::Fault,
-    };
-    let recover = options.recover.filter(|recover| recover.on.include(error));
-    let is_timeout = matches!(error, Error::TimedOut { .. } | Error::ClientTimeout);
-    let is_vouched = recover.is_some_and(|recover| recover.no_effect) && !is_timeout;
-    let is_proven =
-        status == 429 || matches!(error, Error::ConnectionRefused | Error::Refused { is_untried: true });
-    let mut effects = ended.inner;
-    effects.unknown |= !is_proven && !is_vouched && kind != Kind::Answer;
-    effects.answered |= !is_proven && kind == Kind::Answer;
-    effects.answered &= !is_vouched;
-    Facts { kind, effects, hint, forbidden: forbids || ended.stopped, rule, recoverable: recover.is_some() }
+    /// Its rule's count has run out.
+    was_last: bool,
 }
 
 /// What a call inherits from those around it.
@@ -132,8 +57,7 @@ struct Call<'a> {
     /// The breaker's period when it admitted the attempt, and the probe that the attempt is.
     period: u32,
     probe: Option<u32>,
-    /// What an attempt that ran beside the last one has left: its hint, and whether its rule's count ran out.
-    beside: (Option<Duration>, bool),
+    beside: Beside,
     /// The stream's connection has given an item, which was its success.
     has_answered: bool,
 }
@@ -163,7 +87,7 @@ impl<'a> Call<'a> {
             effects: Effects::default(),
             period: 0,
             probe: None,
-            beside: (None, false),
+            beside: Beside::default(),
             has_answered: false,
         }
     }
@@ -195,7 +119,11 @@ impl<'a> Call<'a> {
                     self.succeed();
                     return (last, None);
                 }
-                let facts = read(self.options, &last);
+                let mut facts = read(self.options, &last);
+                facts.forbidden |= self.beside.forbidden;
+                if is_conflict(&last) {
+                    facts.rule = facts.rule.or(self.beside.rule);
+                }
                 self.effects.add(facts.effects);
                 self.tell_breaker(facts.kind);
                 match self.may_recover(&last, &facts, began) {
@@ -207,7 +135,7 @@ impl<'a> Call<'a> {
                         return (last, Some(stop));
                     }
                 }
-                self.beside = (None, false);
+                self.beside = Beside::default();
                 self.log.expect(Event::Recovering);
                 self.log.expect(Event::Recovery);
                 // It has the whole `attempt_timeout`, whatever the deadline.
@@ -297,7 +225,13 @@ impl<'a> Call<'a> {
 
     async fn attempt(&mut self) -> Ended {
         self.has_answered = false;
-        self.beside = (None, false);
+        self.beside = Beside::default();
+        if !self.options.idempotent && self.options.attempt_timeout.is_some() && self.time_left().is_zero() {
+            return Ended {
+                not_begun: true,
+                ..self.end(Step { takes: NEVER, ..Step::DONE }, Duration::ZERO)
+            };
+        }
         self.expect_attempt(self.effects.any());
         let step = self.shared().next_step(self.call, false);
         let mut inner = Effects::default();
@@ -309,7 +243,13 @@ impl<'a> Call<'a> {
             let called = called.await;
             inner = called.inner;
             if called.outcome.is_err() && !self.call.ignores_inner_error {
-                return Ended { timed_out: false, progressed: false, stopped: step.stops, ..called };
+                return Ended {
+                    timed_out: false,
+                    not_begun: false,
+                    progressed: false,
+                    stopped: step.stops,
+                    ..called
+                };
             }
         }
         match self.options.hedge {
@@ -354,7 +294,7 @@ impl<'a> Call<'a> {
             progressed = true;
             if self.call.driver == Driver::Stream {
                 self.succeed();
-                (self.has_answered, self.recoveries_in_a_row) = (true, 0);
+                self.has_answered = true;
             }
             // Progress restarts the timeout.
             time = self.lasts(step, deadline);
@@ -398,8 +338,7 @@ impl<'a> Call<'a> {
         self.log.expect(Event::Ended);
         let facts = read(self.options, &one);
         let is_failure = one.outcome.is_err() || one.outcome == Ok(Value::NotReady) && self.options.until;
-        let is_conflict = matches!(one.outcome, Err(Error::Reply { status: 409, .. }));
-        if !(is_failure && (is_conflict || facts.rule.is_some() && !facts.forbidden)) {
+        if !(is_failure && (is_conflict(&one) || facts.rule.is_some() && !facts.forbidden)) {
             self.log.expect(Event::Ended);
             self.effects.unknown = true;
             self.counts[0] += 1;
@@ -410,7 +349,8 @@ impl<'a> Call<'a> {
         self.counts[rule] += 1;
         self.tell_breaker(facts.kind);
         self.tell_cooldown(&facts, Some(self.rule(rule).first * self.counts[rule]));
-        self.beside = (facts.hint, self.counts[rule] >= self.rule(rule).max_attempts);
+        let was_last = self.counts[rule] >= self.rule(rule).max_attempts;
+        self.beside = Beside { rule: facts.rule, hint: facts.hint, forbidden: facts.forbidden, was_last };
         self.log.sleep_until(later).await;
         self.log.expect(Event::Ended);
         other
@@ -456,7 +396,8 @@ impl<'a> Call<'a> {
         let progressed = last.progressed && (self.call.driver != Driver::Stream || has_lasted != Some(false));
         if progressed || has_lasted == Some(true) && !last.timed_out {
             self.has_restarted |= self.failed > 0;
-            (self.failed, self.counts, self.recoveries_in_a_row, self.beside.1) = (0, [0, 0], 0, false);
+            (self.failed, self.counts, self.recoveries_in_a_row, self.beside.was_last) =
+                (0, [0, 0], 0, false);
         }
     }
 
@@ -497,10 +438,10 @@ impl<'a> Call<'a> {
             let is_wanted = !facts.forbidden && (facts.rule.is_some() || facts.recoverable);
             return Err(if is_wanted && !self.may_repeat(facts) { NotIdempotent } else { Permanent });
         };
-        if self.counts[rule] >= self.rule(rule).max_attempts || self.beside.1 || self.failed >= 30 {
+        if self.counts[rule] >= self.rule(rule).max_attempts || self.beside.was_last || self.failed >= 30 {
             return Err(AttemptsExhausted);
         }
-        let hint = facts.hint.max(self.beside.0).unwrap_or_default();
+        let hint = facts.hint.max(self.beside.hint).unwrap_or_default();
         let left = self.own_deadline.saturating_sub(self.log.now());
         match hint.max(self.rule(rule).first * self.counts[rule]) {
             _ if hint > self.hint_limit(rule).min(left) => Err(HintTooLong),
@@ -515,7 +456,7 @@ impl<'a> Call<'a> {
         let left = self.scope.deadline.saturating_sub(self.log.now());
         refuse_if(self.log.now() >= self.cancelled_at, Cancelled)?;
         refuse_if(self.scope.is_inner, InnerRetriesOff)?;
-        refuse_if(hint.max(self.beside.0) > Some(left), HintTooLong)?;
+        refuse_if(hint.max(self.beside.hint) > Some(left), HintTooLong)?;
         refuse_if(wait > left, DeadlineExceeded)?;
         self.ban_left(wait)?;
         self.breaker_shut(wait)?;
@@ -554,7 +495,7 @@ impl<'a> Call<'a> {
         let is_pending = due_again.is_some() && matches!(self.call.driver, Driver::Durable | Driver::Worker);
         let is_excluded = matches!(reason, Permanent | RecoveryFailed | Cancelled | NotIdempotent);
         if self.options.fallback && outcome.is_err() && !is_excluded && !is_pending && !self.scope.is_inner {
-            *outcome = Ok(Value::Fallback);
+            (*outcome, self.effects.unknown) = (Ok(Value::Fallback), true);
         }
         due_again
     }
@@ -586,9 +527,4 @@ impl<'a> Call<'a> {
     fn shared(&self) -> RefMut<'a, Shared> {
         self.shared.borrow_mut()
     }
-}
-
-fn ended(outcome: Outcome) -> Ended {
-    let inner = Effects::default();
-    Ended { outcome, timed_out: false, was_short: false, progressed: false, stopped: false, inner }
 }

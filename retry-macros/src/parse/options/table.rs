@@ -29,7 +29,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .repeats(),
     option("fallback", Key::Fallback, "fallback = |error, info| …",
         |options, value| value.hook().map(|it| options.fallback = Some(it)))
-        .note("A `fallback` gives the result when the call gives up, unless the error is permanent or the work is in doubt.")
+        .note("A `fallback` gives the result when the call gives up, unless the error is permanent, or a write under `idempotent = false` may have worked.")
         .conflicts(&[Conflict { applies: |options| matches!(options.fallback, Some(Hook::Async { .. })), ..ASYNC_HOOK }]),
     option("within", Key::Within, "within = time_left",
         |options, value| value.amount().map(|it| options.within = Some(it)))

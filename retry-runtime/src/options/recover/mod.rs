@@ -30,6 +30,14 @@ enum Phase {
     Done,
 }
 
+/// How a recovery has ended, for the calls that wait for it.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(target_os = "none", allow(dead_code))]
+pub(crate) enum Verdict {
+    Succeeded,
+    Failed { is_retried: bool, hint: Option<Duration> },
+}
+
 impl Recovery {
     /// One that may run so many `times` in a row.
     #[inline(always)]
@@ -56,19 +64,23 @@ impl Shared<'_> {
         Scope::of_recovery(self.renewal_pass())
     }
 
-    /// It has succeeded, here or in another call.
+    /// It has succeeded.
     pub fn end_recovery(mut self) {
-        self.end_renewal(true);
-        self.each_recovery().filter(|it| it.phase == Phase::Due).for_each(|it| it.phase = Phase::Done);
+        self.end_renewal(Some(Verdict::Succeeded));
+        self.leave_recovery(false);
+    }
+
+    /// The attempt is due again. A recovery that `is_excused` does not count towards `times`.
+    fn leave_recovery(&mut self, is_excused: bool) {
+        for recovery in self.each_recovery().filter(|it| it.phase == Phase::Due) {
+            (recovery.phase, recovery.in_a_row) = (Phase::Done, recovery.in_a_row - u8::from(is_excused));
+        }
     }
 
     /// Something has failed. Answers whether that was a recovery.
     #[inline(always)]
     pub(crate) fn abandon_recovery(&mut self) -> bool {
         let was_running = self.recoveries.as_deref().and_then(Recovery::due).is_some();
-        if was_running {
-            self.end_renewal(false);
-        }
         self.each_recovery().for_each(|recovery| recovery.phase = Phase::Idle);
         was_running
     }
@@ -94,7 +106,7 @@ impl Shared<'_> {
             has_bit(matching, index) && recovery.in_a_row < recovery.times && !self.is_inside_renewal(index)
         };
         let Some(index) = recoveries.iter().enumerate().position(is_ready) else { return Ok(false) };
-        may_go_on(&attempt(), self.is_cancelled)?;
+        may_recover(&attempt(), self.is_cancelled)?;
         if let Some(recovery) = self.each_recovery().nth(index) {
             (recovery.in_a_row, recovery.phase) = (recovery.in_a_row + 1, Phase::Due);
         }
@@ -105,6 +117,7 @@ impl Shared<'_> {
     #[inline(always)]
     pub(crate) fn restart_recoveries(&mut self) {
         self.each_recovery().for_each(|recovery| recovery.in_a_row = 0);
+        self.restart_renewers();
     }
 
     #[inline(always)]
@@ -118,7 +131,9 @@ impl Shared<'_> {
 impl Shared<'_> {
     pub(crate) fn note_renewals(&mut self) {}
 
-    fn end_renewal(&mut self, _has_succeeded: bool) {}
+    pub(crate) fn end_renewal(&mut self, _verdict: Option<Verdict>) {}
+
+    fn restart_renewers(&mut self) {}
 
     fn is_inside_renewal(&self, _recovery: usize) -> bool {
         false
@@ -134,8 +149,8 @@ fn has_bit(bits: u32, index: usize) -> bool {
     (bits >> index) & 1 == 1
 }
 
-/// Refuses a recovery, or the wait for another call's, after a cancel or a deadline.
-fn may_go_on(attempt: &Attempt<'_>, is_cancelled: bool) -> Result<(), Stop> {
+/// Refuses a recovery after a cancel or a deadline.
+fn may_recover(attempt: &Attempt<'_>, is_cancelled: bool) -> Result<(), Stop> {
     let for_now = |reason| Err(Stop::for_now(reason, attempt.site.plan.first));
     match attempt.deadline.own() {
         Some(Duration::ZERO) => Err(GiveUp::DeadlineExceeded.into()),

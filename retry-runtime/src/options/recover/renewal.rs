@@ -6,20 +6,26 @@ use std::num::NonZeroUsize;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker, ready};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use super::{Recovery, may_go_on};
-use crate::GiveUp;
+use super::{Recovery, Verdict};
 use crate::platform::scope;
-use crate::protocol::{Call, Interrupts, Memory, Shared, Site, Stop};
+use crate::protocol::{Call, Failure, Interrupts, Memory, Shared, Site};
 
 /// Lets the calls that need the same `recover` share one run of it, as when a token expires for all at once.
 ///
 /// One call runs `with`, and the others wait for it and then try again. A call whose attempt began before the last
-/// renewal ended used the old token, and so just tries again. If `with` fails or is dropped, the next call that
-/// waits runs its own. Clones share one state.
+/// renewal ended used the old token, and so just tries again.
+///
+/// If `with` fails, it fails for the calls that wait too: each retries or gives up as if its own had, but returns its
+/// own error. If it is dropped, the next call that waits runs its own.
+///
+/// Keep it in a `static` or a field, since each use of a `const` is a new one. Clones share one state.
+///
+/// It is a lock, so a call that is no longer polled in the middle of `with` holds the others up. Their
+/// `attempt_timeout`, deadline or `cancel` ends that wait.
 ///
 /// ```
 /// use retry_runtime::{Renewal, retry};
@@ -58,6 +64,8 @@ struct State {
 #[derive(Debug, Default)]
 struct Queue {
     is_running: bool,
+    /// The renewals that have failed, and how the last of them did.
+    failed: (u64, Option<Verdict>),
     /// The calls that wait, by the numbers that they have drawn.
     waiting: BTreeMap<u64, Waker>,
     next_number: u64,
@@ -96,39 +104,74 @@ pub struct Renewer {
     seen: u64,
     /// The number that it drew when it first had to wait.
     number: Option<u64>,
+    /// Present while it waits: the renewals that had failed when it began to.
+    failed_before: Option<u64>,
     is_renewing: bool,
+    /// Its last turn did not count towards `times`.
+    was_excused: bool,
+}
+
+/// What a call finds, once no other is renewing.
+enum Turn {
+    /// It is to run `with`.
+    Ours,
+    /// Its attempt began before the last renewal, so it has yet to try the token that there is.
+    Outdated,
+    /// It has waited for a renewal that ended so.
+    Theirs(Verdict),
 }
 
 impl Renewer {
     /// Attaches the `recover` of this index.
     pub fn new(recovery: usize, renewal: &Renewal) -> Self {
-        Self { state: renewal.state(), recovery, seen: 0, number: None, is_renewing: false }
+        Self {
+            state: renewal.state(),
+            recovery,
+            seen: 0,
+            number: None,
+            failed_before: None,
+            is_renewing: false,
+            was_excused: false,
+        }
     }
 
     fn pass(&self) -> usize {
         Arc::as_ptr(&self.state).addr()
     }
 
-    /// Is ready once no other call is renewing. This one then is, unless the work has been done for it.
-    fn poll_turn(&mut self, waker: &Waker) -> Poll<()> {
+    fn poll_turn(&mut self, waker: &Waker) -> Poll<Turn> {
         let mut queue = self.state.queue();
-        if queue.is_running {
-            queue.next_number += 1;
-            let number = *self.number.get_or_insert(queue.next_number);
-            queue.waiting.insert(number, waker.clone());
-            return Poll::Pending;
-        }
-        self.is_renewing = self.state.succeeded.load(Acquire) == self.seen;
-        queue.is_running = self.is_renewing;
-        Poll::Ready(())
+        let (failed, last_failure) = queue.failed;
+        let is_renewed = self.state.succeeded.load(Acquire) != self.seen;
+        let has_failed = self.failed_before.is_some_and(|before| before != failed);
+        Poll::Ready(match last_failure {
+            Some(verdict) if has_failed && !is_renewed => Turn::Theirs(verdict),
+            _ if queue.is_running => {
+                queue.next_number += 1;
+                let number = *self.number.get_or_insert(queue.next_number);
+                queue.waiting.insert(number, waker.clone());
+                self.failed_before = Some(failed);
+                return Poll::Pending;
+            }
+            _ if is_renewed && self.failed_before.is_some() => Turn::Theirs(Verdict::Succeeded),
+            _ if is_renewed => Turn::Outdated,
+            _ => {
+                (self.is_renewing, queue.is_running) = (true, true);
+                Turn::Ours
+            }
+        })
     }
 
-    fn end(&mut self, has_succeeded: bool) {
+    fn end(&mut self, verdict: Option<Verdict>) {
         if !std::mem::take(&mut self.is_renewing) {
             return;
         }
         let mut queue = self.state.queue();
-        self.state.succeeded.fetch_add(has_succeeded.into(), Release);
+        match verdict {
+            Some(Verdict::Succeeded) => _ = self.state.succeeded.fetch_add(1, Release),
+            Some(Verdict::Failed { .. }) => queue.failed = (queue.failed.0 + 1, verdict),
+            None => {}
+        }
         queue.is_running = false;
         let waiting = std::mem::take(&mut queue.waiting);
         drop(queue);
@@ -139,7 +182,7 @@ impl Renewer {
 /// A call that is dropped, or panics, must not keep the others waiting.
 impl Drop for Renewer {
     fn drop(&mut self) {
-        self.end(false);
+        self.end(None);
         if let Some(number) = self.number {
             self.state.queue().waiting.remove(&number);
         }
@@ -150,11 +193,20 @@ impl Shared<'_> {
     /// An attempt begins, with whatever the renewals so far have left.
     #[inline(always)]
     pub(crate) fn note_renewals(&mut self) {
-        self.each_renewer().for_each(|renewer| renewer.seen = renewer.state.succeeded.load(Acquire));
+        self.each_renewer().for_each(|renewer| {
+            (renewer.seen, renewer.failed_before) = (renewer.state.succeeded.load(Acquire), None);
+        });
     }
 
-    pub(super) fn end_renewal(&mut self, has_succeeded: bool) {
-        self.each_renewer().for_each(|renewer| renewer.end(has_succeeded));
+    /// Ends the renewal that this call runs, if there is one. With no verdict, another call takes it over.
+    #[inline(always)]
+    pub(crate) fn end_renewal(&mut self, verdict: Option<Verdict>) {
+        self.each_renewer().for_each(|renewer| renewer.end(verdict));
+    }
+
+    #[inline(always)]
+    pub(super) fn restart_renewers(&mut self) {
+        self.each_renewer().for_each(|renewer| renewer.was_excused = false);
     }
 
     /// Whether this call is a part of the very renewal that a recovery would wait for, and so would wait for ever.
@@ -168,13 +220,24 @@ impl Shared<'_> {
         NonZeroUsize::new(self.renewers.as_deref()?.iter().find(|renewer| renewer.is_renewing)?.pass())
     }
 
-    /// Is ready with `true` if this call is to run the recovery that is due, and with `false` if another has.
-    fn poll_turn(&mut self, waker: &Waker) -> Poll<bool> {
+    /// Is ready once the call may go on, or with the failure of the renewal that it has waited for.
+    fn poll_turn(&mut self, waker: &Waker) -> Poll<Option<Failure>> {
         let due = self.recoveries.as_deref().and_then(Recovery::due);
         let Some(renewer) = self.each_renewer().find(|renewer| Some(renewer.recovery) == due) else {
-            return Poll::Ready(true);
+            return Poll::Ready(None);
         };
-        renewer.poll_turn(waker).map(|()| renewer.is_renewing)
+        let turn = ready!(renewer.poll_turn(waker));
+        // Not twice in a row, or the renewals of other calls could keep this one going for ever.
+        renewer.was_excused = matches!(turn, Turn::Outdated) && !renewer.was_excused;
+        let is_excused = renewer.was_excused;
+        match turn {
+            Turn::Ours => {}
+            Turn::Outdated | Turn::Theirs(Verdict::Succeeded) => self.leave_recovery(is_excused),
+            Turn::Theirs(Verdict::Failed { is_retried, hint }) => {
+                return Poll::Ready(Some(Failure::of_renewal(is_retried, hint)));
+            }
+        }
+        Poll::Ready(None)
     }
 
     #[inline(always)]
@@ -184,31 +247,32 @@ impl Shared<'_> {
 }
 
 impl<M: Memory> Call<M> {
-    /// Waits while another call runs the recovery that is due, but not past a cancel or a deadline.
+    /// Waits while another call runs the recovery that is due. A failure that this gives is one for `on_failure`.
+    ///
+    /// It waits no longer than its own `with` could take, and not past a cancel or a deadline.
     pub async fn wait_for_renewal<T: IntoFuture>(
         &mut self,
         site: &Site,
         mut shared: Shared<'_>,
         mut cancel: Interrupts<'_, impl Future<Output = ()> + Unpin>,
-        timer: impl FnOnce(Duration) -> T,
-    ) -> Result<(), Stop> {
-        let mut deadline =
-            pin!(self.attempt(site).deadline.remaining().map(|left| timer(left).into_future()));
-        let turn = poll_fn(|cx: &mut Context<'_>| {
-            if let Poll::Ready(is_ours) = shared.poll_turn(cx.waker()) {
-                return Poll::Ready(Some(is_ours));
+        (attempt_timeout, timer): (Option<Duration>, impl FnOnce(Duration) -> T),
+    ) -> Option<Failure> {
+        let limit = self.attempt(site).deadline.remaining().into_iter().chain(attempt_timeout).min();
+        let mut limit = pin!(limit.map(|time| timer(time).into_future()));
+        let turn = poll_fn(|cx: &mut Context<'_>| match shared.poll_turn(cx.waker()) {
+            Poll::Pending
+                if limit.as_mut().as_pin_mut().is_some_and(|limit| limit.poll(cx).is_ready())
+                    || cancel.poll(cx).is_ready() =>
+            {
+                Poll::Ready(Some(Failure::of_renewal(true, None)))
             }
-            let has_passed =
-                deadline.as_mut().as_pin_mut().is_some_and(|deadline| deadline.poll(cx).is_ready());
-            shared.is_cancelled = cancel.poll(cx).is_ready();
-            if has_passed || shared.is_cancelled { Poll::Ready(None) } else { Poll::Pending }
+            turn => turn,
         });
-        let turn = turn.await;
-        self.end_wait_for_renewal(site, shared, turn)
+        turn.await
     }
 
     /// The same for a blocking call.
-    pub fn block_for_renewal(&mut self, site: &Site, mut shared: Shared<'_>) -> Result<(), Stop> {
+    pub fn block_for_renewal(&mut self, site: &Site, mut shared: Shared<'_>) -> Option<Failure> {
         struct Unpark(Thread);
 
         impl Wake for Unpark {
@@ -218,34 +282,13 @@ impl<M: Memory> Call<M> {
         }
 
         let waker = Arc::new(Unpark(thread::current())).into();
-        let turn = loop {
+        loop {
             match (shared.poll_turn(&waker), self.attempt(site).deadline.remaining()) {
-                (Poll::Ready(is_ours), _) => break Some(is_ours),
-                (Poll::Pending, Some(Duration::ZERO)) => break None,
+                (Poll::Ready(failure), _) => return failure,
+                (Poll::Pending, Some(Duration::ZERO)) => return Some(Failure::of_renewal(true, None)),
                 (Poll::Pending, Some(left)) => thread::park_timeout(left),
                 (Poll::Pending, None) => thread::park(),
             }
-        };
-        self.end_wait_for_renewal(site, shared, turn)
-    }
-
-    /// There is no `turn` if the call has stopped waiting. The failure that it had to recover from then counts.
-    fn end_wait_for_renewal(
-        &mut self,
-        site: &Site,
-        shared: Shared<'_>,
-        turn: Option<bool>,
-    ) -> Result<(), Stop> {
-        match turn {
-            Some(true) => {}
-            Some(false) => shared.end_recovery(),
-            None => {
-                self.failed = self.failed.saturating_add(1);
-                may_go_on(&self.attempt(site), shared.is_cancelled)?;
-                // The user's timer has fired a little early.
-                return Err(Stop::for_now(GiveUp::DeadlineExceeded, site.plan.first));
-            }
         }
-        Ok(())
     }
 }

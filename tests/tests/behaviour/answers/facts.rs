@@ -85,6 +85,8 @@ async fn a_known_error_has_its_kind_whatever_on_says() {
         assert_eq!(kind!(anyhow::Error = wrapped(error), on = status(418)), expected);
     }
     assert_eq!(kind!(anyhow::Error = elapsed.into(), on = status(418)), Seen::Fault);
+    let expired = tonic::Status::from_error(Box::new(tonic::TimeoutExpired(())));
+    assert_eq!(kind!(anyhow::Error = expired.into(), on = status(418)), Seen::Fault);
     assert_eq!(kind!(anyhow::Error = anyhow::anyhow!("odd"), on = _), Seen::Fault);
     assert_eq!(kind!(anyhow::Error = anyhow::anyhow!("odd"), on = status(418)), Seen::Answer);
 }

@@ -2,6 +2,7 @@
 
 mod cases;
 mod deadlines;
+mod effects;
 mod facts;
 mod progress;
 mod recovery;

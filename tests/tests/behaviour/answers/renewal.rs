@@ -1,5 +1,8 @@
 //! `recover(…, shared = …)`.
 
+use std::future::pending;
+use std::io::{self, ErrorKind};
+use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Barrier};
 
@@ -74,14 +77,52 @@ async fn a_token_that_expires_again_is_renewed_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_next_call_takes_over_from_one_that_fails_or_is_dropped() {
+async fn a_login_that_is_refused_is_not_tried_by_each_call_that_waits() {
     let client = Client::new([Api::NotFound]);
     assert_eq!(
         join_all([10, 20, 30].map(|takes| client.get(takes))).await,
-        [Err(Api::NotFound), Ok(1), Ok(1)]
+        [Err(Api::NotFound), Err(Api::Unauthorized), Err(Api::Unauthorized)]
     );
-    assert_eq!(client.logins.gaps(), [1]);
+    assert_eq!(client.logins.log.calls(), 1);
+    assert_eq!(client.get(10).await, Ok(1));
+}
 
+#[tokio::test(start_paused = true)]
+async fn a_login_that_hangs_or_is_no_longer_polled_is_a_failed_attempt_of_all_that_wait() {
+    #[retry(fixed(1s), foreground, jitter = none, max_attempts = 3, attempt_timeout = 2s,
+            recover(on = ErrorKind::PermissionDenied, with = log_in(logins), shared = renewal))]
+    async fn get(renewal: &Renewal, logins: &AtomicU32) -> io::Result<()> {
+        Err(ErrorKind::PermissionDenied.into())
+    }
+
+    async fn log_in(logins: &AtomicU32) -> io::Result<()> {
+        logins.fetch_add(1, Relaxed);
+        pending().await
+    }
+
+    let (renewal, logins, start) = (Renewal::new(), AtomicU32::new(0), Instant::now());
+    assert!(join_all((0..20).map(|_| get(&renewal, &logins))).await.iter().all(Result::is_err));
+    assert_eq!((logins.load(Relaxed), start.elapsed()), (3, secs(8)));
+
+    let mut forgotten = pin!(get(&renewal, &logins));
+    assert!(timeout(secs(1), &mut forgotten).await.is_err());
+    let error = timeout(secs(9), get(&renewal, &logins)).await.unwrap().unwrap_err();
+    assert_eq!((error.kind(), logins.load(Relaxed)), (ErrorKind::PermissionDenied, 4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_call_still_renews_if_the_token_that_it_missed_has_expired_too() {
+    let client = Client::new([]);
+    let other = async {
+        assert_eq!(client.get(10).await, Ok(1));
+        client.token.store(0, Relaxed);
+    };
+    assert_eq!(tokio::join!(client.get(5000), other).0, Ok(1));
+    assert_eq!(client.logins.log.calls(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_next_call_takes_over_from_one_that_is_dropped() {
     let client = Client::new([]);
     let (dropped, next) = tokio::join!(timeout(millis(500), client.get(10)), client.get(20));
     assert_eq!((dropped.is_err(), next, client.logins.log.gaps()), (true, Ok(1), vec![millis(490)]));

@@ -2,7 +2,7 @@ use retry_runtime::retry;
 
 #[retry(network, clone(nme, out, both), keep(both), context = name)]
 async fn a(name: String, out: &mut u8, both: u8) -> std::io::Result<()> {
-    drop((name, out, both));
+    let _ = (name, out, both);
     Ok(())
 }
 

@@ -29,6 +29,23 @@ impl Job {
 }
 
 #[retry(local_io)]
+async fn taken(mut sender: Option<Sender<()>>) -> Result<()> {
+    drop(sender.take());
+    Ok(())
+}
+
+#[retry(local_io)]
+async fn paired(sender: Sender<()>) -> Result<()> {
+    drop((sender, 1));
+    Ok(())
+}
+
+#[retry(local_io, blocking, budget = &state.lock().unwrap().0)]
+fn locked(state: &std::sync::Mutex<(retry_runtime::Budget, u32)>) -> Result<u32> {
+    Ok(state.lock().unwrap().1)
+}
+
+#[retry(local_io)]
 async fn concrete(file: &mut File) -> Result<usize> {
     file.read(&mut [0; 8])
 }
