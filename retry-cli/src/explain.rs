@@ -1,4 +1,4 @@
-//! `explain`: a policy's schedule, by the arithmetic of the engine and the generated docs.
+//! `explain`: a policy's schedule, by the arithmetic of the core and the generated docs.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The "Retry policy" section of a function's docs. Its figures come from the engine's own arithmetic.
+//! The "Retry policy" section of a function's docs. Its figures come from the core's own arithmetic.
 
 use std::fmt::Write;
 use std::time::Duration;

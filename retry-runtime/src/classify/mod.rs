@@ -1,4 +1,4 @@
-//! Turns an error of any type into the few facts that the engine needs.
+//! Turns an error of any type into the few facts that the core needs.
 //!
 //! What can be learnt depends on the traits that the error has, and none is required. Stable Rust cannot
 //! branch on a trait in generic code, but method lookup can where the types are concrete: it skips a

@@ -154,7 +154,7 @@ impl Stored {
         self.last_error = error.render();
     }
 
-    /// Writes the wait that the engine chose.
+    /// Writes the wait that the core chose.
     pub async fn park(&mut self, site: &Site, call: &Call<History>, wait: Duration) -> Result<(), Halt> {
         self.phase = Phase::Apart;
         let parked = self.entry.park(call.standing(site), wait, self.last_error.as_deref()).await;

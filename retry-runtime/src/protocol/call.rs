@@ -9,7 +9,7 @@ use super::{
     Attempt, Deadline, Effects, Ending, Failure, History, Interrupts, Memory, Next, Pause, Scope, Seen,
     Shared, Site, Stop, Uses, report,
 };
-use crate::classify::{ErrorText, Matches, Reader, Text, is_match};
+use crate::classify::{ErrorText, Matches, Reader, Reading, Text, is_match};
 use crate::outcome::Outcome;
 use crate::platform::scope;
 use crate::{GiveUpInfo, Refused, RetryInfo};
@@ -145,16 +145,32 @@ impl<M: Memory> Call<M> {
             }
             Err(error) => error,
         };
-        let mut failure = Failure::error(reader.read(&error), seen);
-        failure.offer_to_main_rule(|reading| is_match(&error, on, reading, site.name));
-        let text = text(&error);
-        match self.on_failure(site, shared, &failure, &text) {
+        let (text, mut reading) = (text(&error), reader.read(&error));
+        let is_retried = is_match(&error, on, &mut reading, site.name);
+        let (mut shared, _) = shared;
+        let mut shared = (USES != 0).then(|| shared.only::<USES>());
+        self.settle_failure::<USES>(site, shared.as_mut(), (&reading, is_retried), seen.inner, &text)
+            .map_break(|info| (outcome.from_error)(error, info))
+    }
+
+    /// All of that which does not depend on the function's types, so that a program has it once.
+    #[cold]
+    #[inline(never)]
+    fn settle_failure<const USES: u8>(
+        &mut self,
+        site: &Site,
+        shared: Option<&mut Shared<'_>>,
+        (reading, is_retried): (&Reading, bool),
+        inner: Effects,
+        text: &ErrorText<'_>,
+    ) -> ControlFlow<GiveUpInfo, Duration> {
+        let mut failure = Failure::error(*reading, Seen { inner, ..Seen::NOTHING });
+        failure.offer_to_main_rule(|_| is_retried);
+        let mut shared = shared.map_or_else(Shared::none, Shared::only::<USES>);
+        match self.answer::<USES>(site, &mut shared, &failure, text) {
             Next::Wait(wait) => ControlFlow::Continue(wait),
-            Next::Stop(stop) => {
-                // No retry has been paid for, and a function with a `control` is not one of these.
-                let ending = self.finish(site, Shared::none(), stop, &text);
-                ControlFlow::Break((outcome.from_error)(error, ending.info))
-            }
+            // No retry has been paid for, and a function with a `control` is not one of these.
+            Next::Stop(stop) => ControlFlow::Break(self.finish(site, Shared::none(), stop, text).info),
             Next::Recover => unreachable!("the failure was offered to no recovery"),
         }
     }

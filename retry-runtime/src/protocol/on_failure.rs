@@ -34,13 +34,24 @@ impl<M: Memory> Call<M> {
         failure: &Failure,
         error: &ErrorText<'_>,
     ) -> Next {
-        self.answer::<USES>(site, &mut shared.only::<USES>(), failure, error)
+        self.answer_out_of_line::<USES>(site, &mut shared.only::<USES>(), failure, error)
     }
 
     /// It is compiled once for each set of options that a program has, and not in every function.
     #[cold]
     #[inline(never)]
-    fn answer<const USES: u8>(
+    fn answer_out_of_line<const USES: u8>(
+        &mut self,
+        site: &Site,
+        shared: &mut Shared<'_>,
+        failure: &Failure,
+        error: &ErrorText<'_>,
+    ) -> Next {
+        self.answer::<USES>(site, shared, failure, error)
+    }
+
+    #[inline(always)]
+    pub(super) fn answer<const USES: u8>(
         &mut self,
         site: &Site,
         shared: &mut Shared<'_>,
