@@ -26,11 +26,11 @@ impl Scope {
     }
 }
 
-/// In place of a [`Scope`], where the options are known to set nothing.
+/// In place of a `Scope`, where the options are known to set nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Unscoped;
 
-/// In place of a [`Scope`], where a breaker is the only option that needs the wrapper.
+/// In place of a `Scope`, where a breaker is the only option that needs the wrapper.
 #[derive(Clone, Copy, Debug)]
 pub struct ProbeScope(Option<NonZeroUsize>);
 

@@ -44,6 +44,7 @@ struct Call<'a> {
     options: &'a Options,
     scope: Scope,
     own_deadline: Duration,
+    has_begun: bool,
     cancelled_at: Duration,
     /// The failures that count, in all and for each rule.
     failed: u32,
@@ -78,6 +79,7 @@ impl<'a> Call<'a> {
             options,
             scope: Scope { deadline: scope.deadline.min(after(options.within)), ..scope },
             own_deadline: after(options.policy.deadline),
+            has_begun: false,
             cancelled_at: after(options.cancel),
             failed: 0,
             counts: [0, 0],
@@ -225,6 +227,10 @@ impl<'a> Call<'a> {
 
     async fn attempt(&mut self) -> Ended {
         self.has_answered = false;
+        // The deadline of stored work runs from its first attempt.
+        if !std::mem::replace(&mut self.has_begun, true) && self.is_stored() {
+            self.own_deadline = self.log.now() + self.options.policy.deadline.unwrap_or(NEVER);
+        }
         self.beside = Beside::default();
         if !self.options.idempotent && self.options.attempt_timeout.is_some() && self.time_left().is_zero() {
             return Ended {
@@ -492,7 +498,7 @@ impl<'a> Call<'a> {
             let (attempt, may_have_had_effect) = (self.failed, self.effects.any());
             self.log.expect(Event::OnGiveUp { attempt, reason, may_have_had_effect });
         }
-        let is_pending = due_again.is_some() && matches!(self.call.driver, Driver::Durable | Driver::Worker);
+        let is_pending = due_again.is_some() && self.is_stored();
         let is_excluded = matches!(reason, Permanent | RecoveryFailed | Cancelled | NotIdempotent);
         if self.options.fallback && outcome.is_err() && !is_excluded && !is_pending && !self.scope.is_inner {
             (*outcome, self.effects.unknown) = (Ok(Value::Fallback), true);
@@ -504,6 +510,10 @@ impl<'a> Call<'a> {
         let (shared, now) = (self.shared(), self.log.now());
         let (breaker, ban) = (shared.breaker.state(now), half_units(shared.ban.ends.saturating_sub(now)));
         self.log.expect(Event::Returned { outcome, breaker, ban, budget: shared.budget.tenths });
+    }
+
+    fn is_stored(&self) -> bool {
+        matches!(self.call.driver, Driver::Durable | Driver::Worker)
     }
 
     fn rule(&self, rule: usize) -> Schedule {
