@@ -10,6 +10,7 @@ use crate::{Refused, TimedOut, Transient};
 /// has named that cause.
 #[inline(never)]
 pub(crate) fn read(mut link: &DynError) -> Reading {
+    #[cfg_attr(target_os = "none", allow(unused_mut))]
     let mut outer = Signs::NONE;
     for _ in 0..chain::MAX_DEPTH {
         if let Some(known) = as_known(link) {

@@ -13,6 +13,7 @@ use crate::platform::random;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Count {
     /// From 0, or none for the main rule.
+    #[cfg_attr(not(feature = "tracing"), allow(dead_code, reason = "only events show it"))]
     pub(super) case: Option<u8>,
     pub(super) taken: u8,
     pub(super) limit: u8,

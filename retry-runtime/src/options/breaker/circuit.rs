@@ -211,7 +211,7 @@ impl Circuit {
         }
         // The default window would overtake a longer run that the user has asked for.
         let window = self.window.or((self.in_a_row <= DEFAULT_WINDOW.failures).then_some(DEFAULT_WINDOW));
-        run >= self.in_a_row.into()
+        run >= u64::from(self.in_a_row)
             || window
                 .is_some_and(|window| (results << (32 - window.attempts)).count_ones() >= window.failures)
     }
