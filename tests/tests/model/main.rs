@@ -3,7 +3,7 @@
 //! A seeded [`Case`] runs through the real code, which leaves a log. The model in [`rules`] then plays the same
 //! case, and must expect each entry of that log, at its time.
 //!
-//! `RETRY_TEST_LONG=1` gives each driver 100,000 cases, and `RETRY_TEST_SEED=n` only that one.
+//! `RETRY_TEST_LONG=1` gives each driver 100,000 cases, and `RETRY_TEST_SEED=7` or `7-900` only those.
 
 mod case;
 mod drivers;
@@ -23,7 +23,11 @@ use drivers::Driver;
 
 fn seeds(quick: u64) -> Range<u64> {
     match std::env::var("RETRY_TEST_SEED") {
-        Ok(seed) => seed.parse().map(|seed| seed..seed + 1).expect("a seed is a number"),
+        Ok(seeds) => {
+            let (first, last) = seeds.split_once('-').unwrap_or((&seeds, &seeds));
+            let number = |seed: &str| seed.parse::<u64>().expect("a seed is a number");
+            number(first)..number(last) + 1
+        }
         Err(_) if std::env::var_os("RETRY_TEST_LONG").is_some() => 0..100_000,
         Err(_) => 0..quick,
     }

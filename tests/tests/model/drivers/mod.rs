@@ -93,7 +93,13 @@ pub(crate) fn run(case: &Case) -> Vec<Entry> {
         if let Some(store) = &world.store {
             store.close().await;
         }
-        log::finish()
+        let mut log = log::finish();
+        // The database's clock runs on while tokio's is paused, so a worker may wake just before a ban ends.
+        let is_drift = |entry: &Entry| {
+            matches!(&entry.event, log::Event::Held { by, wait } if by == "cooldown" && *wait < secs(1))
+        };
+        log.retain(|entry| !(case.driver == Driver::Worker && is_drift(entry)));
+        log
     })
 }
 
