@@ -37,8 +37,9 @@ pub(crate) fn options(options: &Options, errors: &mut Errors) {
         let is_known = schedule.setting(Field::First).is_some()
             && schedule.knows(Field::First)
             && options.cases.is_empty();
-        if time.is_zero() || is_known && plan.max_attempts > 1 && *time <= plan.first {
-            errors.on(written.blame(), "`within` must be longer than the first wait, or nothing is ever retried; lengthen it, or shorten that wait");
+        let first_wait = (is_known && plan.max_attempts > 1).then_some(plan.first);
+        if let Err(message) = retry_policy::check_within(*time, first_wait) {
+            errors.on(written.blame(), message);
         }
     }
     if options.poll_after.is_some() && options.written(Key::Until).is_none() && !options.incomplete {
@@ -153,10 +154,7 @@ fn hedge(options: &Options, errors: &mut Errors) {
     let Some(written) = options.written(Key::Hedge).filter(|_| options.hedge.is_some()) else { return };
     let (schedule, plan) = (&options.schedule, options.schedule.plan());
     if plan.max_attempts == 1 && schedule.knows(Field::MaxAttempts) {
-        errors.on(
-            &written.key,
-            "a hedge counts as an attempt, so this one would never start; write `max_attempts = 2` or more",
-        );
+        errors.on(&written.key, retry_policy::HEDGE_HAS_NO_ATTEMPT);
     }
     let Some(Amount::Literal(delay)) = options.hedge else { return };
     let literal =

@@ -46,6 +46,8 @@ pub(crate) struct Parameter {
     pub(super) words: BTreeSet<String>,
     /// Its type may not be `Sync`, for all that can be seen, and holds no `&mut` to write through.
     pub(super) is_opaque: bool,
+    /// Its type is a reference, or has a lifetime.
+    pub(super) may_borrow: bool,
     /// The [`identity`] of the `let` that binds it, if the signature does not.
     pub(super) local: Option<String>,
 }
@@ -106,6 +108,7 @@ impl Parameter {
             head: ty.map(head).unwrap_or_default(),
             words: ty.map(|ty| with_bounds(ty, generics)).unwrap_or_default(),
             is_opaque: kind == Kind::Owned && ty.is_some_and(is_opaque),
+            may_borrow: ty.is_some_and(|ty| !matches!(bare(ty), Type::ImplTrait(_)) && may_borrow(ty)),
             local: None,
         }
     }

@@ -1,4 +1,4 @@
-//! Refuses a `&mut` reader that the user has not named in `keep`.
+//! Refuses a borrowed reader that the user has not named in `keep`.
 //!
 //! A second attempt would find it where the first left it, and might upload half a file with no error.
 
@@ -9,16 +9,21 @@ use super::parameter::{Kind, Parameter};
 /// A statement that compiles unless `parameter` is such a reader.
 pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
     let (name, span) = (&parameter.name, parameter.name.span());
-    let pointee = match parameter.kind {
-        _ if parameter.is_receiver() => return None,
-        Kind::Unique | Kind::Pinned => code!(__retry::Some(&*#name)),
-        Kind::Optional => code!(__retry::Option::as_deref(&#name)),
-        _ => return None,
-    };
+    let of = |reference| code!(@span => ({ __retry::Pointee::of(#reference) }));
+    let ask = |pointee| code!(@span => #pointee.ask_reader());
     // The runtime knows only tokio's trait, so another crate's is known by its name.
-    let answer = match parameter.mentions(&["AsyncRead", "AsyncBufRead", "AsyncReadExt"]) {
-        true => code!(@span => __retry::Reader),
-        false => code!(@span => ({ __retry::Pointee::of(#pointee) }).ask_reader()),
+    let is_named_so = parameter.mentions(&["AsyncRead", "AsyncBufRead", "AsyncReadExt"]);
+    let answer = match parameter.kind {
+        _ if parameter.is_receiver() => return None,
+        Kind::Unique | Kind::Pinned | Kind::Optional if is_named_so => code!(@span => __retry::Reader),
+        Kind::Unique | Kind::Pinned => ask(of(code!(__retry::Some(&*#name)))),
+        Kind::Optional => ask(of(code!(__retry::Option::as_deref(&#name)))),
+        // An alias may hide a `&mut`, and a `mut` reference may be a `&File`.
+        Kind::Owned | Kind::Copied if parameter.may_borrow => {
+            let argument = of(code!(__retry::Some(&#name)));
+            ask(code!(@span => #argument.shared_cursor()))
+        }
+        _ => return None,
     };
     let message = format!(
         "`{name}` is a reader, and a second attempt would go on from where the first left it; rewind it at the start \

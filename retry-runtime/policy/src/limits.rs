@@ -35,3 +35,18 @@ pub const fn check_hedge(delay: Duration, limit: Option<Duration>) -> Result<(),
         _ => Ok(()),
     }
 }
+
+/// The message for a `hedge` beside `max_attempts = 1`.
+pub const HEDGE_HAS_NO_ATTEMPT: &str =
+    "a hedge counts as an attempt, so this one would never start; write `max_attempts = 2` or more";
+
+/// What is wrong with a `within` of this `time`, where the policy retries after a `first_wait`.
+pub const fn check_within(time: Duration, first_wait: Option<Duration>) -> Result<(), &'static str> {
+    let first_wait = if let Some(wait) = first_wait { wait } else { Duration::ZERO };
+    if time.as_nanos() <= first_wait.as_nanos() {
+        return Err(
+            "`within` must be longer than the first wait, or nothing is ever retried; lengthen it, or shorten that wait",
+        );
+    }
+    Ok(())
+}

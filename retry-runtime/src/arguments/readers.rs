@@ -1,4 +1,4 @@
-//! Asks, by method lookup, whether a `&mut` argument points to a reader.
+//! Asks, by method lookup, whether an argument points to a reader.
 
 use core::marker::PhantomData;
 
@@ -45,3 +45,31 @@ pub trait IsNoReader {
 }
 
 impl<T: ?Sized> IsNoReader for Pointee<T> {}
+
+impl<T: ?Sized> Pointee<&mut T> {
+    /// The argument is a `&mut` behind an alias.
+    #[inline(always)]
+    pub fn shared_cursor(self) -> Pointee<T> {
+        Pointee(PhantomData)
+    }
+}
+
+// `T` is sized, which leaves out `&[u8]`: each copy of that has a position of its own.
+impl<T> Pointee<&T> {
+    /// The argument is a reference such as `&File`, whose copies would share one position.
+    #[inline(always)]
+    pub fn shared_cursor(self) -> Self {
+        self
+    }
+}
+
+/// It is any other argument.
+pub trait HasNoCursor {
+    /// So there is nothing to ask about.
+    #[inline(always)]
+    fn shared_cursor(&self) -> Pointee<()> {
+        Pointee(PhantomData)
+    }
+}
+
+impl<T: ?Sized> HasNoCursor for Pointee<T> {}

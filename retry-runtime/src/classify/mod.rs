@@ -76,7 +76,7 @@ pub mod rungs {
     pub use super::search::{InChain as _, Itself as _, NoFacts as _, NoWarning as _, Nowhere as _};
     #[cfg(not(target_os = "none"))]
     pub use super::{probe::IoSources as _, search::OfKind as _};
-    pub use crate::arguments::readers::{IsAsyncReader as _, IsNoReader as _};
+    pub use crate::arguments::readers::{HasNoCursor as _, IsAsyncReader as _, IsNoReader as _};
 }
 
 /// Stands in for the error type where a requirement on it is met in some other way.

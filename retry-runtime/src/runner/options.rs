@@ -109,8 +109,8 @@ impl<E> Options<'_, E> {
         }
     }
 
-    /// Refuses the values that the attribute refuses beside `policy = …`.
-    pub(super) fn check(&self) -> Result<(), &'static str> {
+    /// Refuses the values that no call can obey.
+    pub(super) fn check_values(&self) -> Result<(), &'static str> {
         let limit = self.attempt_timeout.map(|(limit, _)| limit);
         limit.map_or(Ok(()), retry_policy::check_attempt_timeout)?;
         self.hedge.map_or(Ok(()), |delay| retry_policy::check_hedge(delay, limit))?;
@@ -120,6 +120,28 @@ impl<E> Options<'_, E> {
             None if self.recoveries.len() > MAX_RECOVERIES => Err(retry_policy::TOO_MANY_RECOVERIES),
             None if self.site.name.is_empty() => Err("`name` takes a string that is not empty"),
             None => Ok(()),
+        }
+    }
+
+    /// Refuses an option that another option, or the policy, would leave with nothing to do.
+    pub(super) fn check_together(&self) -> Result<(), &'static str> {
+        let Site { plan, idempotent, .. } = self.site;
+        if let Some(delay) = self.hedge {
+            retry_policy::check_hedge(delay, plan.deadline.into_iter().chain(self.within).min())?;
+        }
+        if let Some(time) = self.within {
+            let only_waits_so = plan.max_attempts > 1 && self.rules.cases.is_empty();
+            retry_policy::check_within(time, only_waits_so.then_some(plan.first))?;
+        }
+        match self.hedge {
+            Some(_) if plan.max_attempts == 1 => Err(retry_policy::HEDGE_HAS_NO_ATTEMPT),
+            Some(_) if !idempotent => Err(
+                "`hedge` cannot be combined with `idempotent(false)`: both attempts may have their effect; remove one of them",
+            ),
+            _ if !idempotent && self.sharing.recoveries.iter().any(|recovery| !recovery.no_effect) => Err(
+                "with `idempotent(false)`, `recover` may repeat only what has had no effect; if that holds for all its errors, follow it with `no_effect()`",
+            ),
+            _ => Ok(()),
         }
     }
 }

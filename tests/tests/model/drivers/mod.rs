@@ -94,10 +94,8 @@ pub(crate) fn run(case: &Case) -> Vec<Entry> {
             store.close().await;
         }
         let mut log = log::finish();
-        // The database's clock runs on while tokio's is paused, so a worker may wake just before a ban ends.
-        let is_drift = |entry: &Entry| {
-            matches!(&entry.event, log::Event::Held { by, wait } if by == "cooldown" && *wait < secs(1))
-        };
+        // The database's clock runs on while tokio's is paused, so a worker may wake just before a hold ends.
+        let is_drift = |entry: &Entry| matches!(&entry.event, Event::Held { wait, .. } if *wait < secs(1));
         log.retain(|entry| !(case.driver == Driver::Worker && is_drift(entry)));
         log
     })

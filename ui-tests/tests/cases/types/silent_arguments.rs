@@ -60,6 +60,18 @@ async fn pinned(input: Pin<&mut tokio::io::Empty>) -> Result<usize> {
     Ok(size_of_val(&input))
 }
 
+type Input<'a> = &'a mut dyn Read;
+
+#[retry(local_io, blocking)]
+fn aliased(input: Input<'_>) -> Result<usize> {
+    input.read(&mut [0; 8])
+}
+
+#[retry(local_io, blocking)]
+fn shared(mut file: &File, mut bytes: &[u8]) -> Result<usize> {
+    Ok(file.read(&mut [0; 8])? + bytes.read(&mut [0; 8])?)
+}
+
 // The advice works, and what is no reader needs none.
 #[retry(local_io, keep(file), clone(sender))]
 async fn advised(file: &mut File, sender: Sender<()>, bytes: &mut [u8]) -> Result<usize> {
