@@ -10,21 +10,20 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use reqwest::RequestBuilder;
 use retry_examples::{client, serve, show_retries};
-use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::retry;
 
 async fn send(request: RequestBuilder) -> Result<String, HttpError> {
-    Ok(request.send().await?.check_status()?.text().await?)
+    Ok(request.send_checked().await?.text().await?)
 }
 
-/// Wrong: the server cannot tell a retry from a second payment.
-#[retry(fixed(100ms), foreground, attempt_timeout = 500ms)]
+/// Wrong: the server cannot tell a retry from a second payment. It compiles only since it claims to be idempotent.
+#[retry(fixed(100ms), foreground, attempt_timeout = 500ms, idempotent = true)]
 async fn pay_blindly(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
     send(client.post(url)).await
 }
 
-/// Safe with no help from the server, but the caller does not learn what happened. The client must follow no
-/// redirects: a refusal of the second request would pass for one of the first, which has paid.
+/// Safe with no help from the server, but the caller does not learn what happened.
 #[retry(fixed(100ms), foreground, attempt_timeout = 500ms, idempotent = false)]
 async fn pay_at_most_once(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
     send(client.post(url)).await
@@ -72,7 +71,7 @@ async fn main() -> anyhow::Result<()> {
         );
     };
 
-    println!("With no care:");
+    println!("With a false `idempotent = true`:");
     report(pay_blindly(&client, &url).await);
     println!("With `idempotent = false`:");
     report(pay_at_most_once(&client, &url).await);

@@ -3,53 +3,53 @@
 //! `cargo run --example upload`
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use axum::routing::put;
 use reqwest::{Client, StatusCode};
 use retry_examples::{client, serve, show_retries};
-use retry_runtime::retry;
+use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::testing::skip_waits;
+use retry_runtime::{Transient, retry};
 
 #[derive(Debug, thiserror::Error)]
-#[error("HTTP {0}")]
-struct TransientHttpError(StatusCode);
+#[error("the server is unwell: {0}")]
+struct TransientHttpError(#[source] HttpError);
 
-#[derive(Debug, thiserror::Error)]
+/// The derive lets `on` look into the variants.
+#[derive(Debug, thiserror::Error, Transient)]
 enum UploadError {
-    #[error("the server is unwell: {0}")]
+    #[error(transparent)]
     Unwell(#[from] TransientHttpError),
-    #[error("the server refused: HTTP {0}")]
-    Refused(StatusCode),
-    #[error("the request failed: {0}")]
-    Request(#[from] reqwest::Error),
+    #[error("the upload failed: {0}")]
+    Failed(HttpError),
 }
 
-async fn send(client: &Client, url: &str, payload: &[u8]) -> Result<String, UploadError> {
-    let reply = client.put(url).body(payload.to_vec()).send().await?;
-    match reply.status() {
-        status if status.is_server_error() => Err(TransientHttpError(status).into()),
-        status if status.is_client_error() => Err(UploadError::Refused(status)),
-        _ => Ok(reply.text().await?),
+async fn send(client: &Client, url: &str, payload: &[u8]) -> Result<StatusCode, UploadError> {
+    match client.put(url).body(payload.to_vec()).timeout(Duration::from_secs(60)).send_checked().await {
+        Ok(reply) => Ok(reply.status()),
+        Err(error) if error.is_transient() => Err(TransientHttpError(error).into()),
+        Err(error) => Err(UploadError::Failed(error)),
     }
 }
 
 /// Uploads for someone who is waiting.
 #[retry(exponential(200ms), foreground, max_attempts = 5, on = TransientHttpError)]
-async fn upload_now(client: &Client, url: &str, payload: &[u8]) -> Result<String, UploadError> {
+async fn upload_now(client: &Client, url: &str, payload: &[u8]) -> Result<StatusCode, UploadError> {
     send(client, url, payload).await
 }
 
 /// Uploads in the background.
 #[retry(exponential(30s), max_attempts = 8, on = TransientHttpError)]
-async fn upload(client: &Client, url: &str, payload: &[u8]) -> Result<String, UploadError> {
+async fn upload(client: &Client, url: &str, payload: &[u8]) -> Result<StatusCode, UploadError> {
     send(client, url, payload).await
 }
 
-async fn flaky(payload: String) -> (StatusCode, String) {
+async fn flaky() -> StatusCode {
     static CALLS: AtomicU32 = AtomicU32::new(0);
     match CALLS.fetch_add(1, Relaxed) {
-        0 | 1 => (StatusCode::SERVICE_UNAVAILABLE, String::new()),
-        _ => (StatusCode::OK, format!("stored {} bytes", payload.len())),
+        0 | 1 => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::OK,
     }
 }
 
@@ -66,10 +66,12 @@ async fn main() -> anyhow::Result<()> {
     println!("=> {}", upload_now(&client, &format!("{server}/flaky"), b"hello").await?);
 
     println!("\n403, which is not retried:");
-    println!("=> {:?}", upload_now(&client, &format!("{server}/forbidden"), b"hello").await);
+    let result = upload_now(&client, &format!("{server}/forbidden"), b"hello").await;
+    println!("=> {:?}", result.map_err(|error| error.to_string()));
 
     println!("\nA server that stays down, with the waits skipped:");
     let (result, report) = skip_waits(upload(&client, &format!("{server}/down"), b"hello")).await;
-    println!("=> {result:?}\nwaits: {:?}, {:?} in all", report.waits(), report.total());
+    println!("=> {:?}", result.map_err(|error| error.to_string()));
+    println!("waits: {:?}, {:?} in all", report.waits(), report.total());
     Ok(())
 }

@@ -13,7 +13,7 @@ use std::task::{Context, Poll, Waker};
 pub struct TransientHttpError;
 
 /// The body's error.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, retry_runtime::Transient)]
 pub enum UploadError {
     /// Retried.
     #[error("the server is unwell")]

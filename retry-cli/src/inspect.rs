@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::find::{self, Pages};
 use crate::output::{Columns, Output};
 use crate::state::State;
-use crate::text::hide_passwords;
+use crate::text::error_text;
 
 pub(crate) async fn status(store: &Store, output: &mut Output) -> Result<(), Error> {
     let summary = store.summary().await?;
@@ -65,7 +65,7 @@ pub(crate) async fn show(store: &Store, name: &str, key: &str, output: &mut Outp
     let record = find::record(store, name, key).await?;
     let history = store.history(name, key).await?;
     if output.is_json {
-        let failure = |Failure { attempt, at, error, .. }| json!({ "attempt": attempt, "at": time(at), "error": error });
+        let failure = |Failure { attempt, at, error, .. }| json!({ "attempt": attempt, "at": time(at), "error": error.as_deref().map(error_text) });
         let mut shown = record_json(name, &record);
         shown["input"] = record.input.into();
         shown["history"] = history.into_iter().map(failure).collect();
@@ -88,14 +88,15 @@ pub(crate) async fn show(store: &Store, name: &str, key: &str, output: &mut Outp
         (due, Some(time(record.due_at))),
         ("Deadline", record.deadline.map(time)),
         ("Idempotency key", Some(record.idempotency_key)),
-        ("Last error", record.last_error),
+        ("Last error", record.last_error.as_deref().map(error_text)),
         ("Input", record.input),
     ];
     let fields = fields.into_iter().filter_map(|(label, value)| Some([format!("{label}:"), value?]));
     output.rows(&mut Columns::default(), fields)?;
     if !history.is_empty() {
-        let rows =
-            history.into_iter().map(|it| [it.attempt.to_string(), time(it.at), it.error.unwrap_or_default()]);
+        let rows = history
+            .into_iter()
+            .map(|it| [it.attempt.to_string(), time(it.at), error_text(&it.error.unwrap_or_default())]);
         output.line("")?;
         output.table(["ATTEMPT", "FAILED", "ERROR"], rows)?;
     }
@@ -105,7 +106,7 @@ pub(crate) async fn show(store: &Store, name: &str, key: &str, output: &mut Outp
 fn record_row(record: &Record) -> [String; 5] {
     const LONGEST_ERROR: usize = 80;
     // A URL that is cut short would no longer show where its password ends.
-    let mut error = hide_passwords(record.last_error.as_deref().unwrap_or_default());
+    let mut error = error_text(record.last_error.as_deref().unwrap_or_default());
     if let Some((end, _)) = error.char_indices().nth(LONGEST_ERROR) {
         error.replace_range(end.., "…");
     }
@@ -125,7 +126,7 @@ fn record_json(name: &str, record: &Record) -> Value {
         "due_at": time(record.due_at),
         "deadline": record.deadline.map(time),
         "idempotency_key": record.idempotency_key,
-        "last_error": record.last_error,
+        "last_error": record.last_error.as_deref().map(error_text),
     })
 }
 

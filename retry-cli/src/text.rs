@@ -1,6 +1,6 @@
 //! Makes text safe to print: no password, and nothing that a terminal would obey.
 
-const HIDDEN: &str = "***";
+use retry_runtime::__private::{TextKind, without_secrets};
 
 /// One line that shows `text`, with control characters as escapes.
 pub(crate) fn printable(text: &str) -> String {
@@ -17,78 +17,12 @@ pub(crate) fn escape(text: &str, escaped: impl Fn(char) -> String) -> String {
     safe
 }
 
-/// Hides those of the forms `scheme://user:password@host` and `password=…`.
+/// Hides credentials, and keeps the paths of URLs, which a key or a store's address may need.
 pub(crate) fn hide_passwords(text: &str) -> String {
-    hide_parameters(&hide_logins(text))
+    without_secrets(text, TextKind::Data)
 }
 
-/// A URL parser will not do: the URL stands in other text, and one that does not parse has a password too.
-fn hide_logins(mut text: &str) -> String {
-    let mut shown = String::new();
-    while let Some((before, url)) = text.split_once("://") {
-        shown.extend([before, "://"]);
-        text = url;
-        let (user, rest) = until(url, |c| c.is_whitespace() || ":/?#[\"".contains(c));
-        let Some(rest) = rest.strip_prefix(':').filter(|rest| !is_port(rest)) else { continue };
-        let (no_password, rest) = until(rest, |c| "@\"\n".contains(c));
-        // A password may hold `@` itself.
-        let (hosts, _) = until(rest, |c| c.is_whitespace() || "/\"".contains(c));
-        let at = hosts.rfind('@');
-        shown.extend([user, ":", if at.is_some() { HIDDEN } else { no_password }]);
-        text = &rest[at.unwrap_or(0)..];
-    }
-    shown + text
-}
-
-fn is_port(text: &str) -> bool {
-    let (digits, rest) = until(text, |c| !c.is_ascii_digit());
-    !digits.is_empty() && rest.starts_with(['/', '?', ' ', ')'])
-}
-
-fn hide_parameters(mut text: &str) -> String {
-    let mut shown = String::new();
-    while let Some((before, value)) = text.split_once("password=") {
-        shown.extend([before, "password=", HIDDEN]);
-        (_, text) = until(value, |c| c.is_whitespace() || "&\"".contains(c));
-    }
-    shown + text
-}
-
-/// Splits `text` before the first character that `ends` it.
-fn until(text: &str, ends: impl Fn(char) -> bool) -> (&str, &str) {
-    text.split_at(text.find(ends).unwrap_or(text.len()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::hide_passwords;
-
-    #[test]
-    fn hides_passwords_wherever_a_url_has_them() {
-        for (text, shown) in [
-            ("postgres://me:secret@db/app", "postgres://me:***@db/app"),
-            ("postgres://me:123@db:5432/a@b", "postgres://me:***@db:5432/a@b"),
-            ("postgres://me@cloud:s@e:c@db", "postgres://me@cloud:***@db"),
-            ("postgres://:s/e c#ret@db", "postgres://:***@db"),
-            ("a://b:c@d and e://f:g@h", "a://b:***@d and e://f:***@h"),
-            ("postgres://db?password=secret&user=me", "postgres://db?password=***&user=me"),
-            ("host=db password='secret' user=me", "host=db password=*** user=me"),
-        ] {
-            assert_eq!(hide_passwords(text), shown);
-        }
-    }
-
-    #[test]
-    fn leaves_other_urls_alone() {
-        for text in [
-            "http://host:8080/users/@me",
-            "http://[::1]:80/@me",
-            "http://host failed: write to me@host",
-            "postgres://me@db:5432/app",
-            r#"{"url":"app://é:open","mail":"me@host"}"#,
-            "://",
-        ] {
-            assert_eq!(hide_passwords(text), text);
-        }
-    }
+/// A stored error as the library stores it today. An older release kept more of it.
+pub(crate) fn error_text(text: &str) -> String {
+    without_secrets(text, TextKind::Error)
 }

@@ -15,6 +15,7 @@ mod expand;
 mod fallback;
 mod locate;
 mod parse;
+mod requests;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -69,6 +70,7 @@ fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
     };
     let parameters = arguments::parameters(&function, &work);
     validate::function(&options, &function, &work, &parameters, &mut errors);
+    requests::check(&options, &work.body, &mut errors);
     arguments::check_drops(&parameters, &options, &work, &mut errors);
     if !errors.is_empty() {
         return fallback::function(&errors, &function, &options);

@@ -29,6 +29,8 @@ pub struct Context {
     /// The same for the timer of `attempt_timeout`.
     freshly_progressed: AtomicBool,
     is_stopped: AtomicBool,
+    /// The body has asked for the idempotency key.
+    has_given_key: AtomicBool,
     #[cfg(feature = "uuid")]
     key: OnceLock<uuid::Uuid>,
 }
@@ -89,6 +91,12 @@ impl Context {
     /// durable call keeps it across restarts.
     #[cfg(feature = "uuid")]
     pub fn idempotency_key(&self) -> uuid::Uuid {
+        self.has_given_key.store(true, Relaxed);
+        self.key()
+    }
+
+    #[cfg(feature = "uuid")]
+    fn key(&self) -> uuid::Uuid {
         *self.key.get_or_init(uuid::Uuid::new_v4)
     }
 
@@ -110,10 +118,10 @@ impl Context {
 
     /// Another context of the same call, for `attempt`.
     pub(crate) fn fork(&self, attempt: &Attempt<'_>) -> Self {
-        let mut fork = new_context();
+        let mut fork = Self { has_given_key: self.has_given_key().into(), ..new_context() };
         #[cfg(feature = "uuid")]
         {
-            fork.key = self.idempotency_key().into();
+            fork.key = self.key().into();
         }
         enter_attempt(&mut fork, attempt);
         fork
@@ -127,6 +135,14 @@ impl Context {
         if hedge.is_stopped() {
             self.stop_retrying();
         }
+        if hedge.has_given_key() {
+            self.has_given_key.store(true, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_given_key(&self) -> bool {
+        self.has_given_key.load(Relaxed)
     }
 
     #[inline]
@@ -200,6 +216,7 @@ pub fn new_context() -> Context {
         progressed: AtomicBool::new(false),
         freshly_progressed: AtomicBool::new(false),
         is_stopped: AtomicBool::new(false),
+        has_given_key: AtomicBool::new(false),
         #[cfg(feature = "uuid")]
         key: OnceLock::new(),
     }

@@ -3,9 +3,13 @@
 #![cfg_attr(target_os = "none", no_std, allow(dead_code, unused_imports))]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[macro_use]
+mod ladder;
+
 mod arguments;
 mod classify;
 mod context;
+mod conversions;
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 pub mod durable;
@@ -27,6 +31,8 @@ pub mod reqwest_middleware;
 #[cfg(not(target_os = "none"))]
 mod runner;
 mod seal;
+#[cfg(not(target_os = "none"))]
+mod secrets;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod timed_out;
@@ -45,6 +51,7 @@ pub use context::Context;
 #[doc(no_inline)]
 pub use durable::DurableError;
 pub use info::{BreakerState, GiveUp, GiveUpInfo, Hold, RetryInfo};
+pub use integrations::postgres::postgres_sqlstate;
 #[cfg(target_has_atomic = "32")]
 pub use options::budget::Budget;
 #[cfg(feature = "control")]

@@ -1,6 +1,7 @@
-//! Everything that generated code names. None of it is public API: it changes with the macros.
+//! Everything that generated code and `retryctl` name. None of it is public API: it changes with them.
 
 pub use core::default::Default;
+pub use core::error::Error;
 pub use core::future::IntoFuture;
 pub use core::marker::PhantomData;
 pub use core::ops::ControlFlow::{Break, Continue};
@@ -9,19 +10,21 @@ pub use core::panic;
 pub use core::pin::{Pin, pin};
 pub use core::result::Result::{Err, Ok};
 pub use core::time::Duration;
-#[cfg(feature = "tower")]
+#[cfg(feature = "_derived")]
 pub use inventory;
 pub use retry_policy::{Curve, Field, Jitter, Plan, check_attempt_timeout, check_hedge};
 
 use crate::Policy;
+pub use crate::Refused;
 pub use crate::arguments::*;
 pub use crate::classify::generated::*;
 pub use crate::context::{enter_attempt, hedge_context, new_context, placeholder_context};
+pub use crate::conversions::{ToError, rungs as conversions};
 #[cfg(feature = "_durable")]
 pub use crate::durable::{entry::encode, steps::Stored};
 pub use crate::options::attempt_timeout::{TimeLimits, timeout};
 pub use crate::options::cancel::Cancel;
-pub use crate::options::condition::{Met, Returns, otherwise::*, wait_for};
+pub use crate::options::condition::{Met, NoAnswer, wait_for};
 #[cfg(feature = "control")]
 pub use crate::options::control::Reporter;
 pub use crate::options::hedge::Hedge;
@@ -34,8 +37,8 @@ pub use crate::protocol::{
     uses,
 };
 pub use crate::requirements::*;
-#[cfg(feature = "tower")]
-pub use crate::tower::derived::Derived;
+#[cfg(not(target_os = "none"))]
+pub use crate::secrets::{TextKind, without_secrets};
 pub use crate::transient::Transient;
 pub use crate::{
     __retry_list_derived as list_derived, __retry_needs_control as needs_control,
@@ -84,12 +87,6 @@ pub fn breaker(breaker: &crate::Breaker) -> &crate::Breaker {
 #[inline(always)]
 pub fn cooldown(cooldown: &crate::Cooldown) -> &crate::Cooldown {
     cooldown
-}
-
-/// A test that anything passes.
-#[inline(always)]
-pub fn any<T>(_: &T) -> bool {
-    true
 }
 
 /// Requires a `bool` of a user's test.
@@ -169,17 +166,19 @@ macro_rules! __retry_needs_host {
     ($message:literal) => {};
 }
 
-/// Enters a type that derives `Transient` in the list that the tower layer looks errors up in.
-#[cfg(feature = "tower")]
+/// Enters a type that derives `Transient` in the list that errors of a hidden type are looked up in.
+#[cfg(feature = "_derived")]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __retry_list_derived {
     ($derived:ty) => {
-        $crate::__private::inventory::submit!($crate::__private::Derived::of::<$derived>());
+        $crate::__private::inventory::submit!($crate::__private::Listed::new::<$derived>(|error| {
+            $crate::__private::probe_of::<$derived>().among_errors()(error)
+        }));
     };
 }
 
-#[cfg(not(feature = "tower"))]
+#[cfg(not(feature = "_derived"))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __retry_list_derived {

@@ -4,7 +4,7 @@ use core::error::Error;
 use core::fmt;
 use core::time::Duration;
 
-use crate::classify::{Kind, Signs};
+use crate::classify::{ErrorText, Kind, Signs};
 use crate::{GiveUp, Transient, WorkResult};
 
 /// A call was stopped before an attempt, by its `breaker`, `cooldown` or `wait_for`.
@@ -52,6 +52,10 @@ impl Transient for Refused {
 
     fn __retry_signs(&self) -> Signs {
         Signs::of_kind(Kind::Ours)
+    }
+
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Display(self)
     }
 }
 

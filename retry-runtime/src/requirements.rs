@@ -3,10 +3,13 @@
 //! Each is a trait of its own so that the compiler can explain a mistake on the token that caused it. They
 //! are implemented for you, and sealed. Do not call their methods, which may change in any release.
 
+use core::error::Error;
+use core::ops::Deref;
 use core::time::Duration;
 
 pub use crate::arguments::requirements::*;
-use crate::classify::{Finder, Met, Probe, Test};
+use crate::classify::chain::ErrorObject;
+use crate::classify::{BySource, ByStatus, Finder, HasContext, IsTransient, Met, Opaque, Probe, Wrapped};
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
 pub use crate::durable::steps::FromDurableError;
@@ -20,22 +23,36 @@ use crate::{Policy, Refused, TimedOut, Transient};
 #[diagnostic::on_unimplemented(
     message = "`#[retry]` cannot tell which `{Self}` errors are worth retrying",
     label = "`{Self}` does not implement `Transient`",
-    note = "name them in the attribute: `on = SomeError`, `on = transient(std::io::Error)`, `on = MyError::Timeout | MyError::Busy` or `when = |error| …`",
-    note = "or retry every error with `on = _`",
-    note = "or, if the error type is yours, add `#[derive(Transient)]` and mark its variants `#[transient]`"
+    note = "if the type is yours, add `#[derive(retry_runtime::Transient)]` to it, and mark the variants to retry `#[transient]`",
+    note = "if it is `anyhow::Error` or `eyre::Report`, write `on = transient`",
+    note = "if it is another crate's, `on = cause(transient)` asks the error that its `source()` gives",
+    note = "or name the errors in the attribute: `on = MyError::Timeout | MyError::Busy` or `when = |error| …`",
+    note = "or retry every error with `on = _`"
 )]
 pub trait SaysWhatIsTransient: Sized {
     #[doc(hidden)]
-    fn rule(probe: Probe<Self>) -> Test<IsTransient<Self>>;
+    type Error;
+    #[doc(hidden)]
+    fn rule(probe: Probe<Self>) -> IsTransient<Self::Error>;
 }
-
-type IsTransient<E> = fn(&E) -> bool;
 
 #[diagnostic::do_not_recommend]
 impl<E: Transient> SaysWhatIsTransient for E {
+    type Error = E;
+
     #[inline(always)]
-    fn rule(_: Probe<E>) -> Test<IsTransient<E>> {
-        Test(E::is_transient)
+    fn rule(_: Probe<E>) -> IsTransient<E> {
+        IsTransient::itself()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Deref<Target: ErrorObject>> SaysWhatIsTransient for Wrapped<E> {
+    type Error = E;
+
+    #[inline(always)]
+    fn rule(_: Probe<Self>) -> IsTransient<E> {
+        IsTransient::outermost(Probe::<E>::NEW.causes())
     }
 }
 
@@ -61,24 +78,88 @@ impl<T> CanHold<T> for Met {
     const SEAL: Seal = Seal;
 }
 
-/// The error type of a function with `attempt_timeout`.
-#[diagnostic::on_unimplemented(
-    message = "`attempt_timeout` needs a way to turn a timeout into a `{Self}`",
-    label = "`{Self}` does not implement `From<retry_runtime::TimedOut>`",
-    note = "add that impl; with thiserror, add a variant `TimedOut(#[from] retry_runtime::TimedOut)`"
-)]
-pub trait FromTimedOut {
-    #[doc(hidden)]
-    const SEAL: Seal;
-    #[doc(hidden)]
-    fn timed_out(timed_out: TimedOut) -> Self;
+#[diagnostic::do_not_recommend]
+impl<T> CanHold<T> for HasContext {
+    const SEAL: Seal = Seal;
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: From<TimedOut>> FromTimedOut for E {
+impl<T, Target: ?Sized> CanHold<T> for Opaque<Target> {
+    const SEAL: Seal = Seal;
+}
+
+/// Asked of an error type that converts from the `T` that `on` names, and does not derive [`Transient`].
+///
+/// No such type has it. `#[error(transparent)]` leaves the `T` out of `source()`, and the compiler cannot tell whether a
+/// type does that.
+#[diagnostic::on_unimplemented(
+    message = "`on` cannot see the `{T}` inside a `{Self}`; add `#[derive(retry_runtime::Transient)]` to `{Self}`",
+    label = "`#[error(transparent)]` would hide this, and nothing would be retried",
+    note = "the derive lets `on` look into each variant, and needs no other change",
+    note = "or name the variant that holds it, as in `on = {Self}::Variant`",
+    note = "if `{Self}` is another crate's, or its `source()` gives the `{T}`, write `cause(…)` around this, to search `source()` alone"
+)]
+pub trait ShowsItsCause<T>: Sized {
+    #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
+    #[inline(always)]
+    fn check<E, Wanted, F>(finder: Finder<E, Wanted, T, F, Self>) -> Finder<E, Wanted, T, F, Self> {
+        finder
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> ShowsItsCause<T> for Met {
+    const SEAL: Seal = Seal;
+}
+
+/// The error type of a function whose `on` has `status(…)`.
+#[diagnostic::on_unimplemented(
+    message = "`status(…)` cannot see the HTTP status inside a `{Self}`; add `#[derive(retry_runtime::Transient)]` to `{Self}`",
+    label = "needs an error that holds an `HttpError` or a `reqwest::Error`",
+    note = "if `source()` gives one of those, write `on = cause(status(…))`",
+    note = "if the type keeps the status in its own way, name the variant, or write `when = |error| …`"
+)]
+pub trait ShowsItsStatus<Sight>: Sized {
+    #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
+    #[inline(always)]
+    fn check<F, Causes>(rule: ByStatus<Self, Sight, F, Causes>) -> ByStatus<Self, Sight, F, Causes> {
+        rule
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E> ShowsItsStatus<Met> for E {
+    const SEAL: Seal = Seal;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Transient + Error> ShowsItsStatus<BySource> for E {
+    const SEAL: Seal = Seal;
+}
+
+/// The error type of a function with `attempt_timeout`.
+#[diagnostic::on_unimplemented(
+    message = "`attempt_timeout` needs a way to turn a timeout into a `{Self}`",
+    label = "`{Self}` converts from neither `retry_runtime::TimedOut` nor `std::io::Error`",
+    note = "if the type is yours, add a `From` for one; with thiserror, add a variant `TimedOut(#[from] retry_runtime::TimedOut)`",
+    note = "if it is not, return `anyhow::Error`, or an error of your own that wraps it"
+)]
+pub trait FromTimedOut<Given = TimedOut> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+    #[doc(hidden)]
+    fn __retry_convert(timed_out: Given) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<Given>, Given> FromTimedOut<Given> for E {
     const SEAL: Seal = Seal;
 
-    fn timed_out(timed_out: TimedOut) -> Self {
+    fn __retry_convert(timed_out: Given) -> Self {
         timed_out.into()
     }
 }
@@ -86,21 +167,22 @@ impl<E: From<TimedOut>> FromTimedOut for E {
 /// The error type of a function that can be stopped before an attempt.
 #[diagnostic::on_unimplemented(
     message = "this option can stop the call before an attempt, and needs a way to say so as a `{Self}`",
-    label = "`{Self}` does not implement `From<retry_runtime::Refused>`",
-    note = "add that impl; with thiserror, add a variant `Refused(#[from] retry_runtime::Refused)`"
+    label = "`{Self}` converts from neither `retry_runtime::Refused` nor `std::io::Error`",
+    note = "if the type is yours, add a `From` for one; with thiserror, add a variant `Refused(#[from] retry_runtime::Refused)`",
+    note = "if it is not, return `anyhow::Error`, or an error of your own that wraps it"
 )]
-pub trait FromRefused {
+pub trait FromRefused<Given = Refused> {
     #[doc(hidden)]
     const SEAL: Seal;
     #[doc(hidden)]
-    fn refused(refused: Refused) -> Self;
+    fn __retry_convert(refused: Given) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: From<Refused>> FromRefused for E {
+impl<E: From<Given>, Given> FromRefused<Given> for E {
     const SEAL: Seal = Seal;
 
-    fn refused(refused: Refused) -> Self {
+    fn __retry_convert(refused: Given) -> Self {
         refused.into()
     }
 }
@@ -166,8 +248,8 @@ impl FinishesWhenMet for () {
 #[diagnostic::on_unimplemented(
     message = "with `idempotent = false`, this function would never retry: none of its errors can say that it had no effect",
     label = "needs an error that implements `Transient`",
-    note = "add `#[derive(Transient)]` to the error type and mark the safe variants `#[transient(no_effect)]`",
-    note = "or name a type that knows, as in `on = transient(std::io::Error)`"
+    note = "if the error type is yours, add `#[derive(retry_runtime::Transient)]` to it, and mark the safe variants `#[transient(no_effect)]`",
+    note = "if its `source()` gives an error that knows, write `on = cause(transient)`"
 )]
 pub trait SaysWhatHadNoEffect: Sized {
     #[doc(hidden)]

@@ -20,26 +20,26 @@ use std::sync::Arc;
 
 use ::http::Extensions;
 use ::reqwest_middleware::{Error, Middleware, Next, Result};
-use reqwest::{Request, Response, Url};
+use reqwest::{Request, Response};
 
-use crate::classify::{Reading, known};
+use crate::classify::{ErrorText, Link, Reading};
 use crate::http::HttpError;
 use crate::http::head::Head;
 use crate::http::middleware::{Repeat, Settings, setters};
-use crate::{Breaker, Cooldown, Policy, Refused, Runner, Transient};
+use crate::http::route::{self, Sent};
+use crate::integrations::reqwest::last_part_had_no_effect;
+use crate::{Breaker, Cooldown, Policy, Refused, Runner};
 
 type ErrorTest = Arc<dyn Fn(&Error) -> bool + Send + Sync>;
 
-/// Retries the replies and `reqwest::Error`s that are [transient](Transient), and obeys hints such as
+/// Retries the replies and `reqwest::Error`s that are [transient](crate::Transient), and obeys hints such as
 /// `Retry-After`. A call that gives up returns its last reply or error. Its name in events is `reqwest`.
 ///
 /// A POST, a PATCH or any other method that is not idempotent is repeated only if it has an `Idempotency-Key`, or
 /// after a failure that had no effect. A request with a streaming body is sent once. A reply's body is the
 /// caller's to read, so a failure there is not retried.
 ///
-/// reqwest does not tell that it followed a redirect if the next connection is refused, or if it led to the same
-/// URL. A POST that has had its effect could then be repeated, so build a client that sends such requests with
-/// `.redirect(reqwest::redirect::Policy::none())`.
+/// A server that redirects has acted, so no failure after a redirect counts as having had no effect.
 #[derive(Clone)]
 #[must_use = "a middleware does nothing until a client is built with it"]
 pub struct RetryMiddleware {
@@ -62,7 +62,7 @@ impl RetryMiddleware {
         self
     }
 
-    /// Retries the 4xx and 5xx replies that pass `test`, in place of those that are transient.
+    /// Retries the failed replies that pass `test`, in place of those that are transient.
     pub fn when_reply(mut self, test: impl Fn(&HttpError) -> bool + Send + Sync + 'static) -> Self {
         self.settings.when_reply = Some(Arc::new(test));
         self
@@ -81,35 +81,38 @@ impl RetryMiddleware {
         self
     }
 
-    /// Sorts the result of a request to `url` into a success and a failure.
+    /// Sorts the result of a request into a success and a failure.
     fn judge(
         &self,
-        result: Result<Response>,
-        url: Option<&Url>,
-    ) -> std::result::Result<Response, Box<Failed>> {
-        let (reading, is_retried) = match result {
-            Ok(reply) if !head(&reply).is_error() => return Ok(reply),
-            Ok(ref reply) => {
-                let (mut reading, is_retried) = self.settings.judge(head(reply));
-                // A server that has redirected the request has acted on it, whatever the next one says.
-                reading.no_effect &= url.is_none_or(|url| as_sent(url) == as_sent(reply.url()));
-                (reading, is_retried)
+        (result, sent): (Result<Response>, Sent),
+    ) -> std::result::Result<Response, Box<Failed<'_>>> {
+        let last_part = match result {
+            Ok(reply) if !head(&reply).is_failure() => return Ok(reply),
+            Ok(ref reply) => Reading::of(&head(reply)),
+            Err(Error::Reqwest(ref error)) => {
+                Reading { no_effect: last_part_had_no_effect(error), ..Reading::of(error) }
             }
-            Err(ref error) => {
-                let (reading, is_transient) = match error {
-                    Error::Reqwest(error) => (Reading::of(error), error.is_transient()),
-                    Error::Middleware(error) => (known::read(error.as_ref()), false),
-                };
-                (reading, self.when.as_ref().map_or(is_transient, |test| test(error)))
-            }
+            Err(Error::Middleware(ref error)) => Reading::of_causes(Link::at(error.as_ref())),
         };
-        Err(Box::new(Failed { result, reading, is_retried }))
+        let (signs, no_effect) = (last_part.signs.or(sent.signs()), sent.had_no_effect(last_part.no_effect));
+        Err(Box::new(Failed {
+            result,
+            reading: Reading { signs, no_effect, ..last_part },
+            middleware: Some(self),
+        }))
     }
 
-    fn runner(&self, repeat: Repeat) -> Runner<'_, Box<Failed>> {
+    fn runner(&self, repeat: Repeat) -> Runner<'_, Box<Failed<'_>>> {
         let settings = &self.settings;
-        let mut runner =
-            Runner::<Box<Failed>>::new(settings.site_for(repeat), |it| it.reading, |it| it.is_retried);
+        let mut runner = Runner::<Box<Failed<'_>>>::new(
+            settings.site_for(repeat),
+            |failed| failed.reading,
+            |failed, reading| failed.is_retried(reading),
+            |failed| ErrorText::Display(failed),
+        );
+        if !settings.has_error_text {
+            runner = runner.without_error_text();
+        }
         if let Some(budget) = settings.budget() {
             runner = runner.budget(budget);
         }
@@ -119,28 +122,40 @@ impl RetryMiddleware {
         if let Some(cooldown) = settings.cooldown() {
             runner = runner.cooldown(cooldown);
         }
-        runner.log_error()
+        runner
     }
 }
 
 /// A reply with an error status, or an error. The last one is the call's result.
-struct Failed {
+struct Failed<'a> {
     result: Result<Response>,
     reading: Reading,
-    is_retried: bool,
+    /// Absent for a request that was not sent.
+    middleware: Option<&'a RetryMiddleware>,
 }
 
-impl From<Refused> for Box<Failed> {
-    fn from(refused: Refused) -> Self {
-        Self::new(Failed {
-            result: Err(Error::middleware(refused)),
-            reading: Reading::of(&refused),
-            is_retried: false,
+impl Failed<'_> {
+    fn is_retried(&self, reading: &Reading) -> bool {
+        self.middleware.is_some_and(|RetryMiddleware { settings, when }| match (&self.result, when) {
+            (Ok(reply), _) => settings.takes(head(reply), reading),
+            (Err(error), Some(test)) => test(error),
+            (Err(Error::Reqwest(error)), None) => reading.finds_transient(error),
+            (Err(Error::Middleware(_)), None) => false,
         })
     }
 }
 
-impl fmt::Display for Failed {
+impl From<Refused> for Box<Failed<'_>> {
+    fn from(refused: Refused) -> Self {
+        Self::new(Failed {
+            result: Err(Error::middleware(refused)),
+            reading: Reading::of(&refused),
+            middleware: None,
+        })
+    }
+}
+
+impl fmt::Display for Failed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.result {
             Ok(reply) => head(reply).fmt(f),
@@ -151,11 +166,6 @@ impl fmt::Display for Failed {
 
 fn head(reply: &Response) -> Head<'_> {
     Head { status: reply.status(), headers: reply.headers() }
-}
-
-/// A fragment is not sent, and a reply's URL has none.
-fn as_sent(url: &Url) -> Option<&str> {
-    url.as_str().split('#').next()
 }
 
 #[cfg_attr(not(target_arch = "wasm32"), async_trait::async_trait)]
@@ -169,14 +179,17 @@ impl Middleware for RetryMiddleware {
     ) -> Result<Response> {
         let copy = request.try_clone();
         let repeat = copy.as_ref().map_or(Repeat::Never, |copy| Repeat::of(copy.method(), copy.headers()));
-        let (mut first, url) = (Some(request), copy.as_ref().map(|copy| copy.url().clone()));
+        let mut first = Some(request);
         // One attempt runs at a time, but a closure cannot lend to its future.
         let extensions = tokio::sync::Mutex::new(extensions);
-        let (extensions, url) = (&extensions, url.as_ref());
+        let extensions = &extensions;
         let call = self.runner(repeat).call(move |_| {
             let request = first.take().or_else(|| copy.as_ref()?.try_clone());
             let (request, next) = (request.expect("a request with no copy has one attempt"), next.clone());
-            async move { self.judge(next.run(request, *extensions.lock().await).await, url) }
+            async move {
+                let mut extensions = extensions.lock().await;
+                self.judge(route::send(request, false, |request| next.run(request, &mut extensions)).await)
+            }
         });
         call.await.or_else(|failed| failed.result)
     }

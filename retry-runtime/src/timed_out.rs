@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use retry_policy::DurationText;
 
-use crate::classify::{Kind, Signs};
+use crate::classify::{ErrorText, Kind, Signs};
 use crate::{Transient, WorkResult};
 
 /// An attempt was dropped because it ran past `attempt_timeout` or the deadline.
@@ -59,6 +59,10 @@ impl Transient for TimedOut {
 
     fn __retry_signs(&self) -> Signs {
         Signs { is_timeout: true, ..Signs::of_kind(if self.was_short() { Kind::Ours } else { Kind::Fault }) }
+    }
+
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Display(self)
     }
 }
 

@@ -3,7 +3,7 @@
 use core::convert::Infallible;
 use core::time::Duration;
 
-use crate::classify::Signs;
+use crate::classify::{ErrorText, Link, Signs, Wrapper};
 
 /// An error that knows whether trying again can help.
 ///
@@ -11,7 +11,9 @@ use crate::classify::Signs;
 /// writes it, and `docs/errors.md` in the repository lists the types that have it already.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say whether it is transient",
-    note = "add `#[derive(Transient)]` to it, or implement `retry_runtime::Transient`"
+    note = "if the type is yours, add `#[derive(Transient)]` to it, and mark the variants to retry `#[transient]`",
+    note = "`anyhow::Error` and `eyre::Report` have the trait with retry-runtime's `anyhow` and `eyre` features",
+    note = "for any other type, write the test yourself with `when`, as in `policy.runner_when(|error| …)`"
 )]
 pub trait Transient {
     /// Whether the same operation may succeed later.
@@ -38,6 +40,18 @@ pub trait Transient {
     #[doc(hidden)]
     fn __retry_signs(&self) -> Signs {
         Signs::NONE
+    }
+
+    /// The error that this one holds, even if `source()` leaves it out. Not public API.
+    #[doc(hidden)]
+    fn __retry_cause(&self) -> Link<'_> {
+        Link::NONE
+    }
+
+    /// The text for events, which generic code has no other way to ask for. Not public API.
+    #[doc(hidden)]
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Absent
     }
 }
 
@@ -69,7 +83,17 @@ macro_rules! through_pointers {
             fn __retry_signs(&self) -> Signs {
                 (**self).__retry_signs()
             }
+
+            fn __retry_cause(&self) -> Link<'_> {
+                (**self).__retry_cause()
+            }
+
+            fn __retry_text(&self) -> ErrorText<'_> {
+                (**self).__retry_text()
+            }
         }
+
+        impl<T: Wrapper + ?Sized> Wrapper for $pointer {}
     )*};
 }
 

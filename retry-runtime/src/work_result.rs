@@ -1,7 +1,7 @@
 //! A result for background work.
 
 use crate::Transient;
-use crate::classify::{Kind, Signs};
+use crate::classify::{ErrorText, Kind, Signs};
 
 /// The result of background work that decides for itself whether to run again.
 ///
@@ -43,5 +43,9 @@ impl Transient for WorkResult {
             Self::Retry => Signs::NONE,
             Self::Success | Self::Failure(_) => Signs { is_forbidden: true, ..Signs::of_kind(Kind::Answer) },
         }
+    }
+
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Debug(self)
     }
 }

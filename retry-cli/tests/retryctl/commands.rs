@@ -200,7 +200,8 @@ async fn stored_passwords_are_hidden(database: &Database) {
     for command in [&["list", "deliver"][..], &["show", "deliver", "a"]] {
         for output in [database.retryctl(command).text(), database.retryctl(command).arg("--json").text()] {
             assert!(!output.contains("secret"), "{output}");
-            assert_has(&output, "https://me:***@hooks.test/in");
+            assert_has(&output, "cannot reach https://hooks.test");
+            assert!(!output.contains("://hooks.test/in"), "{output}");
         }
     }
 }

@@ -1,11 +1,10 @@
 //! What comes before an attempt: all that may hold it back, and then its beginning.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use syn::spanned::Spanned;
 
 use super::Loop;
 use crate::parse::Key;
-use crate::types::nameable;
 
 impl Loop<'_> {
     /// After any pause it starts the loop again, since what held before may hold no longer.
@@ -46,12 +45,12 @@ impl Loop<'_> {
             || options.within.is_some()
             || options.cancel.is_some();
         // Otherwise only an inherited deadline could end the call here, and does so if the error allows.
-        let output = nameable(&self.work.output);
         let refusal = match can_end {
-            true => code!(@place => __retry::Some::<fn(_) -> _>(__retry::FromRefused::refused)),
-            false => {
-                code!({ use __retry::CannotRefuse as _; __retry::Returns(__retry::PhantomData::<#output>).refusal() })
+            true => {
+                let refused = self.error_of_refusal(code!(__retry_refused), place);
+                code!(__retry::Some::<fn(__retry::Refused) -> _>(|__retry_refused| #refused))
             }
+            false => self.to_error(code!(()), code!(refusal), place),
         };
         let met = code!(@condition.span() => async {
             use __retry::NoAnswer as _;
@@ -60,7 +59,7 @@ impl Loop<'_> {
         let waited = self.store_hold_for(
             code!(__retry::wait_for(__retry_next, #interrupts, __retry_refusal.is_some(), #timer, #met)),
         );
-        let refused = self.refused(&code!(__retry_refusal));
+        let refused = self.refuse(code!(__retry_refusal(__retry_call.refused(__retry_stop))));
         Some(code! {
             let (__retry_next, __retry_refusal) = (__retry_call.attempt(#site), #refusal);
             match (#waited, __retry_refusal) {
@@ -75,7 +74,8 @@ impl Loop<'_> {
     fn admission(&self) -> Option<TokenStream> {
         let asked =
             self.options.in_effect().find(|(spec, _)| matches!(spec.key, Key::Cooldown | Key::Breaker));
-        let refused = self.refused(&code!(@asked?.1.key.span() => __retry::FromRefused::refused));
+        let refused = self
+            .refuse(self.error_of_refusal(code!(__retry_call.refused(__retry_stop)), asked?.1.key.span()));
         let (site, shared, postpone) = (&self.site, self.shared(), self.store_postpone());
         let waited = self.pause(&code!(__retry_pause));
         let waited = match self.options.cancel {
@@ -97,9 +97,15 @@ impl Loop<'_> {
         })
     }
 
-    /// Ends the call for `__retry_stop`, with the error that `convert` makes.
-    fn refused(&self, convert: &TokenStream) -> TokenStream {
-        let last = self.as_last(code!(@convert.span() => #convert(__retry_call.refused(__retry_stop))));
+    /// The function's error for a `Refused`. If there is none, the option at `place` is blamed.
+    fn error_of_refusal(&self, refused: TokenStream, place: Span) -> TokenStream {
+        let refused = self.to_error(refused, code!(convertible), place);
+        code!(@place => __retry::FromRefused::__retry_convert(#refused))
+    }
+
+    /// Ends the call for `__retry_stop`, with `error`.
+    fn refuse(&self, error: TokenStream) -> TokenStream {
+        let last = self.as_last(error);
         code!(break 'call (#last, __retry_stop))
     }
 }

@@ -20,7 +20,14 @@ fn ask(callback: &Callback, subject: &TokenStream) -> TokenStream {
 impl Loop<'_> {
     /// The `Failure` of `__retry_last` and `__retry_seen`.
     pub(super) fn failure(&self) -> TokenStream {
-        self.with_error(&self.failure_of_error(), &self.failure_of_value())
+        let (site, failure) =
+            (&self.site, self.with_error(&self.failure_of_error(), &self.failure_of_value()));
+        let context =
+            if self.options.context.is_some() { code!(Some(&__retry_context)) } else { code!(None) };
+        code!({
+            let __retry_seen = __retry_call.recall(#site, __retry::#context, __retry_seen);
+            #failure
+        })
     }
 
     /// A closure that gives the `Failure` in a hedged attempt's outcome, if there is one.
@@ -91,10 +98,10 @@ impl Loop<'_> {
 
     /// A closure that asks an `on` and a `when` about the `&E` in `__retry_error`.
     fn matches(&self, owner: &Options, needs_no_effect: bool) -> TokenStream {
-        let (site, on) = (&self.site, self.on(owner, needs_no_effect, &code!(__retry::probe(__retry_error))));
+        let on = self.on(owner, needs_no_effect, &code!(__retry::probe(__retry_error)));
         let when =
             owner.when.as_ref().map(|when| ask(when, &code!(__retry_error))).map(|holds| code!(&& #holds));
-        code!(|__retry_reading| __retry::is_match(__retry_error, #on, __retry_reading, (#site).name) #when)
+        code!(|__retry_reading| __retry::is_match(__retry_error, #on, __retry_reading) #when)
     }
 
     /// The match arm that turns a value that `until` refuses into a failure.

@@ -24,12 +24,14 @@ use syn::spanned::Spanned;
 use crate::arguments::Lending;
 use crate::locate::Work;
 use crate::parse::{Function, Key, Options};
+use crate::requests;
 use crate::tokens::{located, substitute};
 use crate::types::nameable;
 
 /// The statements that replace the user's.
 pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending: &Lending) -> TokenStream {
-    let site::Site { definition, reference, cases } = site::site(options, &function.signature);
+    let site::Site { definition, reference, cases } =
+        site::site(options, &function.signature, requests::sends_key(&work.body));
     let template = Loop {
         options,
         signature: &function.signature,
@@ -203,6 +205,15 @@ impl Loop<'_> {
                 return __retry_value;
             }
             #statements
+        })
+    }
+
+    /// Calls `method` on `value`, which is to become the function's error for the option at `place`.
+    fn to_error(&self, value: TokenStream, method: TokenStream, place: Span) -> TokenStream {
+        let output = nameable(&self.work.output);
+        code!(@place => {
+            use __retry::conversions::*;
+            __retry::ToError(__retry::PhantomData::<#output>, #value).#method()
         })
     }
 

@@ -7,7 +7,7 @@ use syn::{Pat, Path, Signature, Type};
 
 use crate::parse::{Alternative, Matcher};
 use crate::tokens::{display, located};
-use crate::types::{error_may_borrow, error_of, head};
+use crate::types::{bare, error_may_borrow, error_of, head};
 
 pub(super) struct Rule<'a> {
     pub(super) on: Option<&'a Matcher>,
@@ -18,30 +18,33 @@ pub(super) struct Rule<'a> {
     pub(super) output: &'a Type,
 }
 
+/// How far an alternative looks into the error.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// Into its fields and contexts too. A type that may hide what is looked for is refused.
+    Everywhere,
+    /// `cause(…)`
+    Sources,
+}
+
 impl Rule<'_> {
     /// An expression that implements `Matches`, for the type that `probe` stands for.
     pub(super) fn code(&self, probe: &TokenStream) -> TokenStream {
         let mut searches = Vec::new();
-        let rule = match (self.on, self.has_when) {
-            (Some(matcher), _) => {
-                let each = |(alternative, span): &(_, _)| {
-                    self.alternative(alternative, matcher, *span, probe, &mut searches)
-                };
-                let on =
-                    matcher.alternatives.iter().map(each).reduce(|first, second| code!((#first, #second)));
-                code!(#on)
-            }
-            (None, true) => code!(__retry::Every),
+        let (rule, asks_transient) = match (self.on, self.has_when) {
+            (Some(matcher), _) => (
+                self.matcher(matcher, Reach::Everywhere, probe, &mut searches),
+                matcher.has(|alternative| matches!(alternative, Alternative::Default)),
+            ),
+            (None, true) => (code!(__retry::Every), false),
             (None, false) => {
-                let rule = default_rule(probe, error_of(self.output).unwrap_or(self.output).span());
-                // Any other error has `Transient` here, or has been refused already.
-                if head(self.output) != "WorkResult" {
-                    return rule;
-                }
-                rule
+                let span = error_of(self.output).unwrap_or(self.output).span();
+                (located(code!(__retry::SaysWhatIsTransient::rule(#probe)), span), true)
             }
         };
-        let Some(span) = self.not_idempotent else { return rule };
+        // An error that can say whether it is transient can say that it had no effect, unless it is a `WorkResult`.
+        let knows = asks_transient && head(self.output) != "WorkResult";
+        let Some(span) = self.not_idempotent.filter(|_| !knows) else { return rule };
         let own = code!(#probe.knowledge(#probe));
         let knowledge = searches
             .iter()
@@ -49,17 +52,31 @@ impl Rule<'_> {
         code!(@span => { __retry::SaysWhatHadNoEffect::check({ #knowledge }); #rule })
     }
 
+    fn matcher(
+        &self,
+        matcher: &Matcher,
+        reach: Reach,
+        probe: &TokenStream,
+        searches: &mut Vec<TokenStream>,
+    ) -> TokenStream {
+        let each = |(alternative, span): &(_, _)| {
+            self.alternative(alternative, matcher, (*span, reach), probe, searches)
+        };
+        let on = matcher.alternatives.iter().map(each).reduce(|first, second| code!((#first, #second)));
+        code!(#on)
+    }
+
     /// What matches one alternative. If it looks among the causes, `searches` gains the start of that.
     fn alternative(
         &self,
         alternative: &Alternative,
         matcher: &Matcher,
-        span: Span,
+        (span, reach): (Span, Reach),
         probe: &TokenStream,
         searches: &mut Vec<TokenStream>,
     ) -> TokenStream {
         let guard = matcher.guard.as_ref().map(|guard| code!(if #guard));
-        let test = |subject, pattern: &TokenStream| code!(|__retry_found| match #subject { #pattern #guard => true, _ => false });
+        let test = |subject, pattern: &TokenStream| code!(|__retry_found, _| match #subject { #pattern #guard => true, _ => false });
         let of_type = |ty: &dyn ToTokens, test| (code!(__retry::PhantomData::<#ty>), test);
         let of_pattern = |subject, pattern, outline: &TokenStream| {
             let wanted =
@@ -68,15 +85,29 @@ impl Rule<'_> {
         };
         let (wanted, test) = match alternative {
             Alternative::Any => return code!(__retry::Every),
-            Alternative::Default => return default_rule(probe, span),
-            Alternative::Status(cases) => return self.status(cases, span, probe, searches),
+            Alternative::Cause(inner) => return self.matcher(inner, Reach::Sources, probe, searches),
+            Alternative::Default if reach == Reach::Sources => {
+                let search = self.search(&code!(__retry::PhantomData::<()>), (span, reach), probe);
+                return code!(@span => #search.outermost());
+            }
+            Alternative::Default => {
+                return located(code!(__retry::SaysWhatIsTransient::rule(({ #probe }).to_ask())), span);
+            }
+            Alternative::Status(cases) => return self.status(cases, (span, reach), probe, searches),
             Alternative::Pattern { pattern, of_type: None } => {
                 let test = test(code!(*__retry_found), pattern);
                 return code!(#probe.test(#test));
             }
             Alternative::Type(ty) => of_type(ty, code!(__retry::any)),
             Alternative::Transient(ty) => {
-                of_type(ty, code!(|__retry_found| <#ty as __retry::Transient>::is_transient(__retry_found)))
+                // An error in this spans the whole type.
+                let end = ty.clone().into_iter().last().map_or(span, |token| token.span());
+                let (found, star) = (code!(@end => __retry_found), code!(@ty.span() => &*));
+                let found = code!(#star #found);
+                of_type(
+                    ty,
+                    code!(|__retry_found, __retry_reading| __retry::is_transient(#found, __retry_reading)),
+                )
             }
             Alternative::Variant(path) if self.is_associated_type(path) => of_type(path, code!(__retry::any)),
             Alternative::Variant(path) => {
@@ -87,26 +118,43 @@ impl Rule<'_> {
                 of_pattern(code!(__retry_found), pattern, outline)
             }
         };
-        let search = self.search(&wanted, span, probe);
-        let finder = code!(@span => __retry::CanHold::check(#search.find(#test)).with_facts().with_warning());
+        let search = self.search(&wanted, (span, reach), probe);
+        let mut finder = code!(@span => __retry::CanHold::check(#search.find(#test)).with_facts());
+        if self.must_see(reach) {
+            finder = code!(@span => __retry::ShowsItsCause::check(#finder.in_sight()));
+        }
         searches.push(search);
         finder
     }
 
-    fn search(&self, wanted: &TokenStream, span: Span, probe: &TokenStream) -> TokenStream {
+    fn search(&self, wanted: &TokenStream, (span, reach): (Span, Reach), probe: &TokenStream) -> TokenStream {
         let probe = located(probe.clone(), span);
+        let inside = (reach == Reach::Everywhere)
+            .then(|| code!(@span => .inside(|__retry_wrapper| __retry_wrapper.downcast_ref())));
         if error_may_borrow(self.output) {
-            code!(@span => ({ #probe }).search_sources(#wanted))
+            code!(@span => ({ #probe }).search_sources(#wanted) #inside)
         } else {
-            code!(@span => #probe.search(#wanted))
+            code!(@span => #probe.search(#wanted) #inside)
         }
+    }
+
+    /// Whether to refuse an error type that may hide what is looked for. Nothing can be said of a generic one.
+    fn must_see(&self, reach: Reach) -> bool {
+        let is_generic = |error: &Type| match bare(error) {
+            Type::Path(path) => {
+                let owner = &path.path.segments[0].ident;
+                self.signature.generics.type_params().any(|generic| generic.ident == *owner)
+            }
+            other => matches!(other, Type::ImplTrait(_)),
+        };
+        reach == Reach::Everywhere && !error_of(self.output).is_some_and(is_generic)
     }
 
     /// A search for each of the two errors that have a status.
     fn status(
         &self,
         cases: &[Pat],
-        span: Span,
+        (span, reach): (Span, Reach),
         probe: &TokenStream,
         searches: &mut Vec<TokenStream>,
     ) -> TokenStream {
@@ -116,14 +164,17 @@ impl Rule<'_> {
             _ => code!(match __retry_status { #case => true, _ => false }),
         });
         let holds = code!(|__retry_status| #((#tests))||*);
-        let test = code!(@span => |__retry_found| __retry::has_status(__retry_found, #holds));
+        let test = code!(@span => |__retry_found, _| __retry::has_status(__retry_found, #holds));
         let [ours, theirs] = [code!(HttpError), code!(ReqwestError)]
-            .map(|ty| self.search(&code!(__retry::PhantomData::<__retry::#ty>), span, probe));
+            .map(|ty| self.search(&code!(__retry::PhantomData::<__retry::#ty>), (span, reach), probe));
+        let theirs = code!(@span => #theirs.find(#test).with_facts());
         // An error that can hold one can hold the other, so one check is enough.
-        let both = code!(@span => #probe.by_status(#holds, (
-            __retry::CanHold::check(#ours.find(#test)).with_facts().with_warning(),
-            #theirs.find(#test).with_facts().with_warning(),
-        )));
+        let both = match self.must_see(reach) {
+            true => {
+                code!(@span => __retry::ShowsItsStatus::check(#ours.by_status(#holds, (#ours.find(#test).with_facts(), #theirs))))
+            }
+            false => code!(@span => (__retry::CanHold::check(#ours.find(#test)).with_facts(), #theirs)),
+        };
         searches.push(ours);
         both
     }
@@ -135,8 +186,4 @@ impl Rule<'_> {
             .is_some_and(|error| display(error.to_token_stream()) == display(path.to_token_stream()));
         is_return_type || self.signature.generics.type_params().any(|generic| generic.ident == *owner)
     }
-}
-
-fn default_rule(probe: &TokenStream, span: Span) -> TokenStream {
-    located(code!(__retry::SaysWhatIsTransient::rule(#probe)), span)
 }

@@ -106,8 +106,9 @@ impl Loop<'_> {
         };
         let timer = self.timer();
         let output = awaited(code!(__retry::timeout(__retry_limit, #timer, #restart, #work)));
-        let error =
-            code!(@self.options.span(Key::AttemptTimeout) => __retry::FromTimedOut::timed_out(__retry_limit));
+        let place = self.options.span(Key::AttemptTimeout);
+        let timed_out = self.to_error(code!(__retry_limit), code!(convertible), place);
+        let error = code!(@place => __retry::FromTimedOut::__retry_convert(#timed_out));
         let run = code!({
             #limit
             match #output {

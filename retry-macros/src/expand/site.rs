@@ -20,9 +20,9 @@ pub(super) struct Site {
     pub(super) cases: Option<TokenStream>,
 }
 
-pub(super) fn site(options: &Options, signature: &Signature) -> Site {
+pub(super) fn site(options: &Options, signature: &Signature, has_key: bool) -> Site {
     let main = policy(options, signature, &code!(__RETRY_PLAN));
-    let (mut definition, mut value) = (main.checks, with_plan(options, signature, &main.plan));
+    let (mut definition, mut value) = (main.checks, with_plan(options, signature, &main.plan, has_key));
     let mut is_constant = main.is_constant;
     definition.extend(time_check(
         options.attempt_timeout.as_ref(),
@@ -95,7 +95,7 @@ fn policy(options: &Options, signature: &Signature, name: &TokenStream) -> Polic
     Policy { checks, plan, is_constant: in_item && options.policy.is_none() }
 }
 
-fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream) -> TokenStream {
+fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream, has_key: bool) -> TokenStream {
     let name = options.name.as_ref().map_or_else(|| signature.ident.unraw().to_string(), syn::LitStr::value);
     let job = options.durable.as_ref().and_then(|durable| durable.job.as_ref());
     let name = job.map_or(code!(#name), |job| code!(@job.span() => (#job).name()));
@@ -103,6 +103,7 @@ fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream) -> To
     let changes = [
         level.map(|level| code!(level: __retry::Level::#level)),
         options.not_idempotent.then(|| code!(idempotent: false)),
+        has_key.then(|| code!(has_key: true)),
         options.no_inner_retries.then(|| code!(inner_retries: false)),
         options.blocking.then(|| code!(blocking: true)),
     ];

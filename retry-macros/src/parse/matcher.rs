@@ -26,6 +26,8 @@ pub(crate) enum Alternative {
     Default,
     /// `status(409 | 500..=599 | GONE)`: numbers, ranges and paths.
     Status(Vec<Pat>),
+    /// `cause(…)`: alternatives that are looked for by `source()` alone.
+    Cause(Matcher),
     /// `Enum::Variant`, whatever its fields. Only the signature can tell that it is an associated type.
     Variant(Path),
     /// `BUSY`, which unlike other patterns does not match through a reference.
@@ -37,13 +39,28 @@ pub(crate) enum Alternative {
     },
 }
 
+impl Matcher {
+    /// Whether any alternative, also inside `cause(…)`, passes `test`.
+    pub(crate) fn has(&self, test: fn(&Alternative) -> bool) -> bool {
+        self.alternatives.iter().any(|(alternative, _)| match alternative {
+            Alternative::Cause(inner) => inner.has(test),
+            other => test(other),
+        })
+    }
+}
+
+const CAUSE: &str = "`cause` takes a type, a pattern that names one, `transient` or `status(…)`; write `cause(std::io::Error)`";
+
 const WANTED: &str = "a type, a pattern or `_`, or several joined by `|`";
 
 const STATUS: &str =
     "`status` takes numbers, ranges and constants, joined by `|`; write `status(409 | 500..=599)`";
 
 pub(super) fn matcher(value: &Value<'_>) -> syn::Result<Matcher> {
-    let mut tokens = flatten(value.tokens(WANTED)?);
+    list_of_alternatives(flatten(value.tokens(WANTED)?), value)
+}
+
+fn list_of_alternatives(mut tokens: Vec<TokenTree>, value: &Value<'_>) -> syn::Result<Matcher> {
     if let [TokenTree::Group(list)] = &tokens[..] {
         let inside = flatten(list.stream());
         if list.delimiter() == Delimiter::Parenthesis && inside.iter().any(|token| is_punct(token, '|')) {
@@ -71,6 +88,12 @@ pub(super) fn matcher(value: &Value<'_>) -> syn::Result<Matcher> {
     let Some((keyword, condition)) = guard.split_first() else {
         return Ok(Matcher { alternatives, guard: None });
     };
+    if alternatives.iter().any(|(it, _)| matches!(it, Alternative::Cause(_))) {
+        return refuse(
+            keyword,
+            "a guard goes inside the parentheses, as in `cause(Error::Status(code) if *code > 499)`",
+        );
+    }
     if alternatives.iter().any(|(it, _)| {
         !matches!(it, Alternative::Pattern { .. } | Alternative::Variant(_) | Alternative::Constant(_))
     }) {
@@ -88,6 +111,23 @@ fn alternative(tokens: &[TokenTree], value: &Value<'_>) -> syn::Result<Alternati
         [only] if is_group(only, Delimiter::Bracket) => return value.wrong(WANTED),
         [only] if is_ident(only, "transient") => return Ok(Alternative::Default),
         [only] if is_ident(only, "status") => return refuse(only, STATUS),
+        [only] if is_ident(only, "cause") => return refuse(only, CAUSE),
+        [keyword, TokenTree::Group(inside)] if is_ident(keyword, "cause") => {
+            if inside.stream().is_empty() {
+                return refuse(stream, CAUSE);
+            }
+            let inner = list_of_alternatives(flatten(inside.stream()), value)?;
+            let is_no_cause = |(it, _): &(Alternative, _)| {
+                matches!(
+                    it,
+                    Alternative::Any | Alternative::Cause(_) | Alternative::Pattern { of_type: None, .. }
+                )
+            };
+            return match inner.alternatives.iter().any(is_no_cause) {
+                true => refuse(stream, CAUSE),
+                false => Ok(Alternative::Cause(inner)),
+            };
+        }
         [keyword, TokenTree::Group(inside)] if is_ident(keyword, "status") => {
             return statuses(inside.stream())
                 .map(Alternative::Status)

@@ -101,10 +101,15 @@ impl Plan {
                     "`jitter` must be above 0% and at most 100%; write one in that range, or leave it out",
                     &[],
                 ),
+                Some(_) if self.first_wait_is_pinned() && !longer(self.cap(), self.floor()) => (
+                    "`jitter` has no room: `max_delay` is the shortest wait that is allowed (10s, or 1ms with \
+                     `foreground`), so every wait is the same; raise `max_delay`, or remove `jitter`",
+                    &[Field::First, Field::MaxDelay, Field::Foreground],
+                ),
                 Some(_) if self.first_wait_is_pinned() => (
                     "this `jitter` leaves the first wait no room to vary between the floor (10s, or 1ms with \
                      `foreground`) and the cap (`max_delay`, or 5h); move the first wait away from that limit, \
-                     or choose another kind of jitter",
+                     or write `jitter = 25%`",
                     &[Field::First, Field::MaxDelay, Field::Foreground],
                 ),
                 Some(_) => return None,

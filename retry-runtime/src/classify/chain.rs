@@ -1,4 +1,4 @@
-//! Walks an error's causes.
+//! Follows `source()`, also through the types that leave a step out.
 
 use core::error::Error;
 #[cfg(not(target_os = "none"))]
@@ -8,43 +8,19 @@ use std::sync::Arc;
 
 pub(crate) type DynError = dyn Error + 'static;
 
-/// Where the chain of an `E` begins.
-pub(super) type Start<E> = fn(&E) -> Option<&DynError>;
-
 /// A faulty `source` can lead back to itself.
 pub(super) const MAX_DEPTH: usize = 256;
 
-/// The first `T` that passes `test`, among `start` and its causes.
-///
-/// The first steps are inlined. The type of `start` is usually known, so its downcasts fold away, and a
-/// match is usually its direct source.
-#[inline(always)]
+/// The first `T` that passes `test`, among `start` and its sources.
+#[inline(never)]
 pub(crate) fn find<'a, T: Error + 'static>(
     start: Option<&'a DynError>,
     test: &mut dyn FnMut(&T) -> bool,
 ) -> Option<&'a T> {
-    let start = start?;
-    let next = match downcast(start) {
-        Some(found) if test(found) => return Some(found),
-        _ => cause(start)?,
-    };
-    match next.downcast_ref() {
-        Some(found) if test(found) => Some(found),
-        // Starting again keeps `next` out of a register that every first attempt would have to save.
-        _ => walk(start, test),
-    }
-}
-
-/// Every function that looks for one type shares this.
-#[inline(never)]
-fn walk<'a, T: Error + 'static>(mut link: &'a DynError, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
-    for _ in 0..MAX_DEPTH {
-        match downcast(link) {
-            Some(found) if test(found) => return Some(found),
-            _ => link = cause(link)?,
-        }
-    }
-    None
+    core::iter::successors(start, |link| cause(*link))
+        .take(MAX_DEPTH)
+        .filter_map(downcast)
+        .find(|found| test(found))
 }
 
 /// The size is read from the vtable, and rules most types out with no call.
@@ -62,14 +38,20 @@ pub(super) fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
         .or_else(|| exactly::<Arc<T>>(link).map(|shared| &**shared))
 }
 
-/// `io::Error::source` skips the payload and gives the payload's source.
+/// The `source` of an `io::Error` skips its payload, and that of an `Arc<dyn Error>` skips what it points to.
 #[cfg(not(target_os = "none"))]
-#[inline(always)]
 pub(super) fn cause(link: &DynError) -> Option<&DynError> {
-    match downcast::<io::Error>(link).and_then(io::Error::get_ref) {
-        Some(payload) => Some(payload),
-        None => link.source(),
+    fn shared<T: AsError + Error + ?Sized + 'static>(link: &DynError) -> Option<&DynError> {
+        downcast::<Arc<T>>(link).map(|shared| T::as_error(shared))
     }
+
+    let payload = downcast::<io::Error>(link).and_then(io::Error::get_ref);
+    payload
+        .map(AsError::as_error)
+        .or_else(|| shared::<dyn Error + Send + Sync>(link))
+        .or_else(|| shared::<dyn Error + Send>(link))
+        .or_else(|| shared::<dyn Error>(link))
+        .or_else(|| link.source())
 }
 
 #[cfg(target_os = "none")]

@@ -1,98 +1,82 @@
-//! Errors that are looked for though `on` does not name their type.
+//! The errors that this crate recognises though nothing names their type.
 
-use super::chain::{self, DynError};
-use super::{Reading, Signs};
-use crate::{Refused, TimedOut, Transient};
+#[cfg(not(target_os = "none"))]
+use core::any::Any;
+#[cfg(not(target_os = "none"))]
+use core::error::Error;
 
-/// Reads the outermost error that this crate knows, among `link` and its causes.
-///
-/// It never says that there was no effect. That one cause had none is not enough to repeat a write, unless `on`
-/// has named that cause.
-#[inline(never)]
-pub(crate) fn read(mut link: &DynError) -> Reading {
-    #[cfg_attr(target_os = "none", allow(unused_mut))]
-    let mut outer = Signs::NONE;
-    for _ in 0..chain::MAX_DEPTH {
-        if let Some(known) = as_known(link) {
-            let reading = Reading::of(known);
-            return Reading { signs: outer.or(reading.signs), no_effect: false, ..reading };
-        }
-        // An `io::Error` may wrap an error that says more.
-        #[cfg(not(target_os = "none"))]
-        if let Some(error) = chain::downcast::<std::io::Error>(link) {
-            let is_timeout = error.kind() == std::io::ErrorKind::TimedOut;
-            outer = outer.or(Signs { is_transient: error.is_transient(), is_timeout, ..Signs::NONE });
-        }
-        #[cfg(feature = "tokio")]
-        if chain::downcast::<tokio::time::error::Elapsed>(link).is_some() {
-            outer = outer.or(Signs { is_transient: true, is_timeout: true, ..Signs::NONE });
-        }
-        let Some(cause) = chain::cause(link) else { break };
-        link = cause;
-    }
-    Reading { signs: outer, ..Reading::default() }
-}
+use super::SeeThrough;
+use super::chain::DynError;
+use super::listed::Listed;
+#[cfg(not(target_os = "none"))]
+use super::{ErrorText, Reading};
+use crate::Transient;
 
-#[inline(always)]
-fn as_known(link: &DynError) -> Option<&dyn Transient> {
-    macro_rules! known {
-        ($($(#[$only:meta])* $error:ty,)*) => {$(
+/// Lists the errors that this crate implements `Transient` for. None of them hides a cause from `source()`.
+macro_rules! known {
+    ($($(#[$only:meta])* $error:ty,)*) => {
+        const ERRORS: &[Listed] = &[$($(#[$only])* Listed::error::<$error>(),)*];
+
+        $(
             $(#[$only])*
-            if let Some(known) = chain::downcast::<$error>(link) {
-                return Some(known);
-            }
-        )*};
-    }
-    known! {
-        Refused,
-        TimedOut,
-        #[cfg(feature = "http")] HttpError,
-        #[cfg(feature = "reqwest")] reqwest::Error,
-        #[cfg(feature = "tonic")] tonic::Status,
-        #[cfg(feature = "sqlx")] sqlx::Error,
-        #[cfg(feature = "_durable")] crate::DurableError,
-    }
-    None
+            impl SeeThrough for $error {}
+        )*
+    };
 }
 
-/// An error that `on = status(…)` looks into.
-#[diagnostic::on_unimplemented(
-    message = "`status(…)` needs retry-runtime's `reqwest` or `http` feature; turn one on in Cargo.toml",
-    label = "no error has a status"
-)]
-pub trait HasStatus {
-    /// The status of the reply, if there was one.
-    fn status_code(&self) -> Option<u16>;
+known! {
+    crate::Refused,
+    crate::TimedOut,
+    #[cfg(not(target_os = "none"))] std::io::Error,
+    #[cfg(feature = "tokio")] tokio::time::error::Elapsed,
+    #[cfg(feature = "http")] crate::http::HttpError,
+    #[cfg(feature = "hyper")] hyper::Error,
+    #[cfg(feature = "reqwest")] reqwest::Error,
+    #[cfg(feature = "tonic")] tonic::Status,
+    #[cfg(feature = "sqlx")] sqlx::Error,
+    #[cfg(feature = "_durable")] crate::DurableError,
 }
 
-/// Whether `error` has a status that passes `test`.
-#[inline(always)]
-pub fn has_status(error: &impl HasStatus, test: impl FnOnce(u16) -> bool) -> bool {
-    error.status_code().is_some_and(test)
+#[cfg(not(target_os = "none"))]
+const WRAPPERS: &[Listed] = &[
+    Listed::wrapper::<Box<dyn Error + Send + Sync>>(),
+    Listed::wrapper::<Box<dyn Error + Send>>(),
+    Listed::wrapper::<Box<dyn Error>>(),
+    Listed::wrapper::<std::sync::Arc<dyn Error + Send + Sync>>(),
+    #[cfg(feature = "anyhow")]
+    Listed::wrapper::<anyhow::Error>(),
+    #[cfg(feature = "eyre")]
+    Listed::wrapper::<eyre::Report>(),
+];
+
+/// `error` itself, if its type is known or derives `Transient`.
+pub(super) fn among_errors(error: &DynError) -> Option<&dyn Transient> {
+    ERRORS.iter().chain(Listed::derived()).find_map(|listed| (listed.of_error)(error))
 }
 
-// The macro cannot see features, so it always names both types. One that is absent has a stand-in.
-#[cfg(not(feature = "http"))]
-pub use core::fmt::Error as HttpError;
-
-#[cfg(not(feature = "reqwest"))]
-pub use HttpError as ReqwestError;
-#[cfg(feature = "reqwest")]
-pub use reqwest::Error as ReqwestError;
-
-#[cfg(feature = "http")]
-pub use crate::http::HttpError;
-
-#[cfg(feature = "http")]
-impl HasStatus for HttpError {
-    fn status_code(&self) -> Option<u16> {
-        self.status().map(u16::from)
-    }
+/// The same for a value that need not be an `Error`.
+#[cfg(not(target_os = "none"))]
+fn among_values(error: &dyn Any) -> Option<&dyn Transient> {
+    ERRORS.iter().chain(WRAPPERS).chain(Listed::derived()).find_map(|listed| (listed.of_any)(error))
 }
 
-#[cfg(feature = "reqwest")]
-impl HasStatus for ReqwestError {
-    fn status_code(&self) -> Option<u16> {
-        self.status().map(u16::from)
-    }
+/// Reads an error for a driver that asks no trait of it.
+///
+/// It never says that there was no effect. Whether a write is repeated must not depend on which types are listed.
+#[cfg(not(target_os = "none"))]
+pub(crate) fn read<E: 'static>(error: &E) -> Reading {
+    among_values(error).map(|known| Reading { no_effect: false, ..Reading::of(known) }).unwrap_or_default()
+}
+
+/// The text of such an error, if its type is known to have any.
+#[cfg(not(target_os = "none"))]
+pub(crate) fn text<E: 'static>(error: &E) -> ErrorText<'_> {
+    let error: &dyn Any = error;
+    let string = || Some(ErrorText::Display(error.downcast_ref::<String>()?));
+    let literal = || Some(ErrorText::Display(error.downcast_ref::<&str>()?));
+    among_values(error)
+        .map(Transient::__retry_text)
+        .or_else(string)
+        .or_else(literal)
+        .unwrap_or(ErrorText::Absent)
 }

@@ -1,79 +1,62 @@
 //! Turns an error of any type into the few facts that the core needs.
 //!
-//! What can be learnt depends on the traits that the error has, and none is required. Stable Rust cannot
-//! branch on a trait in generic code, but method lookup can where the types are concrete: it skips a
-//! method whose bounds do not hold. So each question is a *ladder* of methods with one name. Lookup tries
-//! the inherent one, then those of traits on `self`, on `&self` and on `&mut self`.
+//! What can be learnt depends on the traits that the error has, and none is required. So each question is a
+//! [ladder](crate::ladder).
 //!
 //! The answers are function pointers that fold away. Each is one call in the user's function, and the
 //! number of those calls is what the attribute adds to compile time.
 
-/// Declares one ladder: an inherent method, and then a trait for each lower rung.
-macro_rules! ladder {
-    (
-        impl[$($generic:ident),*] $top:ty where [$($bounds:tt)*] {
-            $(#[$attribute:meta])*
-            fn $name:ident $([$($own:tt)*])? ($($inputs:tt)*) -> $output:ty $body:block
-        }
-        $($(#[$only:meta])* $rung:ident [$($parameter:ident),*] for $lower:ty where [$($needs:tt)*] {
-            fn $same:ident $([$($its_own:tt)*])? ($($its_inputs:tt)*) -> $its_output:ty $its_body:block
-        })*
-    ) => {
-        impl<$($generic),*> $top where $($bounds)* {
-            $(#[$attribute])*
-            #[inline(always)]
-            pub fn $name $(<$($own)*>)? ($($inputs)*) -> $output $body
-        }
-        $(
-            $(#[$only])*
-            #[allow(missing_docs, reason = "the ladder's comment covers its rungs")]
-            pub trait $rung<$($parameter),*>: Sized {
-                fn $same $(<$($its_own)*>)? ($($its_inputs)*) -> $its_output;
-            }
-
-            $(#[$only])*
-            impl<$($parameter),*> $rung<$($parameter),*> for $lower where $($needs)* {
-                #[inline(always)]
-                fn $same $(<$($its_own)*>)? ($($its_inputs)*) -> $its_output $its_body
-            }
-        )*
-    };
-}
-
 pub(crate) mod chain;
+mod fields;
 pub(crate) mod known;
+mod link;
+mod listed;
 mod probe;
 mod reading;
 mod rule;
 mod search;
+mod status;
 mod text;
-#[cfg(not(target_os = "none"))]
-mod transparent;
 
-pub use probe::probe;
-pub(crate) use probe::{Probe, Reader, Text};
-pub use reading::Signs;
-pub(crate) use reading::{Kind, Reading};
-pub use rule::{Every, is_match};
-pub(crate) use rule::{Matches, Test};
-pub(crate) use search::Finder;
-pub use search::type_of;
+pub(crate) use fields::SeeThrough;
+pub use link::Link;
+pub(crate) use probe::{Probe, Reader, Text, Wrapper};
+pub(crate) use reading::{Kind, Reading, Signs};
+pub(crate) use rule::{IsTransient, Matches, Wrapped};
+pub(crate) use search::{Finder, HasContext, Opaque};
+pub(crate) use status::{BySource, ByStatus};
 pub use text::ErrorText;
 
 /// What generated code names.
 pub(crate) mod generated {
-    pub use super::known::{HttpError, ReqwestError, has_status};
-    pub use super::{ErrorText, Every, Signs, is_match, probe, rungs, type_of};
+    pub use super::fields::{ContextValue, SeeThrough};
+    #[cfg(feature = "_derived")]
+    pub use super::listed::{Listed, probe_of};
+    pub use super::probe::probe;
+    pub use super::rule::{Every, any, is_match, is_transient};
+    pub use super::search::type_of;
+    pub use super::status::{HttpError, ReqwestError, has_status};
+    pub use super::{ErrorText, Link, rungs};
 }
 
 /// The lower rungs, which lookup sees only where they are imported.
 pub mod rungs {
+    pub use super::fields::{
+        ContextOfWrapper as _, ErrorField as _, NoContext as _, OtherField as _, SharedWrapperField as _,
+    };
+    #[cfg(feature = "_derived")]
+    pub use super::listed::IsNoError as _;
     pub use super::probe::{
         BareSearch as _, BorrowedCauses as _, DebugText as _, ErrorCauses as _, ErrorSearch as _,
-        ErrorSources as _, Knows as _, KnowsNot as _, NoCauses as _, NoSources as _, NoStatus as _,
-        NoText as _, SilentReader as _,
+        ErrorSources as _, Knows as _, KnowsNot as _, NoCauses as _, NoSources as _, NoText as _,
+        OwnReader as _, SilentReader as _,
     };
-    pub use super::search::{InChain as _, Itself as _, NoFacts as _, NoWarning as _, Nowhere as _};
+    pub use super::rule::{AsksWrapped as _, CannotSay as _};
+    pub use super::search::{
+        BehindPointer as _, InChain as _, InSight as _, InsideFields as _, InsideWrapper as _, Itself as _,
+        NoFacts as _, NothingInside as _, Nowhere as _,
+    };
+    pub use super::status::{HidesHttpError as _, HidesReqwestError as _, StatusOfSource as _};
     #[cfg(not(target_os = "none"))]
     pub use super::{probe::IoSources as _, search::OfKind as _};
     pub use crate::arguments::readers::{HasNoCursor as _, IsAsyncReader as _, IsNoReader as _};

@@ -7,10 +7,11 @@ use core::ops::Deref;
 #[cfg(not(target_os = "none"))]
 use std::io;
 
-use super::chain::{AsError, ErrorObject, Start};
-use super::rule::{ByStatus, Test};
-use super::search::{NoChain, Search, Sources, Whole};
-use super::{ErrorText, Met, Reading, Same, Signs, known};
+use super::chain::{AsError, ErrorObject};
+use super::link::Start;
+use super::rule::Test;
+use super::search::{NoChain, Opaque, Search, Sources, Whole};
+use super::{ErrorText, Link, Met, Reading, Same};
 use crate::{Transient, WorkResult};
 
 /// Stands for the type `E` in a lookup.
@@ -44,7 +45,7 @@ impl<E> Probe<E> {
 
     /// Matches the errors that pass `test`.
     #[inline(always)]
-    pub fn test<F: FnMut(&E) -> bool>(self, test: F) -> Test<F> {
+    pub fn test<F: FnMut(&E, &Reading) -> bool>(self, test: F) -> Test<F> {
         Test(test)
     }
 }
@@ -61,37 +62,45 @@ ladder! {
     }
 }
 
+/// A type that only holds another error, as `anyhow::Error` and `Box<dyn Error>` do.
+///
+/// The attribute does not ask its `Transient`, so that it reads one alike with and without the feature for that.
+pub trait Wrapper {}
+
 /// How to read an `E`. No option has a say in it, so a failure means the same whatever `on` names.
 pub struct Reader<E> {
-    own: fn(&E) -> Option<Reading>,
-    causes: Start<E>,
+    own: fn(&E) -> Option<&dyn Transient>,
+    start: Start<E>,
 }
 
 impl<E> Reader<E> {
-    /// An error that speaks for itself gives its own hint and effect. Any other has those of a known cause.
+    /// An error that speaks for itself gives its own hint and effect. Any other has the hint of a known cause.
+    ///
+    /// That one cause had no effect is not enough to repeat a write, unless `on` has named that cause.
     #[inline(always)]
     pub fn read(self, error: &E) -> Reading {
-        let cause = || (self.causes)(error).map(known::read).unwrap_or_default();
         match (self.own)(error) {
-            Some(own) if own.signs.kind.is_some() => own,
-            Some(own) => Reading { signs: own.signs.or(cause().signs), ..own },
-            None => cause(),
+            Some(own) => Reading::of_link(own, (self.start)(error)),
+            None => Reading::of_causes((self.start)(error)),
         }
     }
 
-    /// What a field tells the error that holds it.
+    /// A field, as the cause of the error that holds it.
     #[inline(always)]
-    pub fn signs(self, error: &E) -> Signs {
-        self.read(error).signs
+    pub fn link(self, error: &E) -> Link<'_> {
+        (self.start)(error).with((self.own)(error))
     }
 }
 
 ladder! {
-    impl[E] Probe<E> where [E: Transient] {
-        fn reader(self, causes: Start<E>) -> Reader<E> { Reader { own: |error| Some(Reading::of(error)), causes } }
+    impl[E] Probe<E> where [E: Wrapper] {
+        fn reader(self, start: Start<E>) -> Reader<E> { Reader { own: |_| None, start } }
+    }
+    OwnReader[E] for Probe<E> where [E: Transient] {
+        fn reader(self, start: Start<E>) -> Reader<E> { Reader { own: |error| Some(error), start } }
     }
     SilentReader[E] for Probe<E> where [] {
-        fn reader(self, causes: Start<E>) -> Reader<E> { Reader { own: |_| None, causes } }
+        fn reader(&self, start: Start<E>) -> Reader<E> { Reader { own: |_| None, start } }
     }
 }
 
@@ -99,42 +108,39 @@ ladder! {
 // the macro seeing it.
 ladder! {
     impl[E] Probe<E> where [E: Deref<Target: ErrorObject>] {
-        fn causes(self) -> Start<E> { |error| Some(E::deref(error).as_error()) }
+        fn causes(self) -> Start<E> { |error| Link::at(E::deref(error).as_error()) }
     }
     ErrorCauses[E] for Probe<E> where [E: Error] {
-        fn causes(self) -> Start<E> { E::source }
+        fn causes(self) -> Start<E> { after }
     }
     NoCauses[E] for Probe<E> where [] {
-        fn causes(&self) -> Start<E> { |_| None }
+        fn causes(&self) -> Start<E> { |_| Link::NONE }
     }
 }
 
 // The same where even a trait object may borrow.
 ladder! {
     impl[E] Probe<E> where [E: Error] {
-        fn borrowed_causes(self) -> Start<E> { E::source }
+        fn borrowed_causes(self) -> Start<E> { after }
     }
     BorrowedCauses[E] for Probe<E> where [] {
-        fn borrowed_causes(self) -> Start<E> { |_| None }
+        fn borrowed_causes(self) -> Start<E> { |_| Link::NONE }
     }
 }
 
-ladder! {
-    impl[E] Probe<E> where [E: Transient] {
-        fn by_status[F: Fn(u16) -> bool, Causes](self, test: F, causes: Causes) -> ByStatus<E, F, Causes> {
-            ByStatus { status: E::__retry_status, test, causes }
-        }
-    }
-    NoStatus[E] for Probe<E> where [] {
-        fn by_status[F: Fn(u16) -> bool, Causes](self, test: F, causes: Causes) -> ByStatus<E, F, Causes> {
-            ByStatus { status: |_| None, test, causes }
-        }
-    }
+#[inline(always)]
+fn after(error: &impl Error) -> Link<'_> {
+    Link::before(error.source())
 }
 
-// `Met` if `E` can say that it had no effect, which a `WorkResult` never does. Otherwise what came before.
+/// A type that has `Transient`, but never says of itself that it had no effect.
+pub trait NeverKnows {}
+impl NeverKnows for WorkResult {}
+impl<E: Wrapper> NeverKnows for E {}
+
+// `Met` if `E` can say that it had no effect. Otherwise what came before.
 ladder! {
-    impl[E] Probe<E> where [E: Same<WorkResult>] {
+    impl[E] Probe<E> where [E: NeverKnows] {
         fn knowledge[Before](self, before: Probe<Before>) -> Probe<Before> { before }
     }
     Knows[E] for Probe<E> where [E: Transient] {
@@ -148,18 +154,18 @@ ladder! {
 // Starts to look for a `T`. The first rung is for `anyhow::Error`, `Box<dyn Error>` and other pointers.
 ladder! {
     impl[E] Probe<E> where [E: Deref<Target: AsError>] {
-        fn search[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> {
-            Search::new(wanted, |error: &E| Some(E::deref(error).as_error()))
+        fn search[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole, Opaque<E::Target>> {
+            Search::new(wanted, |error: &E| Link::at(E::deref(error).as_error()))
         }
     }
     ErrorSearch[E] for Probe<E> where [E: Error + 'static] {
-        fn search[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> {
-            Search::new(wanted, |error| Some(error))
+        fn search[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole, Opaque<E>> {
+            Search::new(wanted, |error| Link::at(error))
         }
     }
     BareSearch[E] for Probe<E> where [] {
-        fn search[T](&self, wanted: PhantomData<T>) -> Search<E, T, NoChain> {
-            Search::new(wanted, |_| None)
+        fn search[T](&self, wanted: PhantomData<T>) -> Search<E, T, NoChain, Opaque<E>> {
+            Search::new(wanted, |_| Link::NONE)
         }
     }
 }
@@ -167,22 +173,24 @@ ladder! {
 // The same where `E` may borrow, and so cannot be downcast. Lookup ignores lifetimes, so the macro chooses.
 ladder! {
     impl[E] Probe<E> where [E: Deref<Target: AsError>] {
-        fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> { self.search(wanted) }
+        fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole, Opaque<E::Target>> {
+            self.search(wanted)
+        }
     }
     #[cfg(not(target_os = "none"))]
     IoSources[E] for Probe<E> where [E: Same<io::Error>] {
-        fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole> {
-            Search::new(wanted, |error: &E| Some(error.same()))
+        fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole, Opaque<E>> {
+            Search::new(wanted, |error: &E| Link::at(error.same()))
         }
     }
     ErrorSources[E] for Probe<E> where [E: Error] {
-        fn search_sources[T](&self, wanted: PhantomData<T>) -> Search<E, T, Sources> {
-            Search::new(wanted, E::source)
+        fn search_sources[T](&self, wanted: PhantomData<T>) -> Search<E, T, Sources, Opaque<E>> {
+            Search::new(wanted, after)
         }
     }
     NoSources[E] for Probe<E> where [] {
-        fn search_sources[T](&mut self, wanted: PhantomData<T>) -> Search<E, T, NoChain> {
-            Search::new(wanted, |_| None)
+        fn search_sources[T](&mut self, wanted: PhantomData<T>) -> Search<E, T, NoChain, Opaque<E>> {
+            Search::new(wanted, |_| Link::NONE)
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use super::Link;
 use crate::Transient;
 
 /// What a failure says about the peer.
@@ -30,12 +31,26 @@ pub struct Signs {
     pub(crate) is_timeout: bool,
     /// The reply is an HTTP 409.
     pub(crate) is_conflict: bool,
+    /// The request carried an idempotency key.
+    pub(crate) has_key: bool,
+    /// The error is that of a whole request. Its causes are about one part, and cannot say that it had no effect.
+    pub(crate) is_request: bool,
+    /// A server has redirected the request, and so has acted on it, whatever the next one said.
+    pub(crate) was_redirected: bool,
 }
 
 impl Signs {
     /// The signs of an error that this crate does not know.
-    pub const NONE: Self =
-        Self { kind: None, is_transient: false, is_forbidden: false, is_timeout: false, is_conflict: false };
+    pub const NONE: Self = Self {
+        kind: None,
+        is_transient: false,
+        is_forbidden: false,
+        is_timeout: false,
+        is_conflict: false,
+        has_key: false,
+        is_request: false,
+        was_redirected: false,
+    };
 
     pub(crate) const fn of_kind(kind: Kind) -> Self {
         Self { kind: Some(kind), ..Self::NONE }
@@ -50,6 +65,9 @@ impl Signs {
             is_forbidden: self.is_forbidden | cause.is_forbidden,
             is_timeout: self.is_timeout | cause.is_timeout,
             is_conflict: self.is_conflict | cause.is_conflict,
+            has_key: self.has_key | cause.has_key,
+            is_request: self.is_request | cause.is_request,
+            was_redirected: self.was_redirected | cause.was_redirected,
         }
     }
 }
@@ -60,27 +78,56 @@ pub struct Reading {
     pub(crate) signs: Signs,
     pub(crate) hint: Option<Duration>,
     pub(crate) no_effect: bool,
+    /// An earlier attempt of the call may have reached the peer.
+    pub(crate) is_repeat: bool,
 }
 
 impl Reading {
     /// Reads an error that speaks for itself.
     #[inline]
     pub(crate) fn of(error: &(impl Transient + ?Sized)) -> Self {
-        let signs = error.__retry_signs();
+        Self::of_link(&error, Link::NONE)
+    }
+
+    /// The same where its `source()` can be seen too, from `link`.
+    #[inline(always)]
+    pub(super) fn of_link(error: &dyn Transient, link: Link<'_>) -> Self {
         Self {
-            signs: Signs { is_transient: signs.is_transient || error.is_transient(), ..signs },
+            signs: link.with(Some(error)).signs(),
             hint: error.retry_after(),
             no_effect: error.had_no_effect(),
+            is_repeat: false,
         }
+    }
+
+    /// Reads the causes of an error that says nothing itself.
+    #[inline(always)]
+    pub(crate) fn of_causes(link: Link<'_>) -> Self {
+        if link.is_blank() { Self::default() } else { Self::of_known_cause(link) }
+    }
+
+    #[inline(never)]
+    fn of_known_cause(link: Link<'_>) -> Self {
+        Self { signs: link.signs(), hint: link.hint(), ..Self::default() }
     }
 
     /// Adds the reading of a cause that `on` has matched. The longest hint counts, so that no retry comes early.
     #[inline]
     pub(crate) fn or(self, cause: Self) -> Self {
+        let speaks_for_all = cause.signs.is_request || !self.signs.is_request;
         Self {
             signs: self.signs.or(cause.signs),
             hint: self.hint.max(cause.hint),
-            no_effect: self.no_effect | cause.no_effect,
+            no_effect: self.no_effect | (cause.no_effect && speaks_for_all),
+            ..self
         }
+    }
+
+    /// Whether `error`, which is the one that was read or a cause of it, is transient in this call.
+    ///
+    /// A server answers 409 to a repeat under an idempotency key while it still works on the first request.
+    #[inline(always)]
+    pub(crate) fn finds_transient(&self, error: &(impl Transient + ?Sized)) -> bool {
+        error.is_transient() || error.__retry_status() == Some(409) && self.is_repeat && self.signs.has_key
     }
 }

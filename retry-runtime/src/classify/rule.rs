@@ -1,26 +1,25 @@
 //! A function's `on`, as a value.
 
-use super::Reading;
+use core::marker::PhantomData;
+use core::ops::Deref;
 
-/// Whether `on` matches `error`, in the function of this `name`.
+use super::chain::ErrorObject;
+use super::link::Start;
+use super::{Link, Probe, Reading};
+use crate::Transient;
+
+/// Whether `on` matches `error`.
 #[inline(always)]
-pub fn is_match<E>(error: &E, on: impl Matches<E>, reading: &mut Reading, name: &'static str) -> bool {
-    let matched = on.matches(error, reading);
-    if let (Err(on), true) = (&matched, cfg!(debug_assertions)) {
-        on.warn_if_hidden(error, name);
-    }
-    matched.is_ok()
+pub fn is_match<E>(error: &E, on: impl Matches<E>, reading: &mut Reading) -> bool {
+    on.matches(error, reading)
 }
 
 /// One alternative of `on`, or a pair of them.
 pub trait Matches<E>: Sized {
-    /// If `error` matches, `reading` gains what the cause that matched says of itself. Otherwise `self` comes back.
+    /// If `error` matches, `reading` gains what the cause that matched says of itself.
     ///
     /// A borrowed `self` would have to stand in memory, and its function pointers would not fold away.
-    fn matches(self, error: &E, reading: &mut Reading) -> Result<(), Self>;
-
-    /// Says so if `error` seems to hold what was looked for, out of reach.
-    fn warn_if_hidden(&self, _error: &E, _name: &'static str) {}
+    fn matches(self, error: &E, reading: &mut Reading) -> bool;
 }
 
 /// `on = _`
@@ -28,55 +27,93 @@ pub struct Every;
 
 impl<E> Matches<E> for Every {
     #[inline(always)]
-    fn matches(self, _: &E, _: &mut Reading) -> Result<(), Self> {
-        Ok(())
-    }
-}
-
-/// `status(…)`: by what the error says of itself, which no `#[error(transparent)]` hides, or else among its causes.
-pub struct ByStatus<E, F, Causes> {
-    pub(super) status: fn(&E) -> Option<u16>,
-    pub(super) test: F,
-    pub(super) causes: Causes,
-}
-
-impl<E, F: Fn(u16) -> bool, Causes: Matches<E>> Matches<E> for ByStatus<E, F, Causes> {
-    #[inline(always)]
-    fn matches(self, error: &E, reading: &mut Reading) -> Result<(), Self> {
-        let Self { status, test, causes } = self;
-        match causes.matches(error, reading) {
-            Err(_) if status(error).is_some_and(&test) => Ok(()),
-            found => found.map_err(|causes| Self { status, test, causes }),
-        }
-    }
-
-    fn warn_if_hidden(&self, error: &E, name: &'static str) {
-        if (self.status)(error).is_none() {
-            self.causes.warn_if_hidden(error, name);
-        }
+    fn matches(self, _: &E, _: &mut Reading) -> bool {
+        true
     }
 }
 
 /// A condition on the error itself.
-pub struct Test<F>(pub(crate) F);
+pub struct Test<F>(pub(super) F);
 
-impl<E, F: FnMut(&E) -> bool> Matches<E> for Test<F> {
+impl<E, F: FnMut(&E, &Reading) -> bool> Matches<E> for Test<F> {
     #[inline(always)]
-    fn matches(mut self, error: &E, _: &mut Reading) -> Result<(), Self> {
-        if (self.0)(error) { Ok(()) } else { Err(self) }
+    fn matches(mut self, error: &E, reading: &mut Reading) -> bool {
+        (self.0)(error, reading)
     }
 }
 
 impl<E, A: Matches<E>, B: Matches<E>> Matches<E> for (A, B) {
     #[inline(always)]
-    fn matches(self, error: &E, reading: &mut Reading) -> Result<(), Self> {
-        self.0
-            .matches(error, reading)
-            .or_else(|first| self.1.matches(error, reading).map_err(|second| (first, second)))
+    fn matches(self, error: &E, reading: &mut Reading) -> bool {
+        self.0.matches(error, reading) || self.1.matches(error, reading)
+    }
+}
+
+/// The test of `on = Type`.
+#[inline(always)]
+pub fn any<T>(_: &T, _: &Reading) -> bool {
+    true
+}
+
+/// The test of `on = transient(Type)`.
+#[inline(always)]
+pub fn is_transient(error: &dyn Transient, reading: &Reading) -> bool {
+    reading.finds_transient(error)
+}
+
+/// A bare `transient`, which is also the rule where there is no `on`.
+pub struct IsTransient<E> {
+    ask: fn(&E, Start<E>, &mut Reading) -> bool,
+    start: Start<E>,
+}
+
+impl<E> IsTransient<E> {
+    /// Asks the error itself.
+    #[inline(always)]
+    pub(crate) fn itself() -> Self
+    where
+        E: Transient,
+    {
+        Self { ask: |error, _, reading| ask(error, reading), start: |_| Link::NONE }
     }
 
-    fn warn_if_hidden(&self, error: &E, name: &'static str) {
-        self.0.warn_if_hidden(error, name);
-        self.1.warn_if_hidden(error, name);
+    /// Asks the outermost known error in the chain that begins at `start`.
+    #[inline(always)]
+    pub(crate) fn outermost(start: Start<E>) -> Self {
+        Self {
+            ask: |error, start, reading| start(error).outermost().is_some_and(|cause| ask(cause, reading)),
+            start,
+        }
+    }
+}
+
+/// An error that the rule has asked is one that the user has named, so its word on the effect counts.
+#[inline(always)]
+fn ask(error: &(impl Transient + ?Sized), reading: &mut Reading) -> bool {
+    let is_transient = reading.finds_transient(error);
+    reading.no_effect = reading.no_effect || is_transient && error.had_no_effect();
+    is_transient
+}
+
+impl<E> Matches<E> for IsTransient<E> {
+    #[inline(always)]
+    fn matches(self, error: &E, reading: &mut Reading) -> bool {
+        (self.ask)(error, self.start, reading)
+    }
+}
+
+/// Stands for the error that a wrapper such as `anyhow::Error` holds.
+pub struct Wrapped<E>(PhantomData<E>);
+
+// Whom a bare `transient` asks. A wrapper gives the same answer with and without the feature that gives it the trait.
+ladder! {
+    impl[E] Probe<E> where [E: Transient] {
+        fn to_ask(self) -> Probe<E> { self }
+    }
+    AsksWrapped[E] for Probe<E> where [E: Deref<Target: ErrorObject>] {
+        fn to_ask(self) -> Probe<Wrapped<E>> { Probe::NEW }
+    }
+    CannotSay[E] for Probe<E> where [] {
+        fn to_ask(&self) -> Probe<E> { *self }
     }
 }

@@ -1,42 +1,191 @@
 //! Looks for the type `T` that `on` names, in an error of type `E`.
+//!
+//! Generated code makes a [`Search`], lets it see `inside` the error, and turns it into a [`Finder`]. Each step is a
+//! ladder, and leaves what it has learnt in a type parameter.
 
 use core::error::Error;
-use core::fmt::Debug;
 use core::marker::PhantomData;
-use core::panic::Location;
 #[cfg(not(target_os = "none"))]
 use std::io;
 
-use super::chain::{self, Start};
+use super::chain::ErrorObject;
+use super::fields::{ContextValue, FindContext, HoldsContext, NoWrapper};
+use super::link::Start;
 use super::rule::Matches;
-use super::{Met, Probe, Reading, Same};
+use super::{IsTransient, Met, Probe, Reading, Same, SeeThrough};
 use crate::Transient;
-
-type Find<E, T, Found> = for<'a> fn(&'a E, Start<E>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
-type Describe<E> = fn(&E) -> &dyn Debug;
 
 /// A chain that starts at the error itself.
 pub struct Whole;
-/// A chain that starts at the error's source.
+/// A chain that starts after the error.
 pub struct Sources;
 /// The chain of a type that is no error.
 pub struct NoChain;
 
-/// A chain with something to walk.
-pub trait HasLinks {}
-impl HasLinks for Whole {}
-impl HasLinks for Sources {}
-
-/// A search for a `T` that has not chosen its way yet.
-pub struct Search<E, T, Chain> {
-    start: Start<E>,
-    types: PhantomData<(T, Chain)>,
+/// One of those three.
+pub trait Chain {
+    /// What it becomes where the error's fields can be seen.
+    type WithFields;
 }
 
-impl<E, T, Chain> Search<E, T, Chain> {
+impl Chain for Whole {
+    type WithFields = Self;
+}
+
+impl Chain for Sources {
+    type WithFields = Self;
+}
+
+impl Chain for NoChain {
+    type WithFields = Sources;
+}
+
+/// A chain with something to walk.
+#[diagnostic::on_unimplemented(
+    message = "`cause(transient)` has no causes to ask: the function's error does not implement `std::error::Error`",
+    label = "never matches",
+    note = "write `when = |error| …` to test the error yourself"
+)]
+pub trait HasLinks {}
+#[diagnostic::do_not_recommend]
+impl HasLinks for Whole {}
+#[diagnostic::do_not_recommend]
+impl HasLinks for Sources {}
+
+/// The error is, or points to, a `Target` of which only `source()` can be seen.
+pub struct Opaque<Target: ?Sized>(PhantomData<Target>);
+/// The error is anyhow's or eyre's, whose context may be a `T` even if that is no error.
+pub struct HasContext;
+
+/// How much of the error can be seen: one of those two, or [`Met`] for all of it.
+pub trait Sight {
+    /// What `CanHold` is asked of, where no chain of an `E` can have a `T`.
+    type Holder<E>;
+}
+
+impl<Target: ?Sized> Sight for Opaque<Target> {
+    type Holder<E> = E;
+}
+
+impl Sight for Met {
+    type Holder<E> = E;
+}
+
+impl Sight for HasContext {
+    type Holder<E> = Met;
+}
+
+/// The sight of an error that hides nothing itself.
+pub trait IsOpen {}
+impl IsOpen for Met {}
+impl IsOpen for HasContext {}
+impl<Target: ErrorObject + ?Sized> IsOpen for Opaque<Target> {}
+
+pub(super) type AsTransient<E> = fn(&E) -> Option<&dyn Transient>;
+
+/// A search for a `T` that has not been given its test yet.
+pub struct Search<E, T, C, S> {
+    ways: Ways<E, T>,
+    types: PhantomData<(C, S)>,
+}
+
+/// Where to look.
+struct Ways<E, T> {
+    start: Start<E>,
+    /// Without it, the search follows `source()` alone.
+    fields: Option<AsTransient<E>>,
+    context: FindContext<E, T>,
+}
+
+impl<E, T, C, S> Clone for Search<E, T, C, S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E, T, C, S> Copy for Search<E, T, C, S> {}
+
+impl<E, T> Clone for Ways<E, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E, T> Copy for Ways<E, T> {}
+
+impl<E, T> Ways<E, T> {
+    #[inline(always)]
+    fn in_chain<'a, Found: Error + 'static>(
+        self,
+        error: &'a E,
+        test: &mut dyn FnMut(&Found) -> bool,
+    ) -> Option<&'a Found> {
+        match self.fields {
+            Some(fields) => (self.start)(error).with(fields(error)).find(test),
+            None => (self.start)(error).find_source(test),
+        }
+    }
+
+    #[inline(always)]
+    fn in_context<'a>(self, error: &'a E, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
+        (self.context)(error).filter(|found| test(found))
+    }
+
+    #[inline(always)]
+    fn anywhere<'a>(self, error: &'a E, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T>
+    where
+        T: Error + 'static,
+    {
+        self.in_context(error, test).or_else(|| self.in_chain(error, test))
+    }
+}
+
+impl<E, T, C, S> Search<E, T, C, S> {
     #[inline(always)]
     pub(super) fn new(_: PhantomData<T>, start: Start<E>) -> Self {
-        Self { start, types: PhantomData }
+        Self { ways: Ways { start, fields: None, context: |_| None }, types: PhantomData }
+    }
+
+    #[inline(always)]
+    fn seeing<C2, S2>(self, fields: AsTransient<E>, context: FindContext<E, T>) -> Search<E, T, C2, S2> {
+        Search { ways: Ways { fields: Some(fields), context, ..self.ways }, types: PhantomData }
+    }
+
+    /// How to ask the error itself, if the search sees its fields.
+    #[inline(always)]
+    pub(super) fn own(self) -> AsTransient<E> {
+        self.ways.fields.unwrap_or(|_| None)
+    }
+}
+
+impl<E, C, S> Search<E, (), C, S> {
+    /// `cause(transient)`.
+    #[inline(always)]
+    pub fn outermost(self) -> IsTransient<E>
+    where
+        C: HasLinks,
+    {
+        IsTransient::outermost(self.ways.start)
+    }
+}
+
+// Looks further than `source()`. The closure is that of `HoldsContext`.
+ladder! {
+    impl[E, T, C, S] Search<E, T, C, S> where [E: SeeThrough, T: ContextValue, C: Chain] {
+        fn inside(self, _find: FindContext<NoWrapper, T>) -> Search<E, T, C::WithFields, Met> {
+            self.seeing(|error| Some(error), E::__retry_context)
+        }
+    }
+    InsideFields[E, T, C, S, Longer] for Search<E, T, C, S> where [E: SeeThrough, C: Chain<WithFields = Longer>] {
+        fn inside(self, _find: FindContext<NoWrapper, T>) -> Search<E, T, Longer, Met> {
+            self.seeing(|error| Some(error), |_| None)
+        }
+    }
+    InsideWrapper[E, T, C, S] for Search<E, T, C, S> where [E: HoldsContext, T: ContextValue] {
+        fn inside(&self, find: FindContext<E, T>) -> Search<E, T, C, HasContext> { self.seeing(|_| None, find) }
+    }
+    NothingInside[E, T, C, S] for Search<E, T, C, S> where [] {
+        fn inside(&mut self, _find: FindContext<NoWrapper, T>) -> Self { self.seeing(|_| None, |_| None) }
     }
 }
 
@@ -46,21 +195,27 @@ pub fn type_of<T>(_: impl FnOnce(T)) -> PhantomData<T> {
     PhantomData
 }
 
-/// Matches an `E` in which a `T` passes the test `F`. `Holder` is [`Met`], or `E` where that can never be.
+type Find<E, T, Found> = for<'a> fn(&'a E, Ways<E, T>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
+
+/// Matches an `E` in which a `T` passes the test `F`. `Holder` is a [`Sight`], or `E` where that can never be.
 pub struct Finder<E, T, Found, F, Holder = Met> {
     find: Find<E, T, Found>,
-    start: Start<E>,
+    ways: Ways<E, T>,
     test: F,
     facts: fn(&Found, &mut Reading),
-    #[cfg_attr(target_os = "none", allow(dead_code, reason = "there is nowhere to print a warning"))]
-    hidden: Option<(Describe<E>, &'static Location<'static>)>,
     holder: PhantomData<Holder>,
 }
 
 impl<E, T, Found, F, Holder> Finder<E, T, Found, F, Holder> {
     #[inline(always)]
-    fn new(start: Start<E>, test: F, find: Find<E, T, Found>) -> Self {
-        Self { find, start, test, facts: |_, _| {}, hidden: None, holder: PhantomData }
+    fn new(ways: Ways<E, T>, test: F, find: Find<E, T, Found>) -> Self {
+        Self { find, ways, test, facts: |_, _| {}, holder: PhantomData }
+    }
+
+    #[inline(always)]
+    fn held_by<Other>(self) -> Finder<E, T, Found, F, Other> {
+        let Self { find, ways, test, facts, .. } = self;
+        Finder { find, ways, test, facts, holder: PhantomData }
     }
 
     /// The probe for what it finds.
@@ -71,35 +226,40 @@ impl<E, T, Found, F, Holder> Finder<E, T, Found, F, Holder> {
 
 ladder! {
     // `E` is `T`, and may wrap another.
-    impl[E, T] Search<E, T, Whole> where [E: Same<T>, T: Error + 'static] {
-        fn find[F: FnMut(&T) -> bool](self, test: F) -> Finder<E, T, T, F> {
-            Finder::new(self.start, test, |error: &E, start, test| {
-                if test(error.same()) { Some(error.same()) } else { chain::find(start(error), test) }
+    impl[E, T, S] Search<E, T, Whole, S> where [E: Same<T>, T: Error + 'static] {
+        fn find[F: FnMut(&T, &Reading) -> bool](self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(self.ways, test, |error: &E, ways, test| {
+                if test(error.same()) { Some(error.same()) } else { ways.anywhere(error, test) }
             })
         }
     }
-    Itself[E, T, C] for Search<E, T, C> where [E: Same<T>] {
-        fn find[F: FnMut(&T) -> bool](self, test: F) -> Finder<E, T, T, F> {
-            Finder::new(|_| None, test, |error: &E, _, test| Some(error.same()).filter(|found| test(found)))
+    Itself[E, T, C, S] for Search<E, T, C, S> where [E: Same<T>] {
+        fn find[F: FnMut(&T, &Reading) -> bool](self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(self.ways, test, |error: &E, _, test| Some(error.same()).filter(|found| test(found)))
         }
     }
-    InChain[E, T, C] for Search<E, T, C> where [C: HasLinks, T: Error + 'static] {
-        fn find[F: FnMut(&T) -> bool](&self, test: F) -> Finder<E, T, T, F> {
-            Finder::new(self.start, test, |error, start, test| chain::find(start(error), test))
+    BehindPointer[E, T] for Search<E, T, Whole, Opaque<T>> where [T: Error + 'static] {
+        fn find[F: FnMut(&T, &Reading) -> bool](self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(self.ways, test, |error, ways, test| ways.anywhere(error, test))
+        }
+    }
+    InChain[E, T, C, S] for Search<E, T, C, S> where [C: HasLinks, T: Error + 'static] {
+        fn find[F: FnMut(&T, &Reading) -> bool](&self, test: F) -> Finder<E, T, T, F, S> {
+            Finder::new(self.ways, test, |error, ways, test| ways.anywhere(error, test))
         }
     }
     // A pattern on `io::ErrorKind` stands for an `io::Error` of that kind.
     #[cfg(not(target_os = "none"))]
-    OfKind[E, C] for Search<E, io::ErrorKind, C> where [C: HasLinks] {
-        fn find[F: FnMut(&io::ErrorKind) -> bool](&self, test: F) -> Finder<E, io::ErrorKind, io::Error, F> {
-            Finder::new(self.start, test, |error, start, test| {
-                chain::find(start(error), &mut |found: &io::Error| test(&found.kind()))
+    OfKind[E, C, S] for Search<E, io::ErrorKind, C, S> where [C: HasLinks] {
+        fn find[F: FnMut(&io::ErrorKind, &Reading) -> bool](&self, test: F) -> Finder<E, io::ErrorKind, io::Error, F, S> {
+            Finder::new(self.ways, test, |error, ways, test| {
+                ways.in_chain(error, &mut |found: &io::Error| test(&found.kind()))
             })
         }
     }
-    Nowhere[E, T, C] for Search<E, T, C> where [] {
-        fn find[F: FnMut(&T) -> bool](&mut self, test: F) -> Finder<E, T, T, F, E> {
-            Finder::new(|_| None, test, |_, _, _| None)
+    Nowhere[E, T, C, S, Holder] for Search<E, T, C, S> where [S: Sight<Holder<E> = Holder>] {
+        fn find[F: FnMut(&T, &Reading) -> bool](&mut self, test: F) -> Finder<E, T, T, F, Holder> {
+            Finder::new(self.ways, test, |error, ways, test| ways.in_context(error, test))
         }
     }
 }
@@ -114,42 +274,31 @@ ladder! {
     }
 }
 
-// Only an `E` that converts from the wanted type can be hiding one behind `#[error(transparent)]`.
+/// A `Holder` whose type converts from a `Found`, and so may keep one behind `#[error(transparent)]`.
+pub trait MayHide<Found> {
+    /// That type.
+    type Target;
+}
+
+impl<Target: From<Found>, Found> MayHide<Found> for Opaque<Target> {
+    type Target = Target;
+}
+
+// Makes such a type the `Holder`, which `ShowsItsCause` then refuses.
 ladder! {
-    impl[E, T, Found, F, Holder] Finder<E, T, Found, F, Holder> where [E: From<Found> + Debug] {
-        #[track_caller]
-        fn with_warning(self) -> Self { Self { hidden: Some((|error| error, Location::caller())), ..self } }
+    impl[E, T, Found, F, Holder] Finder<E, T, Found, F, Holder> where [Holder: MayHide<Found>] {
+        fn in_sight(self) -> Finder<E, T, Found, F, Holder::Target> { self.held_by() }
     }
-    NoWarning[E, T, Found, F, Holder] for Finder<E, T, Found, F, Holder> where [] {
-        fn with_warning(self) -> Self { self }
+    InSight[E, T, Found, F, Holder] for Finder<E, T, Found, F, Holder> where [] {
+        fn in_sight(self) -> Finder<E, T, Found, F> { self.held_by() }
     }
 }
 
-impl<E, T, Found, F: FnMut(&T) -> bool, Holder> Matches<E> for Finder<E, T, Found, F, Holder> {
+impl<E, T, Found, F: FnMut(&T, &Reading) -> bool, Holder> Matches<E> for Finder<E, T, Found, F, Holder> {
     #[inline(always)]
-    fn matches(self, error: &E, reading: &mut Reading) -> Result<(), Self> {
+    fn matches(self, error: &E, reading: &mut Reading) -> bool {
         let mut test = self.test;
-        match (self.find)(error, self.start, &mut test) {
-            Some(found) => {
-                (self.facts)(found, reading);
-                Ok(())
-            }
-            None => Err(Self { test, ..self }),
-        }
-    }
-
-    #[cfg(not(target_os = "none"))]
-    fn warn_if_hidden(&self, error: &E, name: &'static str) {
-        if let Some((describe, place)) =
-            self.hidden.filter(|_| (self.find)(error, self.start, &mut |_| true).is_none())
-        {
-            super::transparent::check(
-                name,
-                place,
-                core::any::type_name::<Found>(),
-                describe(error),
-                (self.start)(error),
-            );
-        }
+        let found = (self.find)(error, self.ways, &mut |found| test(found, reading));
+        found.map(|found| (self.facts)(found, reading)).is_some()
     }
 }

@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use sqlx::error::{DatabaseError, ErrorKind};
 
-use crate::classify::{Kind, Signs};
+use crate::classify::{ErrorText, Kind, Signs};
 use crate::integrations::sqlx::sqlite_code;
 use crate::{GiveUp, Transient, WorkResult};
 
@@ -140,6 +140,10 @@ impl Transient for DurableError {
     fn __retry_signs(&self) -> Signs {
         Signs::of_kind(Kind::Ours)
     }
+
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Display(self)
+    }
 }
 
 impl From<DurableError> for io::Error {
@@ -230,7 +234,7 @@ impl DatabaseError for Shared {
     }
 
     fn as_error(&self) -> &(dyn Error + Send + Sync + 'static) {
-        self
+        self.0.as_error()
     }
 
     fn as_error_mut(&mut self) -> &mut (dyn Error + Send + Sync + 'static) {

@@ -23,8 +23,8 @@ type Halt = (DurableError, Stop);
 #[diagnostic::on_unimplemented(
     message = "`durable` needs a way to turn the store's errors into a `{Self}`",
     label = "`{Self}` does not implement `From<retry_runtime::DurableError>`",
-    note = "add that impl; with thiserror, add a variant `Durable(#[from] retry_runtime::DurableError)`",
-    note = "if the type is not yours, wrap it in one that is, or return `anyhow::Error`"
+    note = "if the type is yours, add that impl; with thiserror, add a variant `Durable(#[from] retry_runtime::DurableError)`",
+    note = "if it is not, return `anyhow::Error`, or an error of your own that wraps it"
 )]
 pub trait FromDurableError {
     #[doc(hidden)]

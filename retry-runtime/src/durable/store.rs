@@ -309,7 +309,10 @@ impl Tries {
         error: DurableError,
         may_pass: fn(&DurableError) -> bool,
     ) -> Result<(), DurableError> {
-        self.may_have_applied |= matches!(&error, DurableError::Database(error) if !error.had_no_effect());
+        // A refusal is nearly always that of a new connection. If it is not, we only take our own write for another's.
+        let is_refusal = |error: &sqlx::Error| matches!(error, sqlx::Error::Io(error) if error.kind() == std::io::ErrorKind::ConnectionRefused);
+        self.may_have_applied |=
+            matches!(&error, DurableError::Database(error) if !error.had_no_effect() && !is_refusal(error));
         let spent = self.first_failure.get_or_insert_with(Instant::now).elapsed();
         if !may_pass(&error) || spent + self.pause >= self.patience {
             return Err(error);

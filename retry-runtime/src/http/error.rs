@@ -7,7 +7,10 @@ use std::time::Duration;
 use ::http::{HeaderMap, StatusCode};
 
 use super::head::Head;
-use crate::classify::Signs;
+use super::route::Sent;
+use crate::classify::{ErrorText, Signs};
+#[cfg(feature = "reqwest")]
+use crate::integrations::reqwest::last_part_had_no_effect;
 use crate::{Refused, TimedOut, Transient};
 
 /// The most bytes of a reply's body that an error keeps.
@@ -17,11 +20,13 @@ pub(super) const MAX_BODY: usize = 64 * 1024;
 /// [not made](Refused).
 ///
 /// Neither `Display` nor `Debug` prints a header, the body, or a URL's query string or credentials.
+/// Events and stores leave out the URL's path too.
 #[derive(Debug)]
 pub struct HttpError {
     kind: Kind,
     /// The scheme, host, port and path.
-    address: Option<String>,
+    address: Option<Box<str>>,
+    sent: Sent,
 }
 
 #[derive(Debug)]
@@ -78,10 +83,17 @@ impl fmt::Debug for Reply {
 
 impl HttpError {
     /// The error for a reply from any HTTP client.
+    ///
+    /// It takes the reply for the answer to your own request, so a rate limit [had no effect](Transient::had_no_effect).
+    /// If the client follows redirects, that does not hold for a write, so turn them off there.
     pub fn new(status: StatusCode, headers: &HeaderMap) -> Self {
         let retry_after = Head { status, headers }.retry_after();
         let reply = Reply { status, headers: headers.clone(), body: None, retry_after };
-        Self { kind: Kind::Status(Box::new(reply)), address: None }
+        Self::of_kind(Kind::Status(Box::new(reply)))
+    }
+
+    fn of_kind(kind: Kind) -> Self {
+        Self { kind, address: None, sent: Sent::DIRECT }
     }
 
     /// Keeps the first 64 KiB of the reply's body, for [`body`](Self::body). An error with no reply keeps none.
@@ -95,8 +107,15 @@ impl HttpError {
     }
 
     #[cfg(feature = "reqwest")]
-    pub(super) fn at(self, url: &reqwest::Url) -> Self {
-        Self { address: Some(address_of(url)), ..self }
+    pub(super) fn of_reply(reply: &reqwest::Response) -> Self {
+        let (address, sent) = (Some(address_of(reply.url())), super::route::of_reply(reply));
+        Self { address, sent, ..Self::new(reply.status(), reply.headers()) }
+    }
+
+    /// The same error, of a request that was watched.
+    #[cfg(feature = "reqwest")]
+    pub(super) fn of_request(self, sent: Sent) -> Self {
+        Self { sent, ..self }
     }
 
     /// The reply's status, if it was the status that failed.
@@ -149,11 +168,19 @@ impl Transient for HttpError {
     }
 
     fn had_no_effect(&self) -> bool {
-        self.inner().had_no_effect()
+        self.sent.had_no_effect(match &self.kind {
+            #[cfg(feature = "reqwest")]
+            Kind::Transport(error) => last_part_had_no_effect(error),
+            _ => self.inner().had_no_effect(),
+        })
     }
 
     fn __retry_signs(&self) -> Signs {
-        self.inner().__retry_signs()
+        Signs { is_request: true, ..self.inner().__retry_signs().or(self.sent.signs()) }
+    }
+
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Display(self)
     }
 }
 
@@ -188,24 +215,28 @@ impl Error for HttpError {
 
 impl From<TimedOut> for HttpError {
     fn from(error: TimedOut) -> Self {
-        Self { kind: Kind::TimedOut(error), address: None }
+        Self::of_kind(Kind::TimedOut(error))
     }
 }
 
 impl From<Refused> for HttpError {
     fn from(error: Refused) -> Self {
-        Self { kind: Kind::Refused(error), address: None }
+        Self::of_kind(Kind::Refused(error))
     }
 }
 
 #[cfg(feature = "reqwest")]
 impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
-        Self { address: error.url().map(address_of), kind: Kind::Transport(error.without_url()) }
+        Self {
+            address: error.url().map(address_of),
+            kind: Kind::Transport(error.without_url()),
+            sent: Sent::default(),
+        }
     }
 }
 
 #[cfg(feature = "reqwest")]
-fn address_of(url: &reqwest::Url) -> String {
-    url.origin().ascii_serialization() + url.path()
+fn address_of(url: &reqwest::Url) -> Box<str> {
+    (url.origin().ascii_serialization() + url.path()).into()
 }

@@ -8,6 +8,7 @@ use ::http::{HeaderMap, StatusCode};
 use super::hint;
 use crate::Transient;
 use crate::classify::{Kind, Signs};
+use crate::integrations::grpc::GrpcStatus;
 
 /// A reply's status and headers. Asking them allocates nothing.
 #[derive(Clone, Copy)]
@@ -17,10 +18,24 @@ pub struct Head<'a> {
     pub(crate) headers: &'a HeaderMap,
 }
 
-impl Head<'_> {
+impl<'a> Head<'a> {
+    /// Whether a middleware counts the reply as a failed attempt.
+    #[cfg(any(feature = "tower", feature = "reqwest-middleware"))]
     #[inline]
-    pub(crate) fn is_error(self) -> bool {
-        self.status.is_client_error() || self.status.is_server_error()
+    pub(crate) fn is_failure(self) -> bool {
+        self.status.is_client_error() || self.status.is_server_error() || self.grpc().is_some()
+    }
+
+    /// gRPC sends its own errors with HTTP's 200.
+    #[inline]
+    fn grpc(self) -> Option<GrpcStatus<'a>> {
+        if self.status == StatusCode::OK { GrpcStatus::in_headers(self.headers) } else { None }
+    }
+
+    /// Whether the server is well, and has turned this request away for now.
+    fn is_too_soon(self) -> bool {
+        // RFC 8470 has 425 for TLS's early data. RFC 9110 says that a 413 with `Retry-After` is temporary.
+        self.status == 425 || self.status == 413 && self.headers.contains_key("retry-after")
     }
 
     /// Whether the status says that the server is unwell.
@@ -53,11 +68,14 @@ impl Head<'_> {
 
 impl Transient for Head<'_> {
     fn is_transient(&self) -> bool {
-        self.should_retry().unwrap_or_else(|| self.is_fault() || self.is_rate_limit())
+        if let Some(grpc) = self.grpc() {
+            return grpc.is_transient();
+        }
+        self.should_retry().unwrap_or_else(|| self.is_fault() || self.is_rate_limit() || self.is_too_soon())
     }
 
     fn retry_after(&self) -> Option<Duration> {
-        hint::of(self.headers)
+        self.grpc().map_or_else(|| hint::of(self.headers), |grpc| grpc.retry_after())
     }
 
     /// A rate limit turns a request away in place of serving it. No other status says as much: servers send
@@ -66,7 +84,14 @@ impl Transient for Head<'_> {
         self.is_rate_limit()
     }
 
+    fn __retry_status(&self) -> Option<u16> {
+        Some(self.status.as_u16())
+    }
+
     fn __retry_signs(&self) -> Signs {
+        if let Some(grpc) = self.grpc() {
+            return grpc.__retry_signs();
+        }
         let kind = match self.should_retry() {
             _ if self.is_rate_limit() => Kind::Throttle,
             should_retry if self.is_fault() || should_retry == Some(true) => Kind::Fault,
@@ -76,6 +101,8 @@ impl Transient for Head<'_> {
             is_forbidden: self.should_retry() == Some(false),
             is_timeout: matches!(self.status.as_u16(), 408 | 504 | 524),
             is_conflict: self.status == StatusCode::CONFLICT,
+            is_request: true,
+            was_redirected: matches!(self.status.as_u16(), 301..=303),
             ..Signs::of_kind(kind)
         }
     }
@@ -83,6 +110,9 @@ impl Transient for Head<'_> {
 
 impl fmt::Display for Head<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HTTP {}", self.status.as_str())
+        match self.grpc() {
+            Some(grpc) => write!(f, "gRPC status {}", grpc.code),
+            None => write!(f, "HTTP {}", self.status.as_str()),
+        }
     }
 }

@@ -4,37 +4,64 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ::http::HeaderMap;
 
-/// An `x-ratelimit-reset` above this is a time since 1970: no limit lasts 31 years.
+use crate::platform::wall_clock;
+
+/// A reset above this is a time since 1970: no limit lasts 31 years.
 const EPOCH_THRESHOLD: Duration = Duration::from_secs(1_000_000_000);
+
+/// A time since 1970 above this counts something smaller than seconds: it would be after the year 5000.
+const LATEST_IN_SECONDS: Duration = Duration::from_secs(100_000_000_000);
+
+/// The header that says how much of a quota remains, and the one that says when it is full again.
+const QUOTAS: [(&str, &str); 6] = [
+    ("ratelimit-remaining", "ratelimit-reset"),
+    ("x-ratelimit-remaining", "x-ratelimit-reset-after"),
+    ("x-ratelimit-remaining", "x-ratelimit-reset"),
+    ("x-rate-limit-remaining", "x-rate-limit-reset"),
+    ("x-ratelimit-remaining-requests", "x-ratelimit-reset-requests"),
+    ("x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"),
+];
 
 /// Reads a `Retry-After` value: whole or fractional seconds, or a date in any of HTTP's three forms.
 ///
 /// A date before `now` is zero, a number too large to hold is [`Duration::MAX`], and anything else,
 /// a negative number included, is `None`.
 pub fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
-    retry_after(value.trim(), || Some(now))
+    retry_after(value.trim(), || now)
 }
 
 /// The first hint that can be read, the most exact header first.
 pub(super) fn of(headers: &HeaderMap) -> Option<Duration> {
     let longest =
         |name, read: &dyn Fn(&str) -> Option<Duration>| values(headers, name).filter_map(read).max();
-    let reset = |value: &str| match seconds(value)? {
-        time if time > EPOCH_THRESHOLD => {
-            Some(time.saturating_sub(sent_at(headers)?.duration_since(UNIX_EPOCH).ok()?))
-        }
-        left => Some(left),
+    let of_spent_quota = |&(remaining, name)| {
+        longest(name, &|value| reset(value, headers)).filter(|_| values(headers, remaining).any(is_zero))
     };
     ["retry-after-ms", "x-ms-retry-after-ms", "x-amz-retry-after"]
         .into_iter()
         .find_map(|name| longest(name, &|value| number(value, 1000.0)))
         .or_else(|| longest("retry-after", &|value| retry_after(value, || sent_at(headers))))
         .or_else(|| longest("ratelimit", &|value| split(value, ',').filter_map(spent_quota).max()))
-        .or_else(|| longest("x-ratelimit-reset", &reset).filter(|_| none_remain(headers)))
+        .or_else(|| longest("ratelimit", &spent_dictionary))
+        .or_else(|| QUOTAS.iter().filter_map(of_spent_quota).max())
 }
 
+/// Whether a header says that nothing remains of a quota.
 pub(super) fn none_remain(headers: &HeaderMap) -> bool {
-    values(headers, "x-ratelimit-remaining").any(is_zero)
+    QUOTAS.iter().any(|(remaining, _)| values(headers, remaining).any(is_zero))
+}
+
+/// The time until a reset, which is given as seconds left, as a time since 1970, as a date or as `1m30s`.
+fn reset(value: &str, headers: &HeaderMap) -> Option<Duration> {
+    match seconds(value) {
+        Some(mut time) if time > EPOCH_THRESHOLD => {
+            while time > LATEST_IN_SECONDS {
+                time /= 1000;
+            }
+            Some(time.saturating_sub(sent_at(headers).duration_since(UNIX_EPOCH).ok()?))
+        }
+        _ => retry_after(value, || sent_at(headers)).or_else(|| retry_policy::parse_duration(value).ok()),
+    }
 }
 
 pub(super) fn values<'a>(headers: &'a HeaderMap, name: &'static str) -> impl Iterator<Item = &'a str> {
@@ -42,16 +69,23 @@ pub(super) fn values<'a>(headers: &'a HeaderMap, name: &'static str) -> impl Ite
 }
 
 /// The server's own clock, if it shows it: ours may differ by more than the wait.
-fn sent_at(headers: &HeaderMap) -> Option<SystemTime> {
-    // In a browser, `SystemTime::now` panics.
-    let has_clock = cfg!(not(all(target_arch = "wasm32", target_os = "unknown")));
-    let date = values(headers, "date").find_map(|date| httpdate::parse_http_date(date).ok());
-    date.or_else(|| has_clock.then(SystemTime::now))
+///
+/// A browser hides `Date` from a page of another origin, unless the server lets it through.
+fn sent_at(headers: &HeaderMap) -> SystemTime {
+    values(headers, "date").find_map(|date| httpdate::parse_http_date(date).ok()).unwrap_or_else(wall_clock)
 }
 
-fn retry_after(value: &str, now: impl FnOnce() -> Option<SystemTime>) -> Option<Duration> {
+fn retry_after(value: &str, now: impl FnOnce() -> SystemTime) -> Option<Duration> {
     seconds(value)
-        .or_else(|| Some(httpdate::parse_http_date(value).ok()?.duration_since(now()?).unwrap_or_default()))
+        .or_else(|| Some(httpdate::parse_http_date(value).ok()?.duration_since(now()).unwrap_or_default()))
+}
+
+/// The `reset` in an older form of `RateLimit`, such as `limit=10, remaining=0, reset=30`, if nothing remains.
+fn spent_dictionary(value: &str) -> Option<Duration> {
+    let member = |key| {
+        split(value, ',').filter_map(|member| split(member, ';').next()?.trim().strip_prefix(key)).last()
+    };
+    seconds(member("reset=")?).filter(|_| member("remaining=").is_some_and(is_zero))
 }
 
 /// The `t` of one item of `RateLimit`, such as `"default";r=0;t=30`, if its `r` is 0.

@@ -3,15 +3,18 @@
 use ::http::{HeaderMap, StatusCode};
 
 use super::error::HttpError;
-use super::head::Head;
 
-/// Turns a 4xx or 5xx reply into an error that keeps its headers.
+/// Turns a reply that is no success into an error that keeps its headers.
+///
+/// A `reqwest::Response` may be the answer to a redirect, so its error does not say that the request had no effect.
+/// That of [`send_checked`](super::RequestExt::send_checked) can.
 pub trait ResponseExt: Sized {
     /// Passes any other reply through.
     ///
     /// # Errors
     ///
-    /// If the status is 400 to 599.
+    /// If the status is 400 to 599, or is a 301, 302, 307 or 308 that the client has not followed. A 303 passes, since
+    /// it says that the work is done.
     fn check_status(self) -> Result<Self, HttpError>;
 
     /// The same, and the error also keeps the first 64 KiB of the body, for [`HttpError::body`]. The body of
@@ -21,7 +24,7 @@ pub trait ResponseExt: Sized {
     ///
     /// # Errors
     ///
-    /// If the status is 400 to 599. If the body then breaks off, the error has the status and what arrived.
+    /// As for [`check_status`](Self::check_status). If the body then breaks off, the error has the status and what arrived.
     fn check_status_with_body(self) -> impl Future<Output = Result<Self, HttpError>>
     where
         Self: sealed::ReadableBody,
@@ -40,8 +43,12 @@ mod sealed {
     }
 }
 
+pub(super) fn is_success(status: StatusCode) -> bool {
+    !matches!(status.as_u16(), 301 | 302 | 307 | 308 | 400..=599)
+}
+
 fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), HttpError> {
-    if (Head { status, headers }).is_error() { Err(HttpError::new(status, headers)) } else { Ok(()) }
+    if is_success(status) { Ok(()) } else { Err(HttpError::new(status, headers)) }
 }
 
 impl<Body> ResponseExt for ::http::Response<Body> {
@@ -59,18 +66,21 @@ impl<Body: AsRef<[u8]>> sealed::ReadableBody for ::http::Response<Body> {
 #[cfg(feature = "reqwest")]
 impl ResponseExt for reqwest::Response {
     fn check_status(self) -> Result<Self, HttpError> {
-        check(self.status(), self.headers()).map_err(|error| error.at(self.url())).map(|()| self)
+        if is_success(self.status()) { Ok(self) } else { Err(HttpError::of_reply(&self)) }
     }
 }
 
 #[cfg(feature = "reqwest")]
 impl sealed::ReadableBody for reqwest::Response {
     async fn check_and_read(self) -> Result<Self, HttpError> {
-        match check(self.status(), self.headers()) {
-            Ok(()) => Ok(self),
-            Err(error) => Err(error.at(self.url()).with_body(start_of_body(self).await)),
-        }
+        if is_success(self.status()) { Ok(self) } else { Err(read_error(self).await) }
     }
+}
+
+/// The error for `reply`, with the start of its body.
+#[cfg(feature = "reqwest")]
+pub(super) async fn read_error(reply: reqwest::Response) -> HttpError {
+    HttpError::of_reply(&reply).with_body(start_of_body(reply).await)
 }
 
 #[cfg(all(feature = "reqwest", not(all(target_arch = "wasm32", target_os = "unknown"))))]

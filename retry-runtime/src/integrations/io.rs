@@ -4,40 +4,78 @@ use std::fmt::{Display, Write};
 use std::io::{Error, ErrorKind};
 
 use crate::Transient;
-use crate::classify::{Signs, known};
+use crate::classify::{ErrorText, Link, Signs};
 
+/// The codes of errors that pass by themselves, and have no `ErrorKind`. Too many open files, in the process and in
+/// the system; a connection that the network has dropped; no buffer space; a host that is down.
+const PASSING_CODES: &[i32] =
+    if cfg!(any(target_arch = "mips", target_arch = "mips64", target_arch = "sparc64")) {
+        // There, Linux has other numbers for the last three.
+        &[24, 23]
+    } else if cfg!(any(target_os = "linux", target_os = "android")) {
+        &[24, 23, 102, 105, 112]
+    } else if cfg!(any(
+        target_vendor = "apple",
+        target_os = "freebsd",
+        target_os = "netbsd",
+        target_os = "openbsd"
+    )) {
+        &[24, 23, 52, 55, 64]
+    } else if cfg!(windows) {
+        // Then a file that another process has open, or has locked, and a share that has gone away.
+        &[4, 10024, 10052, 10055, 10064, 32, 33, 64]
+    } else {
+        &[]
+    };
+
+/// An error of the kind `Other` answers as its payload does.
 impl Transient for Error {
     fn is_transient(&self) -> bool {
         use ErrorKind::*;
-        let may_pass = matches!(
-            self.kind(),
-            ConnectionRefused
-                | HostUnreachable
-                | NetworkUnreachable
-                | NetworkDown
-                | TimedOut
-                | ConnectionReset
-                | ConnectionAborted
-                | BrokenPipe
-                | Interrupted
-                | WouldBlock
-                | UnexpectedEof
-        );
+        let may_pass = match self.kind() {
+            ConnectionRefused | HostUnreachable | NetworkUnreachable | NetworkDown | AddrNotAvailable => true,
+            TimedOut | ConnectionReset | ConnectionAborted | BrokenPipe | UnexpectedEof => true,
+            Interrupted
+            | WouldBlock
+            | ResourceBusy
+            | ExecutableFileBusy
+            | Deadlock
+            | StaleNetworkFileHandle => true,
+            Other => self.__retry_cause().outermost().is_some_and(Transient::is_transient),
+            _ => self.raw_os_error().is_some_and(|code| PASSING_CODES.contains(&code)),
+        };
         may_pass || is_failed_lookup(self)
     }
 
     fn retry_after(&self) -> Option<std::time::Duration> {
-        known::read(self.get_ref()?).hint
+        self.__retry_cause().hint()
+    }
+
+    /// The system's own "refused" proves nothing. When an open connection times out, Linux reports the last ICMP
+    /// error that it has seen, and "port unreachable" is `ECONNREFUSED`. A program that makes the error itself knows
+    /// that it was connecting, unless it has only copied the system's, whose text then ends with the code.
+    fn had_no_effect(&self) -> bool {
+        match self.kind() {
+            ErrorKind::ConnectionRefused => !text_of(self).contains("(os error "),
+            ErrorKind::Other => self.__retry_cause().outermost().is_some_and(Transient::had_no_effect),
+            _ => false,
+        }
+    }
+
+    fn __retry_status(&self) -> Option<u16> {
+        self.__retry_cause().outermost()?.__retry_status()
     }
 
     fn __retry_signs(&self) -> Signs {
-        known::read(self).signs
+        Signs { is_timeout: self.kind() == ErrorKind::TimedOut, ..Signs::NONE }
     }
 
-    /// A refusal answers the packet that opens a connection, so nothing was sent. "Unreachable" proves less:
-    /// Linux also gives it for an established connection that times out, after the request was delivered.
-    fn had_no_effect(&self) -> bool {
-        self.kind() == ErrorKind::ConnectionRefused
+    fn __retry_cause(&self) -> Link<'_> {
+        self.get_ref().map_or(Link::NONE, |payload| Link::at(payload))
+    }
+
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Display(self)
     }
 }
 

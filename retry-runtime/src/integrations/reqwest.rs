@@ -6,12 +6,16 @@ use reqwest::Error;
 
 use super::transport::{self, Outlook};
 use crate::Transient;
-use crate::classify::Signs;
+use crate::classify::{ErrorText, Signs};
 use crate::http::head::Head;
 
-/// An error from `error_for_status` has lost its headers;
-/// [`check_status`](crate::http::ResponseExt::check_status) keeps them.
+/// It never says that there was no effect, since reqwest may have followed a redirect before it failed. And one from
+/// `error_for_status` has lost its headers. [`send_checked`](crate::http::RequestExt::send_checked) mends both.
 impl Transient for Error {
+    fn is_transient(&self) -> bool {
+        outlook(self) != Outlook::Permanent
+    }
+
     fn __retry_status(&self) -> Option<u16> {
         self.status().map(u16::from)
     }
@@ -19,27 +23,23 @@ impl Transient for Error {
     fn __retry_signs(&self) -> Signs {
         match self.status() {
             Some(status) => Head { status, headers: &HeaderMap::new() }.__retry_signs(),
-            None => Signs { is_timeout: self.is_timeout(), ..Signs::NONE },
+            None => Signs { is_timeout: self.is_timeout(), is_request: true, ..Signs::NONE },
         }
     }
 
-    fn is_transient(&self) -> bool {
-        outlook(self) != Outlook::Permanent
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Display(self)
     }
+}
 
-    fn had_no_effect(&self) -> bool {
-        outlook(self) == Outlook::NoEffect
-    }
+/// Whether the last request that reqwest made had no effect. Another may have been redirected before it.
+pub(crate) fn last_part_had_no_effect(error: &Error) -> bool {
+    outlook(error) == Outlook::NoEffect
 }
 
 fn outlook(error: &Error) -> Outlook {
     if let Some(status) = error.status() {
-        let head = Head { status, headers: &HeaderMap::new() };
-        return if head.had_no_effect() {
-            Outlook::NoEffect
-        } else {
-            Outlook::transient_if(head.is_transient())
-        };
+        return Outlook::of(&Head { status, headers: &HeaderMap::new() });
     }
     transport::of_exchange(error, !error.is_request())
         .or_else(|| of_connecting(error))

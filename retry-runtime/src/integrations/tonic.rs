@@ -1,65 +1,96 @@
-//! gRPC statuses.
+//! tonic's status, which a server has sent or which tonic has made of another error.
 
 use std::error::Error;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tonic::{Code, ConnectError, Status, TimeoutExpired};
+use tonic::{ConnectError, Status};
 
+use super::grpc::{self, GrpcStatus};
 use super::transport::{self, Outlook};
-use crate::Transient;
 use crate::classify::chain::find;
-use crate::classify::{Kind, Signs, known};
+use crate::classify::{ErrorText, Link, Signs};
+use crate::{Refused, TimedOut, Transient};
 
-/// Of the statuses that a server sends, only `Unavailable` is transient. One that tonic makes of a transport
-/// error goes by that error, whatever its code. tonic reports its own timeout as `Cancelled`, which is not
-/// retried, so limit attempts with `attempt_timeout` instead.
+/// Of the statuses that a server sends, `Unavailable` is transient, and `ResourceExhausted` with a hint. So is tonic's
+/// own timeout. One that tonic makes of a transport error goes by that error, whatever its code.
 ///
-/// `grpc-retry-pushback-ms` is the hint. A negative or unreadable one means "do not retry": the status is
-/// then not transient, its hint is endless, and no option repeats the request.
+/// The hint is `grpc-retry-pushback-ms`, or a `RetryInfo` among the details. A negative or unreadable pushback means
+/// "do not retry": the status is then not transient, its hint is endless, and no option repeats the request.
 impl Transient for Status {
     fn is_transient(&self) -> bool {
-        outlook(self) != Outlook::Permanent && self.retry_after() != Some(Duration::MAX)
+        let sent = as_sent(self);
+        of_source(self).map_or_else(|| sent.is_transient(), |outlook| outlook != Outlook::Permanent)
+            && !sent.is_forbidden()
     }
 
     fn retry_after(&self) -> Option<Duration> {
-        let pushback = self.metadata().get("grpc-retry-pushback-ms")?;
-        let millis = pushback.to_str().ok().and_then(|text| text.parse().ok());
-        Some(millis.map_or(Duration::MAX, Duration::from_millis))
+        as_sent(self).retry_after().or_else(|| ours(self)?.retry_after())
     }
 
     fn had_no_effect(&self) -> bool {
-        outlook(self) == Outlook::NoEffect
+        of_source(self) == Some(Outlook::NoEffect)
     }
 
     fn __retry_signs(&self) -> Signs {
-        use Code::*;
-        let kind = match self.code() {
-            DeadlineExceeded => Some(Kind::Fault),
-            InvalidArgument | NotFound | AlreadyExists | PermissionDenied | FailedPrecondition
-            | OutOfRange | Unimplemented | Unauthenticated => Some(Kind::Answer),
-            _ => None,
-        };
-        let own = Signs {
-            kind: kind.filter(|_| outlook(self) == Outlook::Permanent),
-            is_forbidden: self.retry_after() == Some(Duration::MAX),
-            is_timeout: self.code() == DeadlineExceeded
-                || find::<TimeoutExpired>(self.source(), &mut |_| true).is_some(),
-            ..Signs::NONE
-        };
-        // A status that tonic has made of another error goes by that error.
-        self.source().map_or(own, |source| known::read(source).signs.or(own))
+        let mut own = Signs { is_request: true, ..as_sent(self).__retry_signs() };
+        // The code that tonic gives to a lost connection is no answer of the server's.
+        if of_source(self).is_some_and(|outlook| outlook != Outlook::Permanent) {
+            own.kind = None;
+        }
+        Link::before(self.source()).signs().or(own)
+    }
+
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Display(self)
     }
 }
 
-fn outlook(status: &Status) -> Outlook {
-    let source = status.source();
+fn as_sent(status: &Status) -> GrpcStatus<'_> {
+    GrpcStatus {
+        code: status.code().into(),
+        message: status.message().as_bytes(),
+        pushback: status.metadata().get(grpc::PUSHBACK).map(|value| value.as_encoded_bytes()),
+        retry_info: grpc::retry_info(status),
+    }
+}
+
+/// The error of this crate that `status` was made of.
+fn ours(status: &Status) -> Option<&dyn Transient> {
+    let timed_out = || Some(find::<TimedOut>(status.source(), &mut |_| true)? as &dyn Transient);
+    timed_out().or_else(|| Some(find::<Refused>(status.source(), &mut |_| true)?))
+}
+
+/// What the error that `status` was made of means, if that is a known one.
+fn of_source(status: &Status) -> Option<Outlook> {
+    let source = status.source()?;
     // A channel wraps the error of a call in its own. The error of a reply's body comes bare.
-    let exchange = source.and_then(|source| transport::of_exchange(source, source.is::<hyper::Error>()));
-    exchange.unwrap_or_else(|| match find::<ConnectError>(source, &mut |_| true) {
-        Some(error) => transport::of_connecting(error).unwrap_or(Outlook::NoEffect),
-        None => Outlook::transient_if(
-            status.code() == Code::Unavailable || find(source, &mut io::Error::is_transient).is_some(),
-        ),
-    })
+    let exchange = transport::of_exchange(source, source.is::<hyper::Error>());
+    let connecting = || {
+        let error = find::<ConnectError>(Some(source), &mut |_| true)?;
+        Some(transport::of_connecting(error).unwrap_or(Outlook::NoEffect))
+    };
+    exchange
+        .or_else(connecting)
+        .or_else(|| ours(status).map(Outlook::of))
+        .or_else(|| find(Some(source), &mut io::Error::is_transient).map(|_| Outlook::Transient))
+}
+
+/// The code is `DeadlineExceeded`. Unlike one that a server sends, this one is transient.
+impl From<TimedOut> for Status {
+    fn from(timed_out: TimedOut) -> Self {
+        let mut status = Self::deadline_exceeded(timed_out.to_string());
+        status.set_source(Arc::new(timed_out));
+        status
+    }
+}
+
+/// The code is `Unavailable`.
+impl From<Refused> for Status {
+    fn from(refused: Refused) -> Self {
+        let mut status = Self::unavailable(refused.to_string());
+        status.set_source(Arc::new(refused));
+        status
+    }
 }

@@ -1,13 +1,31 @@
 //! Failures below HTTP. reqwest and tonic both stand on hyper and h2, so one reading serves both.
 
 use std::io::{self, ErrorKind};
-use std::iter;
 
 use h2::Reason;
 
 use super::io::text_of;
 use crate::Transient;
 use crate::classify::chain::{DynError, find};
+use crate::classify::{ErrorText, Signs};
+
+/// A connection that is lost is transient. The error does not say how far its request had got, or whether a redirect
+/// came before it, so it never says that there was no effect.
+impl Transient for hyper::Error {
+    fn is_transient(&self) -> bool {
+        of_exchange(self, true) != Some(Outlook::Permanent)
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        let has_timed_out =
+            find(Some(self), &mut |cause: &io::Error| cause.kind() == ErrorKind::TimedOut).is_some();
+        Signs { is_timeout: self.is_timeout() || has_timed_out, is_request: true, ..Signs::NONE }
+    }
+
+    fn __retry_text(&self) -> ErrorText<'_> {
+        ErrorText::Display(self)
+    }
+}
 
 /// What a failure means for another attempt.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,6 +37,11 @@ pub(super) enum Outlook {
 }
 
 impl Outlook {
+    #[cfg(any(feature = "reqwest", feature = "tonic"))]
+    pub(super) fn of(error: &(impl Transient + ?Sized)) -> Self {
+        if error.had_no_effect() { Self::NoEffect } else { Self::transient_if(error.is_transient()) }
+    }
+
     pub(super) fn transient_if(may_pass: bool) -> Self {
         if may_pass { Self::Transient } else { Self::Permanent }
     }
@@ -30,6 +53,7 @@ fn first<T: std::error::Error + 'static>(error: &DynError) -> Option<&T> {
 
 /// A failure to connect, if its cause is a known one. It had no effect: hyper writes a request only to a
 /// connection that is open, with its tunnel and its TLS handshake done.
+#[cfg(any(feature = "reqwest", feature = "tonic"))]
 #[cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "in a browser, reqwest does not connect"))]
 pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
     // TLS refuses a certificate with `InvalidData`.
@@ -42,7 +66,7 @@ pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
     }
     // hyper-util keeps the type of these private, and drops the proxy's status. "Unsuccessful" is mostly a
     // 502 or 503, which is how a proxy says that the server refused.
-    let innermost = iter::successors(Some(error), |link| link.source()).take(16).last()?;
+    let innermost = std::iter::successors(Some(error), |link| link.source()).take(16).last()?;
     Some(match text_of(&innermost).strip_prefix("tunnel error: ")? {
         "unsuccessful" | "unexpected end of file" => Outlook::NoEffect,
         _ => Outlook::Permanent,
@@ -52,6 +76,10 @@ pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
 /// A failure on an open connection, if that is what `error` holds. Once the server has `answered`, it has acted.
 pub(super) fn of_exchange(error: &DynError, answered: bool) -> Option<Outlook> {
     let hyper = first::<hyper::Error>(error);
+    // hyper blames its user when the runtime that drove the connection has ended. Only the text tells that.
+    if hyper.is_some_and(|error| error.is_user() && text_of(error).starts_with("dispatch task is gone")) {
+        return Some(Outlook::Transient);
+    }
     // The request's own body may fail with any error, another request's included, so this comes first.
     if hyper.is_some_and(|error| error.is_user() || error.is_parse()) {
         return Some(Outlook::Permanent);

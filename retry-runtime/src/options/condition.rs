@@ -2,15 +2,13 @@
 
 use core::borrow::Borrow;
 use core::future::poll_fn;
-use core::marker::PhantomData;
 use core::pin::pin;
 use core::task::Poll;
 use core::time::Duration;
 
-use crate::outcome::ResultOrWorkResult;
 use crate::platform::{Stopwatch, random, sleep_by};
 use crate::protocol::{Attempt, Interrupts, Pause, Stop, report};
-use crate::{GiveUp, Hold, Refused};
+use crate::{GiveUp, Hold};
 
 /// Calls that waited for the same thing leave over a tenth of the time that they waited, and at most this.
 const SPREAD: Duration = Duration::from_secs(1);
@@ -62,16 +60,6 @@ pub async fn wait_for<T: IntoFuture>(
     Ok(true)
 }
 
-/// Asks, by method lookup, whether a function that returns `R` can be refused.
-pub struct Returns<R>(pub PhantomData<R>);
-
-impl<R: ResultOrWorkResult<Error: From<Refused>>> Returns<R> {
-    /// It can.
-    pub fn refusal(self) -> Option<fn(Refused) -> R::Error> {
-        Some(From::from)
-    }
-}
-
 /// What a condition gave, which is dropped unless it looks like an answer.
 pub struct Met<T>(pub T);
 
@@ -84,24 +72,9 @@ impl<T: Borrow<bool>> Met<T> {
 }
 
 /// Where lookup comes for any other type.
-pub(crate) mod otherwise {
-    use super::{Met, Refused, ResultOrWorkResult, Returns};
-
-    /// It cannot be refused.
-    pub trait CannotRefuse<E>: Sized {
-        /// So there is no way.
-        fn refusal(self) -> Option<fn(Refused) -> E> {
-            None
-        }
-    }
-
-    impl<R: ResultOrWorkResult> CannotRefuse<R::Error> for Returns<R> {}
-
-    /// It is no answer.
-    pub trait NoAnswer: Sized {
-        /// Drops it.
-        fn answer(self) {}
-    }
-
-    impl<T> NoAnswer for Met<T> {}
+pub trait NoAnswer: Sized {
+    /// Drops it.
+    fn answer(self) {}
 }
+
+impl<T> NoAnswer for Met<T> {}

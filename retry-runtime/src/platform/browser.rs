@@ -24,3 +24,9 @@ pub(super) fn process() -> u32 {
 pub(super) fn entropy() -> u64 {
     js_sys::Math::random().to_bits()
 }
+
+/// The time of day. In a browser, that of `std` panics.
+#[cfg(feature = "http")]
+pub(crate) fn wall_clock() -> std::time::SystemTime {
+    std::time::UNIX_EPOCH + web_time::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

@@ -24,8 +24,15 @@ pub(super) fn now(blocking: bool) -> Instant {
     if blocking { std::time::Instant::now().into() } else { Instant::now() }
 }
 
+/// The time of day.
+#[cfg(feature = "http")]
+pub(crate) fn wall_clock() -> std::time::SystemTime {
+    std::time::SystemTime::now()
+}
+
+/// Tells a forked child from its parent. Only Unix forks, and on WASI asking for the id panics.
 pub(super) fn process() -> u32 {
-    std::process::id()
+    if cfg!(unix) { std::process::id() } else { 0 }
 }
 
 /// The operating system seeds `RandomState`, but a forked child inherits its parent's.

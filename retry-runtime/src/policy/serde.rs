@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use retry_policy::{DurationText, MAX_TEXT_BYTES, Reader};
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, Unexpected, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, Unexpected, Visitor};
 use serde::{Serialize, Serializer};
 
 use crate::Policy;
@@ -43,12 +43,62 @@ impl<'de> Visitor<'de> for TextOrTable {
 
     fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Policy, A::Error> {
         let mut reader = Reader::default();
-        while let Some((key, value)) = table.next_entry::<Scalar, Option<Scalar>>()? {
-            if let Some(value) = value {
-                reader.set(&key.0, Some(&value.0)).map_err(A::Error::custom)?;
+        while let Some(Scalar(key)) = table.next_key()? {
+            // The key comes first: another tool's may have a list or a table, and the mistake is not in that.
+            match Reader::name_of(&key) {
+                Ok(name) => {
+                    if let Some(Scalar(value)) = table.next_value_seed(ValueOf(name))? {
+                        reader.set(name, Some(&value)).map_err(A::Error::custom)?;
+                    }
+                }
+                Err(message) => {
+                    if !matches!(table.next_value(), Ok(None::<Unread>)) {
+                        return Err(A::Error::custom(message));
+                    }
+                }
             }
         }
         reader.finish().map(|plan| Policy { plan }).map_err(A::Error::custom)
+    }
+}
+
+/// Refuses any value without reading it, however large it is.
+enum Unread {}
+
+impl<'de> Deserialize<'de> for Unread {
+    fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+        Err(D::Error::custom("the value is not read"))
+    }
+}
+
+/// Reads the value of the option with this name, which may be null.
+struct ValueOf(&'static str);
+
+impl<'de> DeserializeSeed<'de> for ValueOf {
+    type Value = Option<Scalar>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_option(self)
+    }
+}
+
+impl<'de> Visitor<'de> for ValueOf {
+    type Value = Option<Scalar>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        AnyScalar(Some(self.0)).expecting(f)
+    }
+
+    fn visit_none<E: Error>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_any(AnyScalar(Some(self.0))).map(Some)
     }
 }
 
@@ -64,11 +114,18 @@ impl Scalar {
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyScalar)
+        deserializer.deserialize_any(AnyScalar(None))
     }
 }
 
-struct AnyScalar;
+/// It has the name of the option whose value it reads.
+struct AnyScalar(Option<&'static str>);
+
+impl AnyScalar {
+    fn for_option(&self) -> String {
+        self.0.map(|name| format!(" for `{name}`")).unwrap_or_default()
+    }
+}
 
 macro_rules! as_text {
     ($($visit:ident: $scalar:ty),*) => {$(
@@ -82,7 +139,7 @@ impl<'de> Visitor<'de> for AnyScalar {
     type Value = Scalar;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string, a number, a boolean or a duration as `{ secs, nanos }`")
+        write!(f, "a string, a number, a boolean or a duration as `{{ secs, nanos }}`{}", self.for_option())
     }
 
     as_text!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
@@ -104,7 +161,12 @@ impl<'de> Visitor<'de> for AnyScalar {
             match &*key {
                 "secs" if secs.is_none() => secs = Some(table.next_value::<Scalar>()?.whole()?),
                 "nanos" if nanos.is_none() => nanos = Some(table.next_value::<Scalar>()?.whole()?),
-                _ => return Err(A::Error::custom("a duration's table holds `secs` and `nanos`, once each")),
+                _ => {
+                    let option = self.for_option();
+                    return Err(A::Error::custom(format_args!(
+                        "a duration's table{option} holds `secs` and `nanos`, once each"
+                    )));
+                }
             }
         }
         let secs = Duration::from_secs(secs.ok_or_else(|| A::Error::missing_field("secs"))?);

@@ -3,16 +3,17 @@
 use core::ops::ControlFlow;
 use core::time::Duration;
 
+use super::failure::Before;
 use super::schedule::fits;
 use super::wait::Wait;
 use super::{
     Attempt, Deadline, Effects, Ending, Failure, History, Interrupts, Memory, Next, Pause, Scope, Seen,
     Shared, Site, Stop, Uses, report,
 };
-use crate::classify::{ErrorText, Matches, Reader, Reading, Text, is_match};
+use crate::classify::{ErrorText, Matches, Reader, Reading, Text};
 use crate::outcome::Outcome;
 use crate::platform::scope;
-use crate::{GiveUpInfo, Refused, RetryInfo};
+use crate::{Context, GiveUpInfo, Refused, RetryInfo};
 
 /// A retry has been paid for, and has not begun.
 pub(super) const IS_PAID: u8 = 2;
@@ -145,9 +146,9 @@ impl<M: Memory> Call<M> {
             }
             Err(error) => error,
         };
-        let (text, mut reading) = (text(&error), reader.read(&error));
-        let is_retried = is_match(&error, on, &mut reading, site.name);
         let (mut shared, _) = shared;
+        let (text, mut reading) = (text(&error), self.before(site, shared.context).tell(reader.read(&error)));
+        let is_retried = on.matches(&error, &mut reading);
         let mut shared = (USES != 0).then(|| shared.only::<USES>());
         self.settle_failure::<USES>(site, shared.as_mut(), (&reading, is_retried), seen.inner, &text)
             .map_break(|info| (outcome.from_error)(error, info))
@@ -172,6 +173,20 @@ impl<M: Memory> Call<M> {
             // No retry has been paid for, and a function with a `control` is not one of these.
             Next::Stop(stop) => ControlFlow::Break(self.finish(site, Shared::none(), stop, text).info),
             Next::Recover => unreachable!("the failure was offered to no recovery"),
+        }
+    }
+
+    /// Adds what came before an attempt to what was seen of it, so that its failure can be judged.
+    #[inline(always)]
+    pub fn recall(&self, site: &Site, context: Option<&Context>, seen: Seen) -> Seen {
+        Seen { before: self.before(site, context), ..seen }
+    }
+
+    #[inline(always)]
+    fn before(&self, site: &Site, context: Option<&Context>) -> Before {
+        Before {
+            is_repeat: self.may_have_had_effect(),
+            has_key: site.has_key || context.is_some_and(Context::has_given_key),
         }
     }
 

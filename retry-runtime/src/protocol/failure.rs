@@ -18,6 +18,25 @@ pub struct Seen {
     /// Its time had run out before it began, so nothing was sent.
     pub(crate) was_not_begun: bool,
     pub(crate) beside: Beside,
+    pub(crate) before: Before,
+}
+
+/// What the call knows that can change the meaning of a reply.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Before {
+    /// An earlier attempt may have reached the peer.
+    pub(crate) is_repeat: bool,
+    /// The call sends an idempotency key.
+    pub(crate) has_key: bool,
+}
+
+impl Before {
+    /// Tells the rules that are asked with `reading`.
+    #[inline(always)]
+    pub(crate) fn tell(self, reading: Reading) -> Reading {
+        let signs = Signs { has_key: reading.signs.has_key | self.has_key, ..reading.signs };
+        Reading { signs, is_repeat: self.is_repeat, ..reading }
+    }
 }
 
 /// What is left of an attempt that ran beside this one, and failed first.
@@ -42,6 +61,7 @@ impl Seen {
         has_items: false,
         was_not_begun: false,
         beside: Beside::NOTHING,
+        before: Before { is_repeat: false, has_key: false },
     };
 
     /// For an attempt that `attempt_timeout` has dropped.
@@ -85,10 +105,10 @@ impl Failure {
     #[inline(always)]
     pub fn error(reading: Reading, seen: Seen) -> Self {
         // The user's error type may have lost what a timeout says of itself.
-        let reading = seen.timeout.map_or(reading, |signs| Reading {
+        let reading = seen.timeout.map_or(seen.before.tell(reading), |signs| Reading {
             signs,
-            hint: None,
             no_effect: seen.was_not_begun,
+            ..Reading::default()
         });
         Self { reading, is_value: false, seen, rule: None, recoveries: 0, users_hint: None }
     }
@@ -107,7 +127,7 @@ impl Failure {
     /// The recovery that another call ran for this one has failed, or takes too long. That call tells what is shared.
     #[cfg(not(target_os = "none"))]
     pub(crate) fn of_renewal(is_retried: bool, hint: Option<Duration>) -> Self {
-        let reading = Reading { signs: Signs::of_kind(Kind::Ours), hint: None, no_effect: true };
+        let reading = Reading { signs: Signs::of_kind(Kind::Ours), no_effect: true, ..Reading::default() };
         Self {
             rule: is_retried.then_some(Rule::Main),
             users_hint: hint,
@@ -172,9 +192,10 @@ impl Failure {
             None if signs.is_transient || signs.is_timeout || self.rule.is_some() => Kind::Fault,
             None => Kind::Answer,
         };
-        // An item or progress shows that the request was served, whatever the error says of its last part.
-        let was_served =
-            self.seen.has_items || shared.context.is_some_and(|context| context.has_progressed());
+        // An item, a redirect or progress shows that the request was served, whatever the error says of its last part.
+        let was_served = self.seen.has_items
+            || signs.was_redirected
+            || shared.context.is_some_and(|context| context.has_progressed());
         let own = match signs.kind {
             _ if was_served => Effects::ONE_UNKNOWN,
             _ if self.reading.no_effect => Effects::NONE,

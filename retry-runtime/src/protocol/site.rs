@@ -24,6 +24,8 @@ pub struct Site {
     pub level: Level,
     /// Whether an attempt that may have had an effect can be repeated.
     pub idempotent: bool,
+    /// Whether its requests are known to carry an idempotency key.
+    pub has_key: bool,
     /// Whether the annotated calls inside an attempt may retry.
     pub inner_retries: bool,
     /// Whether time passes by the thread's clock, which tokio cannot pause.
@@ -40,6 +42,7 @@ impl Site {
             plan,
             level: Level::Warn,
             idempotent: true,
+            has_key: false,
             inner_retries: true,
             blocking: false,
             cases: None,

@@ -9,7 +9,7 @@ use retry_policy::{MAX_CASES, MAX_RECOVERIES, Plan};
 
 use super::extras::{Boxed, Question};
 use super::hook;
-use crate::classify::{ErrorText, Reading, Signs};
+use crate::classify::{Reading, Signs, Text};
 use crate::options::breaker::Ticket;
 use crate::options::cancel::Cancel;
 #[cfg(feature = "control")]
@@ -29,7 +29,7 @@ pub(super) struct Options<'a, E> {
     pub(super) sharing: Sharing<'a>,
     /// The `with` of each `recover`.
     pub(super) recoveries: Vec<Hook<'a, E, (), Option<E>>>,
-    pub(super) text: fn(&E) -> ErrorText<'_>,
+    pub(super) text: Text<E>,
     pub(super) attempt_timeout: Option<(Duration, MakeError<TimedOut, E>)>,
     pub(super) hedge: Option<Duration>,
     pub(super) within: Option<Duration>,
@@ -53,7 +53,7 @@ pub(super) struct Rules<'a, E> {
     /// What the return type knows of its error, which `read` may not ask.
     pub(super) signs: fn(&E) -> Signs,
     /// Without `when`, the main rule takes the errors that pass this.
-    pub(super) is_transient: fn(&E) -> bool,
+    pub(super) is_transient: fn(&E, &Reading) -> bool,
     pub(super) when: Option<Question<'a, E, bool>>,
     pub(super) retry_after: Option<Question<'a, E, Option<Duration>>>,
     pub(super) cases: Vec<Question<'a, E, bool>>,
@@ -78,7 +78,12 @@ pub(super) struct Sharing<'a> {
 }
 
 impl<E> Options<'_, E> {
-    pub(super) fn new(site: Site, read: fn(&E) -> Reading, is_transient: fn(&E) -> bool) -> Self {
+    pub(super) fn new(
+        site: Site,
+        read: fn(&E) -> Reading,
+        is_transient: fn(&E, &Reading) -> bool,
+        text: Text<E>,
+    ) -> Self {
         let (cases, recoveries) = (Vec::new(), Vec::new());
         Self {
             site,
@@ -93,7 +98,7 @@ impl<E> Options<'_, E> {
             },
             sharing: Sharing::default(),
             recoveries: Vec::new(),
-            text: |_| ErrorText::Absent,
+            text,
             attempt_timeout: None,
             hedge: None,
             within: None,
@@ -158,8 +163,8 @@ impl<E> Rules<'_, E> {
             failure.offer_to_case(index, |_| test(error));
         }
         let is_transient = self.is_transient;
-        failure.offer_to_main_rule(|_| {
-            self.when.as_mut().map_or_else(|| is_transient(error), |when| when(error))
+        failure.offer_to_main_rule(|reading| {
+            self.when.as_mut().map_or_else(|| is_transient(error, reading), |when| when(error))
         });
         failure.ask_for_hint(|| self.retry_after.as_mut()?(error));
         failure

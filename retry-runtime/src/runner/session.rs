@@ -112,11 +112,17 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
                 Ok(Break(value)) => return Ok((value, seen)),
                 Ok(Continue((unready, hint))) => (Ok(unready), Failure::not_ready(hint, seen)),
                 Err(error) => {
-                    let failure = self.options.rules.judge(&error, seen);
+                    let failure = self.judge(&error, seen);
                     (Err(error), failure)
                 }
             });
         }
+    }
+
+    /// What the rules say of the error that the latest attempt ended with.
+    pub(super) fn judge(&mut self, error: &E, seen: Seen) -> Failure {
+        let Options { site, sharing, rules, .. } = &mut self.options;
+        rules.judge(error, self.call.recall(site, sharing.context.as_deref(), seen))
     }
 
     /// Sits out all that holds the next attempt back.

@@ -132,7 +132,7 @@ impl<E, S: Timer, C: Clone, Opened, O, A> Follower<'_, E, S, C, Opened, O, A> {
                         return None;
                     }
                     Err(error) => {
-                        let failure = session.options.rules.judge(&error, *so_far);
+                        let failure = session.judge(&error, *so_far);
                         (failed, *opened) = (Some((Err(error), failure)), None);
                     }
                 }

@@ -106,16 +106,22 @@ impl RequestCall {
         &mut self,
         settings: &Settings,
         repeat: Repeat,
-        (reading, is_retried): (Reading, bool),
+        (reading, is_retried): (Reading, impl FnOnce(&mut Reading) -> bool),
         error: ErrorText<'_>,
     ) -> Option<Duration> {
         // `Running` has just counted the attempt, and the step takes back a mark.
         Effects::correct(Effects::ONE_UNKNOWN, Effects::mark(&self.call));
         let site = settings.site_for(repeat);
         let inner = if self.has_inner_effect { Effects::ONE_UNKNOWN } else { Effects::NONE };
-        let mut failure = Failure::error(reading, Seen { inner, ..Seen::NOTHING });
-        failure.offer_to_main_rule(|_| is_retried);
-        match self.call.on_failure(&site, (self.sharing.lend(settings), Uses::ANY), &failure, &error) {
+        let mut failure =
+            Failure::error(reading, self.call.recall(&site, None, Seen { inner, ..Seen::NOTHING }));
+        failure.offer_to_main_rule(is_retried);
+        match self.call.on_failure(
+            &site,
+            (self.sharing.lend(settings), Uses::ANY),
+            &failure,
+            &settings.text(error),
+        ) {
             Next::Wait(wait) => return Some(wait),
             Next::Stop(stop) => self.finish(settings, stop, error),
             Next::Recover => unreachable!("the failure was offered to no recovery"),
@@ -125,6 +131,6 @@ impl RequestCall {
 
     #[cold]
     pub(super) fn finish(&mut self, settings: &Settings, stop: Stop, error: ErrorText<'_>) {
-        self.call.finish(&settings.site, self.sharing.lend(settings), stop, &error);
+        self.call.finish(&settings.site, self.sharing.lend(settings), stop, &settings.text(error));
     }
 }

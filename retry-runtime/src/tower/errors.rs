@@ -1,29 +1,37 @@
 //! What a layer asks of its service's error type. Each option that asks more changes the layer's type.
 
-use std::any::Any;
-use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::derived;
 use crate::classify::{ErrorText, Reading, known};
-use crate::http::HttpError;
-use crate::{Refused, TimedOut, Transient};
+use crate::{Refused, Transient};
 
 /// A layer's `when`, or `()`.
 #[diagnostic::on_unimplemented(
     message = "this layer cannot tell whether a `{E}` is worth another attempt",
-    note = "add `.when(|error| …)` to the layer, or implement `retry_runtime::Transient` for the error"
+    note = "add `.when(|error| …)` to the layer",
+    note = "or, if the error type is yours, add `#[derive(retry_runtime::Transient)]` to it"
 )]
 pub trait Rule<E> {
-    /// Reads `error`, and says whether it is one to retry.
-    fn judge(&self, error: &E) -> (Reading, bool);
+    fn read(&self, error: &E) -> Reading;
+    /// Whether `error`, which was read as `reading`, is one to retry.
+    fn takes(&self, error: &E, reading: &Reading) -> bool;
+    /// The error's text, as far as the rule knows its type.
+    fn text(error: &E) -> ErrorText<'_>;
 }
 
 impl<E: Transient> Rule<E> for () {
-    fn judge(&self, error: &E) -> (Reading, bool) {
-        (Reading::of(error), error.is_transient())
+    fn read(&self, error: &E) -> Reading {
+        Reading::of(error)
+    }
+
+    fn takes(&self, error: &E, reading: &Reading) -> bool {
+        reading.finds_transient(error)
+    }
+
+    fn text(error: &E) -> ErrorText<'_> {
+        error.__retry_text()
     }
 }
 
@@ -37,36 +45,22 @@ pub struct When<E> {
 }
 
 impl<E: 'static> Rule<E> for When<E> {
-    fn judge(&self, error: &E) -> (Reading, bool) {
-        let reading = read(error).unwrap_or_default();
-        let reading = Reading {
+    fn read(&self, error: &E) -> Reading {
+        let reading = known::read(error);
+        Reading {
             hint: reading.hint.max(self.retry_after.as_ref().and_then(|hint| hint(error))),
             no_effect: self.had_no_effect.as_ref().is_some_and(|test| test(error)),
             ..reading
-        };
-        (reading, (self.test)(error))
+        }
     }
-}
 
-/// Reads an error of a type that this crate knows, or that derives `Transient`.
-fn read(error: &dyn Any) -> Option<Reading> {
-    if let Some(boxed) = error.downcast_ref::<Box<dyn Error + Send + Sync>>() {
-        return Some(known::read(&**boxed));
+    fn takes(&self, error: &E, _: &Reading) -> bool {
+        (self.test)(error)
     }
-    let downcasts = [
-        derived::downcast::<HttpError>,
-        derived::downcast::<std::io::Error>,
-        derived::downcast::<Refused>,
-        derived::downcast::<TimedOut>,
-        #[cfg(feature = "reqwest")]
-        derived::downcast::<reqwest::Error>,
-        #[cfg(feature = "tonic")]
-        derived::downcast::<tonic::Status>,
-        #[cfg(feature = "sqlx")]
-        derived::downcast::<sqlx::Error>,
-        derived::find,
-    ];
-    downcasts.into_iter().find_map(|downcast| downcast(error)).map(Reading::of)
+
+    fn text(error: &E) -> ErrorText<'_> {
+        known::text(error)
+    }
 }
 
 impl<E> Clone for When<E> {
@@ -87,12 +81,12 @@ impl<E> fmt::Debug for When<E> {
 
 /// A layer's `log_error`, or `()`.
 pub trait Text<E> {
-    fn of(error: &E) -> ErrorText<'_>;
+    fn of<W: Rule<E>>(error: &E) -> ErrorText<'_>;
 }
 
 impl<E> Text<E> for () {
-    fn of(_: &E) -> ErrorText<'_> {
-        ErrorText::Absent
+    fn of<W: Rule<E>>(error: &E) -> ErrorText<'_> {
+        W::text(error)
     }
 }
 
@@ -101,7 +95,7 @@ impl<E> Text<E> for () {
 pub struct Logged(());
 
 impl<E: fmt::Display> Text<E> for Logged {
-    fn of(error: &E) -> ErrorText<'_> {
+    fn of<W: Rule<E>>(error: &E) -> ErrorText<'_> {
         ErrorText::Display(error)
     }
 }

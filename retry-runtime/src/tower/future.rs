@@ -12,7 +12,7 @@ use super::call::{RequestCall, Running};
 use super::errors::{Refusal, Rule, Text};
 use super::layer::RetryLayer;
 use super::messages::Messages;
-use crate::classify::ErrorText;
+use crate::classify::{ErrorText, Reading};
 use crate::http::middleware::{Repeat, Settings};
 use crate::protocol::Admission;
 use crate::{BreakerState, GiveUp, platform};
@@ -123,10 +123,18 @@ where
         let progress = this.progress.get_or_insert_with(|| Progress::start(settings, false));
         let wait = match result.as_ref().map(M::failure) {
             Ok(head) => head.and_then(|head| {
-                progress.call.on_failure(settings, repeat, settings.judge(head), ErrorText::Display(&head))
+                let takes = |reading: &mut _| settings.takes(head, reading);
+                progress.call.on_failure(
+                    settings,
+                    repeat,
+                    (Reading::of(&head), takes),
+                    ErrorText::Display(&head),
+                )
             }),
             Err(error) => {
-                progress.call.on_failure(settings, repeat, this.layer.rule.judge(error), T::of(error))
+                let rule = &this.layer.rule;
+                let takes = |reading: &mut _| rule.takes(error, reading);
+                progress.call.on_failure(settings, repeat, (rule.read(error), takes), T::of::<W>(error))
             }
         };
         let Some(wait) = wait else {
@@ -175,7 +183,7 @@ where
                 }
             }
         };
-        progress.call.finish(settings, stop, T::of(&error));
+        progress.call.finish(settings, stop, T::of::<W>(&error));
         Poll::Ready(Err(error))
     }
 }

@@ -51,7 +51,9 @@ impl<M, W, R, T> RetryLayer<M, W, R, T> {
 
     setters!();
 
-    /// Puts the error's text in events. It is off at first, since an error need not be `Display`.
+    /// Puts the error's text in events, for a type whose text the layer cannot find by itself.
+    ///
+    /// It finds that of a string, and of an error that derives [`Transient`](crate::Transient) or that this crate knows.
     pub fn log_error(self) -> RetryLayer<M, W, R, Logged> {
         self.map(|messages, rule| (messages, rule))
     }
@@ -105,7 +107,7 @@ impl<M, E, R, T> RetryLayer<M, When<E>, R, T> {
 }
 
 impl<C, W, R, T> RetryLayer<Http<C>, W, R, T> {
-    /// Retries the 4xx and 5xx replies that pass `test`, in place of those that are transient.
+    /// Retries the failed replies that pass `test`, in place of those that are transient.
     pub fn when_reply(mut self, test: impl Fn(&HttpError) -> bool + Send + Sync + 'static) -> Self {
         self.settings.when_reply = Some(Arc::new(test));
         self

@@ -58,7 +58,7 @@ impl<C: Bodies<B>, B, Out> Messages<Request<B>, Response<Out>> for Http<C> {
 
     #[inline]
     fn failure(response: &Response<Out>) -> Option<Head<'_>> {
-        Some(Head { status: response.status(), headers: response.headers() }).filter(|head| head.is_error())
+        Some(Head { status: response.status(), headers: response.headers() }).filter(|head| head.is_failure())
     }
 }
 

@@ -10,7 +10,6 @@ use super::errors::{Refusal, Rule, Text};
 use super::future::ResponseFuture;
 use super::layer::RetryLayer;
 use super::messages::Messages;
-use crate::http::middleware::Repeat;
 
 /// A service with retries, made by a [`RetryLayer`] with the same parameters.
 #[derive(Debug)]
@@ -73,7 +72,7 @@ where
     fn call(&mut self, request: Req) -> Self::Future {
         let layer = Arc::clone(&self.layer);
         // The calls inside a write are watched too, since what they do decides whether it may be repeated.
-        if self.watches_first_try || M::repeat(&request) != Repeat::Freely {
+        if self.watches_first_try || !M::repeat(&request).is_safe() {
             ResponseFuture::start_watched(layer, &mut self.inner, request)
         } else {
             ResponseFuture::start(layer, &mut self.inner, request)

@@ -15,7 +15,6 @@ async fn main() -> anyhow::Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let store = async || anyhow::Ok(Store::open(&std::env::var("STORE")?).await?.with_lease(secs(1)));
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["transparent"] => transparent().await,
         ["jitter"] => {
             // An application that seeds its own generator must not put its processes in step.
             fastrand::seed(1);
@@ -118,49 +117,4 @@ async fn save(store: &Store, key: String, version: u32) -> io::Result<()> {
     }
     write(&format!("done {key} {version}"));
     Ok(())
-}
-
-async fn transparent() {
-    #[derive(Debug, thiserror::Error)]
-    #[error("busy")]
-    struct Busy;
-
-    #[derive(Debug, thiserror::Error)]
-    enum Failure {
-        #[error(transparent)]
-        Hidden(#[from] Busy),
-        #[error(transparent)]
-        Io(#[from] io::Error),
-        #[error("other")]
-        Other,
-    }
-
-    macro_rules! call_twice {
-        ($($name:ident, $on:pat, $error:expr;)*) => {$(
-            #[retry(local_io, on = $on)]
-            async fn $name() -> Result<(), Failure> {
-                Err($error)
-            }
-            let _ = skip_waits(async { ($name().await, $name().await) }).await;
-        )*};
-    }
-
-    call_twice! {
-        by_type, Busy, Busy.into();
-        by_kind, ErrorKind::TimedOut, io::Error::from(ErrorKind::TimedOut).into();
-        by_variant, Failure::Hidden | Busy, Busy.into();
-        unrelated, Busy, Failure::Other;
-    }
-
-    #[retry(local_io, on = Busy)]
-    async fn in_anyhow() -> anyhow::Result<()> {
-        Err(Failure::Hidden(Busy).into())
-    }
-
-    #[retry(local_io, on = std::fmt::Error)]
-    async fn only_in_a_message() -> anyhow::Result<()> {
-        anyhow::bail!("500 Internal Server Error")
-    }
-
-    let _ = (in_anyhow().await, only_in_a_message().await);
 }

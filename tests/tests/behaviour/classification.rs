@@ -9,13 +9,11 @@ use reqwest::StatusCode;
 use retry_runtime::{Transient, retry};
 use retry_tests::{Flaky, retries, secs};
 
-use crate::child;
-
 #[derive(Debug, thiserror::Error)]
 #[error("busy")]
 struct Busy;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Transient)]
 enum Api {
     #[error("HTTP")]
     #[allow(clippy::upper_case_acronyms, reason = "it could be taken for a constant")]
@@ -183,16 +181,4 @@ fn the_derive_follows_its_marks() {
     assert_eq!(says(Failure::Only(Throttled(secs(2)))), (true, true, Some(secs(2))));
     assert_eq!(says(Failure::Source { _line: 1, source: ErrorKind::NotFound.into() }), (false, false, None));
     assert_eq!(says(Failure::Permanent), (false, false, None));
-}
-
-#[test]
-fn a_type_behind_transparent_is_reported_once_for_each_function_in_a_debug_build() {
-    let stderr = String::from_utf8(child::command(&["transparent"]).output().unwrap().stderr).unwrap();
-    let warned: Vec<_> = stderr.lines().filter_map(|line| line.split('`').nth(1)).collect();
-    let expected: &[&str] = if cfg!(debug_assertions) { &["by_type", "by_kind", "in_anyhow"] } else { &[] };
-    assert_eq!(warned, expected);
-    assert!(
-        stderr.lines().all(|line| line.contains("transparent") && line.contains("::Variant")),
-        "{stderr}"
-    );
 }

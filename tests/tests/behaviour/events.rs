@@ -59,7 +59,7 @@ async fn an_error_is_printed_as_well_as_it_can_be_and_stays_one_line() {
     let url =
         logged(async { retries!(&'static str = "get (https://me:pw@host/a?sig=secret) failed", on = _) })
             .await;
-    assert_eq!(last_field(url), " error=get (https://host/a) failed");
+    assert_eq!(last_field(url), " error=get (https://host) failed");
     let list =
         logged(async { retries!(&'static str = "r://u:p@a:1,r://u:p@b:2?next=x://y&sig=s", on = _) }).await;
     assert_eq!(last_field(list), " error=r://a:1,r://b:2");

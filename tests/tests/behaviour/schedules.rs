@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 #[error("503 on call {0}")]
 struct TransientHttpError(usize);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, retry_runtime::Transient)]
 enum UploadError {
     #[error("the server is unwell")]
     Transient(#[from] TransientHttpError),

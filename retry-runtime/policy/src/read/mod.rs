@@ -1,6 +1,7 @@
 //! Reads policies from text. It allocates, so a target with no operating system goes without.
 
 mod duration;
+mod foreign;
 mod reader;
 mod text;
 mod wording;

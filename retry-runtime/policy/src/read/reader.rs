@@ -54,11 +54,14 @@ impl Reader {
     pub const NO_CURVE: &str = "a policy needs a curve or a preset; add `exponential(30s)`, `linear(30s)`, \
                                 `fixed(30s)`, `network`, `local_io` or `batch`";
 
+    /// Our spelling of the option `key`, or the message for one that does not exist.
+    pub fn name_of(key: &str) -> Result<&'static str, String> {
+        option(key).map(|(name, ..)| name)
+    }
+
     /// Takes one option, whose `value` is `None` where the key stands alone.
     pub fn set(&mut self, key: &str, value: Option<&str>) -> Result<(), String> {
-        let key = unquote(key.trim());
-        let option = POLICY_OPTIONS.iter().find(|(name, ..)| same_word(name, key));
-        let &(name, field, apply) = option.ok_or_else(|| no_such_option(key))?;
+        let (name, field, apply) = option(key)?;
         match self.written(field) {
             Some(earlier) if earlier == name => return Err(repeated_option(name)),
             Some(earlier) => {
@@ -98,6 +101,11 @@ impl Reader {
         self.written(Field::First).ok_or(Self::NO_CURVE)?;
         check(&self.plan).map_or(Ok(self.plan()), |violation| Err(violation.message.into()))
     }
+}
+
+fn option(key: &str) -> Result<(&'static str, Field, Apply), String> {
+    let key = unquote(key.trim());
+    POLICY_OPTIONS.iter().copied().find(|(name, ..)| same_word(name, key)).ok_or_else(|| no_such_option(key))
 }
 
 fn no_such_option(key: &str) -> String {

@@ -5,11 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Repeat;
-use crate::classify::Reading;
+use crate::classify::{ErrorText, Reading};
 use crate::http::HttpError;
 use crate::http::head::Head;
 use crate::protocol::Site;
-use crate::{Breaker, Budget, Cooldown, Policy, Transient};
+use crate::{Breaker, Budget, Cooldown, Policy};
 
 /// A `&'static T`, an `Arc<T>` or a `T`.
 pub(crate) type Shared<T> = Arc<dyn Borrow<T> + Send + Sync>;
@@ -20,6 +20,7 @@ pub(crate) struct Settings {
     pub(crate) site: Site,
     /// The user's word on every request, in place of what each says of itself.
     pub(crate) idempotent: Option<bool>,
+    pub(crate) has_error_text: bool,
     pub(crate) when_reply: Option<ReplyTest>,
     pub(crate) budget: Option<Shared<Budget>>,
     pub(crate) breaker: Option<Shared<Breaker>>,
@@ -29,7 +30,15 @@ pub(crate) struct Settings {
 impl Settings {
     pub(crate) fn new(name: &'static str, policy: Policy) -> Self {
         let site = Site::new(name, policy.plan);
-        Self { site, idempotent: None, when_reply: None, budget: None, breaker: None, cooldown: None }
+        Self {
+            site,
+            idempotent: None,
+            has_error_text: true,
+            when_reply: None,
+            budget: None,
+            breaker: None,
+            cooldown: None,
+        }
     }
 
     #[inline]
@@ -61,12 +70,12 @@ impl Settings {
     /// Whether a request that allows this counts as idempotent.
     #[inline]
     pub(crate) fn is_idempotent(&self, repeat: Repeat) -> bool {
-        self.idempotent.unwrap_or(repeat == Repeat::Freely)
+        self.idempotent.unwrap_or(repeat.is_safe())
     }
 
     /// The site of a request that allows this.
     pub(crate) fn site_for(&self, repeat: Repeat) -> Site {
-        let mut site = self.site;
+        let mut site = Site { has_key: repeat == Repeat::UnderKey, ..self.site };
         match repeat {
             Repeat::Never => site.plan.max_attempts = 1,
             _ => site.idempotent = self.is_idempotent(repeat),
@@ -74,10 +83,15 @@ impl Settings {
         site
     }
 
-    /// Reads a reply with an error status, and says whether it is one to retry.
-    pub(crate) fn judge(&self, head: Head<'_>) -> (Reading, bool) {
+    /// Whether a failed reply, which was read as `reading`, is one to retry.
+    pub(crate) fn takes(&self, head: Head<'_>, reading: &Reading) -> bool {
         let passes = |test: &ReplyTest| test(&HttpError::new(head.status, head.headers));
-        (Reading::of(&head), self.when_reply.as_ref().map_or_else(|| head.is_transient(), passes))
+        self.when_reply.as_ref().map_or_else(|| reading.finds_transient(&head), passes)
+    }
+
+    /// What events show of an error's text.
+    pub(crate) fn text<'a>(&self, text: ErrorText<'a>) -> ErrorText<'a> {
+        if self.has_error_text { text } else { ErrorText::Absent }
     }
 
     pub(crate) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -98,6 +112,12 @@ macro_rules! setters {
         /// Sets the level of the events that would be `WARN`.
         pub fn level(mut self, level: $crate::Level) -> Self {
             self.settings.site.level = level;
+            self
+        }
+
+        /// Leaves the text of errors and replies out of events, as `log_error = false` does.
+        pub fn without_error_text(mut self) -> Self {
+            self.settings.has_error_text = false;
             self
         }
 

@@ -52,12 +52,13 @@ async fn unavailable_is_retried_as_pushback_says() {
 }
 
 #[tokio::test]
-async fn a_refused_connection_is_transient_and_tonics_own_timeout_is_not() {
+async fn a_refused_connection_and_tonics_own_timeout_are_transient() {
     let fail = async |endpoint: Endpoint| {
         HealthClient::new(endpoint.connect_lazy()).check(HealthCheckRequest::default()).await.unwrap_err()
     };
     let (url, _socket) = refusing();
     assert!(fail(Endpoint::new(url).unwrap()).await.is_transient());
     let timed_out = fail(Endpoint::new(serve(|_| Reply::Never).await).unwrap().timeout(millis(50))).await;
-    assert_eq!((timed_out.code(), timed_out.is_transient()), (Code::Cancelled, false));
+    assert_eq!((timed_out.code(), timed_out.is_transient()), (Code::Cancelled, true));
+    assert!(!Status::cancelled("by the user").is_transient());
 }

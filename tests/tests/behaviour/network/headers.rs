@@ -24,7 +24,10 @@ pub(super) fn reply(status: u16, lines: &str) -> HttpError {
 fn every_status() {
     let those =
         |test: fn(&HttpError) -> bool| (100..1000).filter(|code| test(&reply(*code, ""))).collect::<Vec<_>>();
-    assert_eq!(those(HttpError::is_transient), [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529]);
+    assert_eq!(
+        those(HttpError::is_transient),
+        [408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529]
+    );
     assert_eq!(those(HttpError::had_no_effect), [429]);
 }
 
@@ -34,6 +37,9 @@ fn headers_that_change_what_a_status_means() {
         (403, "retry-after: 60", (true, true)),
         (403, "x-ratelimit-remaining: 0", (true, true)),
         (403, "x-ratelimit-remaining: 4999", (false, false)),
+        (403, "x-rate-limit-remaining: 0", (true, true)),
+        (413, "retry-after: 60", (true, false)),
+        (409, "stripe-should-retry: true", (true, false)),
         (404, "x-ratelimit-remaining: 0", (false, false)),
         (503, "retry-after: 60", (true, false)),
         (400, "x-should-retry: true", (true, false)),
@@ -216,5 +222,27 @@ async fn a_payment_is_sent_once_when_its_handler_is_slow_or_redirects() {
         let url = serve(move |_| charges.count().map_or(answer.clone(), |_| status(200))).await;
         let (result, _) = skip_waits(pay(&client, &url)).await;
         assert_eq!(charges.calls(), 1, "{result:?}");
+    }
+}
+
+#[test]
+fn each_form_of_a_spent_quota_is_a_hint() {
+    // That is 1,784,111,777 seconds after 1970.
+    let date = "date: Wed, 15 Jul 2026 10:36:17 GMT";
+    for lines in [
+        "ratelimit: limit=10, remaining=0, reset=7",
+        "ratelimit: reset=7;unit=s,remaining=0",
+        "ratelimit-remaining: 0\nratelimit-reset: 7",
+        "x-rate-limit-remaining: 0\nx-rate-limit-reset: 1784111784",
+        "x-ratelimit-remaining: 0\nx-ratelimit-reset-after: 7.000",
+        "x-ratelimit-remaining: 0\nx-ratelimit-reset: 1784111784000",
+        "x-ratelimit-remaining: 0\nx-ratelimit-reset: 1784111784000000",
+        "x-ratelimit-remaining: 0\nx-ratelimit-reset: 1784111784000000000",
+        "x-ratelimit-remaining: 0\nx-ratelimit-reset: Wed, 15 Jul 2026 10:36:24 GMT",
+        "x-ratelimit-remaining-tokens: 0\nx-ratelimit-reset-tokens: 0m7s\nx-ratelimit-reset-requests: 9s",
+    ] {
+        assert_eq!(reply(429, &format!("{date}\n{lines}")).retry_after(), Some(secs(7)), "{lines}");
+        let some_remain = lines.replace("remaining=0", "remaining=1").replace(": 0\n", ": 1\n");
+        assert_eq!(reply(429, &some_remain).retry_after(), None, "{some_remain}");
     }
 }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::http::{HttpError, RequestExt, ResponseExt};
 use retry_runtime::testing::skip_waits;
 use retry_runtime::{Transient, retry};
 use retry_tests::log::logged;
@@ -12,7 +12,7 @@ use super::server::{Reply, client, refusing, serve, status};
 
 #[retry(local_io)]
 async fn get(url: &str) -> Result<String, HttpError> {
-    Ok(client().get(url).send().await?.check_status()?.text().await?)
+    Ok(client().get(url).send_checked().await?.text().await?)
 }
 
 /// A server that gives `first`, and 200 from then on.
@@ -55,8 +55,10 @@ async fn statuses() {
         for &code in codes {
             let url = serve(move |_| status(code)).await;
             let reply = || async { client().get(&url).send().await.unwrap() };
-            assert_eq!(says(&reply().await.check_status().unwrap_err()), expected, "{code}");
-            assert_eq!(says(&reply().await.error_for_status().unwrap_err()), expected, "{code}");
+            assert_eq!(says(&client().get(&url).send_checked().await.unwrap_err()), expected, "{code}");
+            // A bare reply may be the answer to a redirect.
+            assert_eq!(says(&reply().await.check_status().unwrap_err()), (expected.0, false), "{code}");
+            assert_eq!(says(&reply().await.error_for_status().unwrap_err()), (expected.0, false), "{code}");
             assert_eq!(waits_after(status(code)).await.len(), usize::from(expected.0), "{code}");
         }
     }
@@ -133,11 +135,10 @@ async fn a_signed_url_stays_out_of_errors_and_logs() {
         let url = format!("{}file?signature=SECRET#SECRET", base.replace("//", "//user:SECRET@"));
         let ((result, _), mut printed) = logged(skip_waits(get(&url))).await;
         let error = result.unwrap_err();
-        printed.extend([format!("{error} {error:?}"), format!("{:?}", anyhow::Error::new(error))]);
         printed.extend(logged(skip_waits(raw(&url))).await.1);
-        assert!(
-            printed.iter().all(|line| line.contains("/file") && !line.contains("SECRET")),
-            "{printed:#?}"
-        );
+        let host = base.trim_end_matches('/');
+        assert!(printed.iter().all(|line| line.contains(host) && !line.contains("/file")), "{printed:#?}");
+        printed.extend([format!("{error} {error:?}"), format!("{:?}", anyhow::Error::new(error))]);
+        assert!(printed.iter().all(|line| !line.contains("SECRET")), "{printed:#?}");
     }
 }

@@ -6,5 +6,6 @@ mod headers;
 mod http;
 mod matching;
 mod payments;
+mod redirects;
 mod server;
 mod transports;

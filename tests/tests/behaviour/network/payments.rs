@@ -1,7 +1,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::http::{HttpError, RequestExt, ResponseExt};
 use retry_runtime::retry;
 use retry_runtime::testing::skip_waits;
 use retry_tests::Flaky;
@@ -12,7 +12,7 @@ use super::server::{Reply, client, serve, status};
 async fn a_payment_whose_reply_is_lost_is_not_sent_again() {
     #[retry(network, idempotent = false)]
     async fn pay(url: &str) -> Result<(), HttpError> {
-        client().post(url).send().await?.check_status().map(drop)
+        client().post(url).send_checked().await.map(drop)
     }
 
     // Throttled once, which is safe to repeat. Then applied, with no reply.

@@ -8,9 +8,9 @@ use h2::Reason;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::rt::TokioIo;
-use reqwest::{Body, ClientBuilder};
+use reqwest::{Body, ClientBuilder, RequestBuilder};
 use retry_runtime::Transient;
-use retry_runtime::http::HttpError;
+use retry_runtime::http::{HttpError, RequestExt};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use tonic::transport::{Channel, Endpoint};
 use tonic_health::pb::HealthCheckRequest;
@@ -70,10 +70,13 @@ impl Route {
         if self.client == Client::Http1 { builder.http1_only() } else { builder.http2_prior_knowledge() }
     }
 
-    async fn post(self, server: SocketAddr, body: Option<Body>) -> reqwest::Error {
+    fn request(self, server: SocketAddr) -> RequestBuilder {
         let url = format!("{}://{server}", if self.has_tls() { "https" } else { "http" });
-        let request = self.builder().build().unwrap().post(url).body(body.unwrap_or_default());
-        async { request.send().await?.bytes().await }.await.unwrap_err()
+        self.builder().build().unwrap().post(url)
+    }
+
+    async fn post(self, server: SocketAddr, body: Body) -> reqwest::Error {
+        async { self.request(server).body(body).send().await?.bytes().await }.await.unwrap_err()
     }
 
     fn grpc(self, server: SocketAddr) -> HealthClient<Channel> {
@@ -92,9 +95,12 @@ impl Route {
             let status = self.grpc(server).check(HealthCheckRequest::default()).await.unwrap_err();
             return check(&status, expected, (self, case));
         }
-        let error = self.post(server, None).await;
-        check(&error, expected, (self, &case));
-        check(&HttpError::from(error), expected, (self, &case));
+        // A bare error may follow a redirect, so it proves nothing.
+        let error = self.post(server, Body::default()).await;
+        check(&error, (expected.0, false), (self, &case));
+        check(&HttpError::from(error), (expected.0, false), (self, &case));
+        let checked = async { Ok::<_, HttpError>(self.request(server).send_checked().await?.bytes().await?) };
+        check(&checked.await.unwrap_err(), expected, (self, &case));
     }
 }
 
@@ -182,7 +188,7 @@ async fn a_request_body_that_fails_is_permanent_whatever_its_error() {
         ];
         for cause in causes {
             let body = Body::wrap_stream(futures_util::stream::iter([Ok("start"), Err(cause)]));
-            check(&route.post(route.serve(Fault::Silent).await, Some(body)).await, PERMANENT, route);
+            check(&route.post(route.serve(Fault::Silent).await, body).await, PERMANENT, route);
         }
     }
     for route in routes(&[Client::Grpc]).await {
@@ -233,7 +239,7 @@ async fn a_dns_failure_is_transient_everywhere() {
     check(&sqlx::Error::Io(failure()), TRANSIENT, "sqlx");
     // These two also know that they were still connecting.
     let client = routes(ALL).await[0].builder().dns_resolver(Offline).build().unwrap();
-    check(&client.get("http://service.invalid").send().await.unwrap_err(), NO_EFFECT, "reqwest");
+    check(&client.get("http://service.invalid").send_checked().await.unwrap_err(), NO_EFFECT, "reqwest");
     let connector = tower::service_fn(|_| async { Err::<TokioIo<tokio::net::TcpStream>, _>(failure()) });
     let channel = Endpoint::from_static("http://service.invalid").connect_with_connector_lazy(connector);
     check(

@@ -164,7 +164,7 @@ async fn errors_that_borrow_or_have_no_traits() {
         flaky.count().map_err(|_| Opaque)
     }
 
-    #[retry(network, on = Parse::Busy | io::Error)]
+    #[retry(network, on = Parse::Busy | cause(io::Error))]
     async fn borrowing<'a>(flaky: &Flaky, text: &'a str) -> std::result::Result<usize, Parse<'a>> {
         flaky.step().map_err(|error| if flaky.calls() == 1 { Parse::Busy(text) } else { error.into() })
     }

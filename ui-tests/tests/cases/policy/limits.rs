@@ -55,4 +55,9 @@ async fn f10() -> std::io::Result<()> {
     Ok(())
 }
 
+#[retry(fixed(1ms), foreground, max_delay = 1ms, jitter)]
+async fn no_room_for_any_jitter() -> std::io::Result<()> {
+    Ok(())
+}
+
 fn main() {}

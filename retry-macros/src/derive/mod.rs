@@ -1,13 +1,14 @@
 //! `#[derive(Transient)]`.
 
+mod causes;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{Attribute, Data, DeriveInput, Field, Fields, Member, Meta, Path, Type};
+use syn::{Attribute, Data, DeriveInput, Field, Fields, Generics, Member, Meta, Path, Type};
 
 use crate::errors::{Errors, refuse};
 use crate::tokens::words;
-use crate::types::may_borrow;
 
 /// What `#[transient…]` says of a variant or a struct.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -29,6 +30,9 @@ struct Marks {
 struct Case<'a> {
     path: TokenStream,
     mark: Mark,
+    fields: &'a Fields,
+    /// It has `#[error(transparent)]`, or its source is marked or named as one.
+    source_is_error: bool,
     /// The field that may hold another error.
     source: Option<(Member, &'a Type)>,
     hint: Option<(Member, &'a Type)>,
@@ -150,18 +154,25 @@ fn case<'a>(
             "`forward` needs a field to ask: the only one, or one that is named `source` or marked `#[source]` or `#[from]`",
         );
     }
-    Ok(Case { path, mark, source, hint: hints.pop() })
+    let is_transparent = find(attributes, "error")
+        .is_some_and(|it| it.parse_args::<syn::Ident>().is_ok_and(|it| it == "transparent"));
+    let source_is_error = is_transparent || fields.iter().any(is_source);
+    Ok(Case { path, mark, fields, source_is_error, source, hint: hints.pop() })
+}
+
+/// Whether `ty` names one of the type parameters in `generics`.
+fn is_generic(ty: &Type, generics: &Generics) -> bool {
+    let words = words(ty.to_token_stream());
+    generics.type_params().any(|generic| words.contains(&generic.ident.to_string()))
 }
 
 fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> TokenStream {
     let runtime = runtime.map_or_else(|| code!(::retry_runtime), ToTokens::into_token_stream);
     let mut generics = input.generics.clone();
-    for (_, ty) in cases.iter().filter_map(Case::forward) {
-        let words = words(ty.to_token_stream());
-        if input.generics.type_params().any(|generic| words.contains(&generic.ident.to_string())) {
-            generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Transient));
-        }
+    for (_, ty) in cases.iter().filter_map(Case::forward).filter(|(_, ty)| is_generic(ty, &input.generics)) {
+        generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Transient));
     }
+    let causes::Arms { links, contexts } = causes::arms(cases, &mut generics);
     // The arms of one method: `own` answers for a case that does not forward.
     let arms = |method: TokenStream, own: &dyn Fn(Mark) -> Option<TokenStream>| -> TokenStream {
         let arm = |case @ Case { path, mark, .. }: &Case<'_>| match case.forward() {
@@ -176,14 +187,6 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
     let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(|| code!(true)));
     let forwarded_hints = arms(code!(retry_after), &|_| None);
     let statuses = arms(code!(__retry_status), &|_| None);
-    // A source says what it means for the peer even where the mark decides whether to retry.
-    let signs = cases.iter().filter_map(|case| {
-        let (path, (member, ty)) = (&case.path, case.source.as_ref()?);
-        let causes = if may_borrow(ty) { code!(borrowed_causes) } else { code!(causes) };
-        Some(code!(#path { #member: __retry_field, .. } => {
-            __retry::probe(__retry_field).reader(__retry::probe(__retry_field).#causes()).signs(__retry_field)
-        }))
-    });
     let hints = cases.iter().filter_map(|case| {
         let (path, (member, ty)) = (&case.path, case.hint.as_ref()?);
         Some(code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::DurationOrOption>::hint(__retry_field),))
@@ -206,7 +209,7 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
 
                 fn retry_after(&self) -> __retry::Hint {
                     let own: __retry::Hint = match self { #(#hints)* _ => __retry::None };
-                    own.or(match self { #forwarded_hints _ => __retry::None })
+                    own.or_else(|| match self { #forwarded_hints _ => __retry::Transient::__retry_cause(self).hint() })
                 }
 
                 fn had_no_effect(&self) -> bool {
@@ -217,8 +220,20 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
                     match self { #statuses _ => __retry::None }
                 }
 
-                fn __retry_signs(&self) -> __retry::Signs {
-                    match self { #(#signs)* _ => __retry::Signs::NONE }
+                fn __retry_cause(&self) -> __retry::Link<'_> {
+                    match self { #links _ => __retry::Link::NONE }
+                }
+
+                fn __retry_text(&self) -> __retry::ErrorText<'_> {
+                    __retry::probe(self).text()(self)
+                }
+            }
+
+            #[automatically_derived]
+            #[allow(deprecated)]
+            impl #parameters __retry::SeeThrough for #name #arguments #bounds {
+                fn __retry_context<__RetryWanted: __retry::ContextValue>(&self) -> __retry::Option<&__RetryWanted> {
+                    match self { #contexts _ => __retry::None }
                 }
             }
         };

@@ -1,0 +1,58 @@
+//! Shows `on` the error that each variant holds, which `#[error(transparent)]` leaves out of `source()`.
+
+use proc_macro2::TokenStream;
+use quote::format_ident;
+use syn::{Generics, Type};
+
+use super::{Case, is_generic};
+use crate::types::{head, may_borrow};
+
+/// The arms of the two methods that look into the fields.
+#[derive(Default)]
+pub(super) struct Arms {
+    pub(super) links: TokenStream,
+    pub(super) contexts: TokenStream,
+}
+
+/// `generics` gains the bounds that the arms need.
+pub(super) fn arms(cases: &[Case<'_>], generics: &mut Generics) -> Arms {
+    let mut arms = Arms::default();
+    for case in cases.iter().filter(|case| !case.fields.is_empty()) {
+        // Where no field is known to be the source, `source()` counts, and then the first field that is an error.
+        let fields = match &case.source {
+            Some(source) => vec![source.clone()],
+            None => case.fields.members().zip(case.fields.iter().map(|field| &field.ty)).collect(),
+        };
+        let names: Vec<_> = (0..fields.len()).map(|index| format_ident!("__retry_field_{index}")).collect();
+        let (path, members) = (&case.path, fields.iter().map(|(member, _)| member));
+        let pattern = code!(#path { #(#members: #names,)* .. });
+        let (mut links, mut contexts) = (Vec::new(), Vec::new());
+        if case.source.is_none() {
+            links.push(code!(__retry::probe(self).borrowed_causes()(self)));
+        }
+        for ((_, ty), name) in fields.iter().zip(&names) {
+            let (probe, start) = (code!(({ __retry::probe(#name) })), start(ty, case, generics));
+            links.push(code!(#probe.reader(#probe.#start()).link(#name)));
+            if !may_borrow(ty) {
+                contexts.push(code!(#probe.context(|__retry_wrapper| __retry_wrapper.downcast_ref())(#name)));
+            }
+        }
+        arms.links.extend(code!(#pattern => __retry::Link::NONE #(.or(#links))*,));
+        arms.contexts.extend(code!(#pattern => __retry::None #(.or(#contexts))*,));
+    }
+    arms
+}
+
+/// The runtime's method that begins a chain at a field of type `ty`. Only a type that is `'static` can be downcast.
+fn start(ty: &Type, case: &Case<'_>, generics: &mut Generics) -> TokenStream {
+    if may_borrow(ty) {
+        return code!(borrowed_causes);
+    }
+    if is_generic(ty, generics) {
+        if !case.source_is_error || head(ty) == "Option" {
+            return code!(causes);
+        }
+        generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Error + 'static));
+    }
+    code!(field)
+}

@@ -1,0 +1,129 @@
+//! An error's chain of causes: by the fields of a type that derives `Transient`, and otherwise by `source()`.
+
+use core::error::Error;
+use core::iter;
+use core::time::Duration;
+
+use super::chain::{self, DynError, MAX_DEPTH};
+use super::{Signs, known};
+use crate::Transient;
+
+/// Where the chain of an `E` begins.
+pub(crate) type Start<E> = fn(&E) -> Link<'_>;
+
+/// One value in a chain of causes, seen through the traits that it is known to have.
+#[derive(Clone, Copy)]
+pub struct Link<'a> {
+    error: AsDynError<'a>,
+    transient: Option<&'a dyn Transient>,
+}
+
+#[derive(Clone, Copy)]
+enum AsDynError<'a> {
+    Itself(&'a DynError),
+    /// The value may borrow, so it cannot be downcast. Its source can.
+    Source(&'a DynError),
+    Nothing,
+}
+
+impl<'a> Link<'a> {
+    /// A value that shows nothing.
+    pub const NONE: Self = Self { error: AsDynError::Nothing, transient: None };
+
+    #[inline(always)]
+    pub(crate) fn at(error: &'a DynError) -> Self {
+        Self { error: AsDynError::Itself(error), transient: None }
+    }
+
+    /// A value of which only the `source` can be seen.
+    #[inline(always)]
+    pub(crate) fn before(source: Option<&'a DynError>) -> Self {
+        Self { error: source.map_or(AsDynError::Nothing, AsDynError::Source), transient: None }
+    }
+
+    /// The same value, which is known to be `transient`.
+    #[inline(always)]
+    pub(crate) fn with(self, transient: Option<&'a dyn Transient>) -> Self {
+        Self { transient, ..self }
+    }
+
+    /// This link, or `other` if this one shows nothing.
+    #[inline]
+    pub fn or(self, other: Self) -> Self {
+        if self.is_blank() { other } else { self }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_blank(self) -> bool {
+        matches!(self.error, AsDynError::Nothing) && self.transient.is_none()
+    }
+
+    #[inline(always)]
+    fn itself(self) -> Option<&'a DynError> {
+        if let AsDynError::Itself(error) = self.error { Some(error) } else { None }
+    }
+
+    fn source(self) -> Option<&'a DynError> {
+        match self.error {
+            AsDynError::Itself(error) => chain::cause(error),
+            AsDynError::Source(source) => Some(source),
+            AsDynError::Nothing => None,
+        }
+    }
+
+    /// Looks the type up, unless it is known already.
+    fn identified(self) -> Self {
+        self.with(self.transient.or_else(|| known::among_errors(self.itself()?)))
+    }
+
+    fn next(self) -> Option<Self> {
+        let field = self.transient.map_or(Self::NONE, Transient::__retry_cause);
+        match self.source() {
+            // A field that cannot be downcast shows less than `source()` does.
+            Some(source) if field.itself().is_none() => Some(Self::at(source)),
+            _ => Some(field).filter(|field| !field.is_blank()),
+        }
+    }
+
+    /// This link and those after it.
+    fn chain(self) -> impl Iterator<Item = Self> {
+        iter::successors(Some(self.identified()), |link| link.next().map(Self::identified)).take(MAX_DEPTH)
+    }
+
+    /// The outermost value that has `Transient`, as far as we can know.
+    #[inline(never)]
+    pub(crate) fn outermost(self) -> Option<&'a dyn Transient> {
+        self.chain().find_map(|link| link.transient)
+    }
+
+    /// The hint of that value.
+    pub fn hint(self) -> Option<Duration> {
+        self.outermost()?.retry_after()
+    }
+
+    /// What the values in the chain say of the peer, down to the first that settles it.
+    #[inline(never)]
+    pub(crate) fn signs(self) -> Signs {
+        let mut signs = Signs::NONE;
+        for known in self.chain().filter_map(|link| link.transient) {
+            signs = signs.or(known.__retry_signs());
+            signs.is_transient |= known.is_transient();
+            if signs.kind.is_some() || signs.is_request {
+                break;
+            }
+        }
+        signs
+    }
+
+    /// The first `T` in the chain that passes `test`.
+    #[inline(never)]
+    pub(super) fn find<T: Error + 'static>(self, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
+        self.chain().filter_map(|link| chain::downcast(link.itself()?)).find(|found| test(found))
+    }
+
+    /// The same by `source()` alone.
+    #[inline(always)]
+    pub(super) fn find_source<T: Error + 'static>(self, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
+        chain::find(self.itself().or_else(|| self.source()), test)
+    }
+}

@@ -1,0 +1,87 @@
+//! Finds `Transient` on an error whose type is hidden, or is not required to have it.
+//!
+//! A `dyn Error` does not tell which other traits its type has, and generic code cannot ask. So such an error is
+//! compared with each type on a list. `#[derive(Transient)]` enters its type there, if a feature has turned that on.
+#![cfg_attr(
+    not(feature = "_derived"),
+    allow(unreachable_pub, reason = "only then does the derive name these")
+)]
+
+#[cfg(not(target_os = "none"))]
+use core::any::Any;
+use core::error::Error;
+
+#[cfg(feature = "_derived")]
+use super::Probe;
+use super::chain::{self, DynError};
+use crate::Transient;
+
+type Downcast<From> = fn(&From) -> Option<&dyn Transient>;
+
+/// One type that has `Transient`.
+pub struct Listed {
+    #[cfg(not(target_os = "none"))]
+    pub(super) of_any: Downcast<dyn Any>,
+    pub(super) of_error: Downcast<DynError>,
+}
+
+#[cfg(feature = "_derived")]
+inventory::collect!(Listed);
+
+impl Listed {
+    /// The entry for a `T`, which `of_error` picks out among errors.
+    pub const fn new<T: Transient + 'static>(of_error: Downcast<DynError>) -> Self {
+        Self {
+            #[cfg(not(target_os = "none"))]
+            of_any: of_any::<T>,
+            of_error,
+        }
+    }
+
+    pub(super) const fn error<T: Transient + Error + 'static>() -> Self {
+        Self::new::<T>(of_error::<T>)
+    }
+
+    /// The entry for a `T` that is no `Error`, and so is never a cause.
+    #[cfg(not(target_os = "none"))]
+    pub(super) const fn wrapper<T: Transient + 'static>() -> Self {
+        Self::new::<T>(|_| None)
+    }
+
+    /// The types that derive `Transient`.
+    pub(super) fn derived() -> impl Iterator<Item = &'static Self> {
+        #[cfg(feature = "_derived")]
+        return inventory::iter::<Self>();
+        #[cfg(not(feature = "_derived"))]
+        return core::iter::empty();
+    }
+}
+
+fn of_error<T: Transient + Error + 'static>(error: &DynError) -> Option<&dyn Transient> {
+    Some(chain::downcast::<T>(error)?)
+}
+
+/// `error` as a `T`, also behind a `Box` or an `Arc`.
+#[cfg(not(target_os = "none"))]
+fn of_any<T: Transient + 'static>(error: &dyn Any) -> Option<&dyn Transient> {
+    let boxed = || error.downcast_ref::<Box<T>>().map(|boxed| &**boxed);
+    let counted = || error.downcast_ref::<std::sync::Arc<T>>().map(|counted| &**counted);
+    Some(error.downcast_ref::<T>().or_else(boxed).or_else(counted)?)
+}
+
+/// The probe for a type.
+#[cfg(feature = "_derived")]
+pub fn probe_of<T>() -> Probe<T> {
+    Probe::NEW
+}
+
+// A type that derives `Transient` need not be an `Error`.
+#[cfg(feature = "_derived")]
+ladder! {
+    impl[T] Probe<T> where [T: Transient + Error + 'static] {
+        fn among_errors(self) -> Downcast<DynError> { of_error::<T> }
+    }
+    IsNoError[T] for Probe<T> where [] {
+        fn among_errors(self) -> Downcast<DynError> { |_| None }
+    }
+}

@@ -1,0 +1,46 @@
+//! From a request to a checked reply.
+
+use reqwest::{RequestBuilder, Response, StatusCode};
+
+use super::response::{is_success, read_error};
+use super::{HttpError, route};
+
+/// Sends a request, and knows more of its failure than reqwest tells.
+pub trait RequestExt {
+    /// Sends the request, and turns a reply that is no success into an error. That keeps the headers, and the first
+    /// 64 KiB of the body.
+    ///
+    /// Its error can prove that the request [had no effect](crate::Transient::had_no_effect), which one from `send`
+    /// cannot. That takes a refused connection or a rate limit, with no redirect before it. There is no proof for a
+    /// request with a streaming body, or in a browser.
+    ///
+    /// ```
+    /// use retry_runtime::http::{HttpError, RequestExt};
+    /// use retry_runtime::retry;
+    ///
+    /// #[retry(network, idempotent = false)]
+    /// async fn pay(client: &reqwest::Client, url: &str) -> Result<String, HttpError> {
+    ///     Ok(client.post(url).body("100").send_checked().await?.text().await?)
+    /// }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `send` fails, if the status is 400 to 599, or if it is a redirect that was not followed.
+    fn send_checked(self) -> impl Future<Output = Result<Response, HttpError>>;
+}
+
+impl RequestExt for RequestBuilder {
+    async fn send_checked(self) -> Result<Response, HttpError> {
+        let (client, request) = self.build_split();
+        let (result, sent) = route::send(request?, true, |request| client.execute(request)).await;
+        let error = match result {
+            Ok(reply) if is_success(reply.status()) && reply.status() != StatusCode::SEE_OTHER => {
+                return Ok(reply);
+            }
+            Ok(reply) => read_error(reply).await,
+            Err(error) => error.into(),
+        };
+        Err(error.of_request(sent))
+    }
+}

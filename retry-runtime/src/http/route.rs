@@ -1,0 +1,182 @@
+//! Finds out whether reqwest has followed a redirect, which it does not tell.
+//!
+//! A server that answers 301, 302 or 303 may have acted on the request. What the next server says, or that it cannot
+//! be reached, then proves nothing. Two things show a redirect, both in tower-http's `FollowRedirect`, which reqwest
+//! uses:
+//!
+//! - It keeps a copy of the body to send again, and drops that early only when it turns the request into a GET.
+//! - After it has prepared the next request, it wakes its own task and returns `Pending`.
+//!
+//! The tests of `send_checked` hold both against the real client.
+
+use crate::classify::Signs;
+
+/// What is known of the way that a request took.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(
+    any(not(feature = "reqwest"), target_arch = "wasm32"),
+    allow(dead_code, reason = "only reqwest outside a browser can be watched")
+)]
+pub(crate) enum Route {
+    /// No server has acted on it before the one that gave this result.
+    Direct,
+    Redirected,
+    #[default]
+    Unknown,
+}
+
+/// What is known of a request, beside its result.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sent {
+    pub(crate) route: Route,
+    pub(crate) has_key: bool,
+}
+
+impl Sent {
+    /// For a caller that has given us the reply, and so answers for it.
+    pub(crate) const DIRECT: Self = Self { route: Route::Direct, has_key: false };
+
+    /// Whether the request had no effect, given what its last part says.
+    pub(crate) fn had_no_effect(self, last_part: bool) -> bool {
+        last_part && self.route == Route::Direct
+    }
+
+    pub(crate) fn signs(self) -> Signs {
+        Signs { has_key: self.has_key, was_redirected: self.route == Route::Redirected, ..Signs::NONE }
+    }
+}
+
+#[cfg(all(feature = "reqwest", not(target_arch = "wasm32")))]
+pub(crate) use watched::{of_reply, send};
+
+#[cfg(all(feature = "reqwest", not(target_arch = "wasm32")))]
+mod watched {
+    use std::future::poll_fn;
+    use std::pin::pin;
+    use std::sync::{Arc, Mutex, PoisonError, Weak};
+    use std::task::{Context, Wake, Waker};
+    use std::thread::{self, ThreadId};
+
+    use bytes::Bytes;
+    use reqwest::{Body, Method, Request, Response};
+
+    use super::{Route, Sent};
+
+    /// A body up to this size is written at once, so that the connection soon holds no copy of it.
+    const SMALL_BODY: usize = 16 * 1024;
+
+    /// Sends `request` by `start`, and leaves what it has learnt in the reply too.
+    ///
+    /// With `is_last_owner`, nothing between here and reqwest keeps a copy of the body.
+    pub(crate) async fn send<E, F: Future<Output = Result<Response, E>>>(
+        mut request: Request,
+        is_last_owner: bool,
+        start: impl FnOnce(Request) -> F,
+    ) -> (F::Output, Sent) {
+        let has_key = crate::http::has_key(request.headers());
+        let length = request.body().and_then(Body::as_bytes).map_or(0, <[u8]>::len);
+        // A POST that is redirected and keeps its body has had a 307 or a 308, which ask for the same request elsewhere.
+        let body_tells_all =
+            is_last_owner && request.method() == Method::POST && (1..=SMALL_BODY).contains(&length);
+        let is_stream = request.body().is_some_and(|body| body.as_bytes().is_none());
+        // No copy is kept of a stream, or of a body that is empty.
+        let body = (length > 0).then(|| witness(&mut request));
+        let mut sending = pin!(start(request));
+        let (wakes, mut has_dropped_body) = (Arc::new(Wakes::default()), false);
+        let mut result = poll_fn(|cx| {
+            let poll = wakes.around(cx, |cx| sending.as_mut().poll(cx));
+            has_dropped_body |=
+                poll.is_pending() && body.as_ref().is_some_and(|body| body.strong_count() == 0);
+            poll
+        })
+        .await;
+        let route = match (wakes.state().has_woken_itself, has_dropped_body) {
+            (true, false) if body_tells_all => Route::Direct,
+            (true, _) => Route::Redirected,
+            (false, false) if !is_stream => Route::Direct,
+            (false, _) => Route::Unknown,
+        };
+        let sent = Sent { route, has_key };
+        if let Ok(reply) = &mut result {
+            reply.extensions_mut().insert(sent);
+        }
+        (result, sent)
+    }
+
+    /// What [`send`] has learnt of the request that `reply` answers.
+    pub(crate) fn of_reply(reply: &Response) -> Sent {
+        reply.extensions().get().copied().unwrap_or_default()
+    }
+
+    /// Gives something that lives for as long as any copy of the body does.
+    fn witness(request: &mut Request) -> Weak<Body> {
+        struct Owner(Arc<Body>);
+
+        impl AsRef<[u8]> for Owner {
+            fn as_ref(&self) -> &[u8] {
+                self.0.as_bytes().unwrap_or_default()
+            }
+        }
+
+        let body = Arc::new(request.body_mut().take().unwrap_or_default());
+        let witness = Arc::downgrade(&body);
+        *request.body_mut() = Some(Bytes::from_owner(Owner(body)).into());
+        witness
+    }
+
+    /// Passes wakes on to the task, and notes one that the future makes while it is polled.
+    #[derive(Default)]
+    struct Wakes(Mutex<State>);
+
+    #[derive(Default)]
+    struct State {
+        task: Option<Waker>,
+        /// The connection's task may wake us at any time, but not from the thread that is polling us.
+        polling: Option<ThreadId>,
+        has_woken_itself: bool,
+    }
+
+    impl Wakes {
+        fn state(&self) -> std::sync::MutexGuard<'_, State> {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        }
+
+        fn around<T>(self: &Arc<Self>, cx: &Context<'_>, poll: impl FnOnce(&mut Context<'_>) -> T) -> T {
+            self.state().task = Some(cx.waker().clone());
+            self.state().polling = Some(thread::current().id());
+            let output = poll(&mut Context::from_waker(&Arc::clone(self).into()));
+            self.state().polling = None;
+            output
+        }
+    }
+
+    impl Wake for Wakes {
+        fn wake(self: Arc<Self>) {
+            let task = self.state().task.clone();
+            task.into_iter().for_each(Waker::wake);
+        }
+
+        fn wake_by_ref(self: &Arc<Self>) {
+            let mut state = self.state();
+            state.has_woken_itself |= state.polling.is_some_and(|thread| thread == thread::current().id());
+            drop(state);
+            Arc::clone(self).wake();
+        }
+    }
+}
+
+/// A browser follows redirects itself, out of sight.
+#[cfg(all(feature = "reqwest", target_arch = "wasm32"))]
+pub(crate) async fn send<F: Future>(
+    request: reqwest::Request,
+    _is_last_owner: bool,
+    start: impl FnOnce(reqwest::Request) -> F,
+) -> (F::Output, Sent) {
+    let sent = Sent { route: Route::Unknown, has_key: super::has_key(request.headers()) };
+    (start(request).await, sent)
+}
+
+#[cfg(all(feature = "reqwest", target_arch = "wasm32"))]
+pub(crate) fn of_reply(_: &reqwest::Response) -> Sent {
+    Sent::default()
+}

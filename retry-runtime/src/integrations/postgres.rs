@@ -1,0 +1,69 @@
+//! What a Postgres error code means for another attempt.
+
+use crate::Transient;
+
+/// These had no effect. A serialization failure, a deadlock and a lock that is not available roll the transaction
+/// back. Too many connections, and a server that is starting or stopping, refuse the session before its first statement.
+const REFUSALS: [&str; 5] = ["40001", "40P01", "55P03", "53300", "57P03"];
+
+/// The session has ended, which can come just after a commit: by a shutdown, another session's crash, a limit on idle
+/// time or on a transaction's time, or a lost connection.
+const LOSSES: [&str; 11] =
+    ["57P01", "57P02", "57P05", "25P03", "25P04", "08000", "08001", "08003", "08004", "08006", "08007"];
+
+/// Postgres means by this a breach of the protocol, which another attempt would repeat.
+const PROTOCOL_VIOLATION: &str = "08P01";
+
+/// PgBouncer gives that code to nearly all its own errors, a wrong password too. These words are in those that pass.
+const POOLER_LOSSES: [&str; 16] = [
+    "server conn crashed?",
+    "server login has been failing",
+    "cannot connect",
+    "connect failed",
+    "connect timeout",
+    "no more connections allowed",
+    "client connections exceeded",
+    "query_wait_timeout",
+    "client_login_timeout",
+    "client_idle_timeout",
+    "suspend_timeout",
+    "idle transaction timeout",
+    "transaction timeout",
+    "query timeout",
+    "database removed",
+    "shutting down",
+];
+
+/// Reads a Postgres error by its SQLSTATE, for a client other than sqlx.
+///
+/// The message is needed for PgBouncer, which has one code for most of its errors. Do not use this for another
+/// database: MySQL has some of the same codes, and other rules.
+///
+/// ```
+/// use retry_runtime::{Transient, postgres_sqlstate};
+///
+/// assert!(postgres_sqlstate("40P01", "deadlock detected").had_no_effect());
+/// assert!(postgres_sqlstate("08P01", "query_wait_timeout").is_transient());
+/// assert!(!postgres_sqlstate("23505", "duplicate key value").is_transient());
+/// ```
+pub fn postgres_sqlstate(code: &str, message: &str) -> impl Transient + Copy + use<> {
+    let is_poolers = code == PROTOCOL_VIOLATION && POOLER_LOSSES.iter().any(|words| message.contains(words));
+    SqlState { is_refusal: REFUSALS.contains(&code), is_loss: LOSSES.contains(&code) || is_poolers }
+}
+
+#[derive(Clone, Copy)]
+struct SqlState {
+    is_refusal: bool,
+    is_loss: bool,
+}
+
+#[diagnostic::do_not_recommend]
+impl Transient for SqlState {
+    fn is_transient(&self) -> bool {
+        self.is_refusal || self.is_loss
+    }
+
+    fn had_no_effect(&self) -> bool {
+        self.is_refusal
+    }
+}
