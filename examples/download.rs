@@ -12,7 +12,7 @@ use axum::routing::get;
 use futures_util::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressStyle};
 use retry_examples::{client, serve};
-use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::retry;
 
 /// What has arrived so far.
@@ -38,7 +38,7 @@ async fn download(
     if let Some(etag) = &file.etag {
         request = request.header(header::RANGE, format!("bytes={had}-")).header(header::IF_RANGE, etag);
     }
-    let mut reply = request.send().await?.check_status()?;
+    let mut reply = request.send_checked().await?;
     // A server sends the whole file if it has changed, or if it knows no ranges. Starting again is no progress,
     // or such a server would be asked for ever.
     let is_resumed = reply.status() == StatusCode::PARTIAL_CONTENT;

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use retry_examples::{client, serve, show_retries};
-use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::retry;
 
 /// A 429 mostly means "slow down". One that says the quota is gone will say so again.
@@ -38,13 +38,12 @@ impl Assistant {
 
     async fn ask(&self, model: &str, prompt: &str) -> Result<String, HttpError> {
         let request = self.client.post(format!("{}/{model}", self.base)).bearer_auth(&self.token);
-        let reply = request.body(prompt.to_owned()).send().await?;
-        Ok(reply.check_status_with_body().await?.text().await?)
+        Ok(request.body(prompt.to_owned()).send_checked().await?.text().await?)
     }
 
     async fn refresh_token(&mut self) -> Result<(), HttpError> {
-        let reply = self.client.post(format!("{}/token", self.base)).send().await?;
-        self.token = reply.check_status()?.text().await?;
+        let reply = self.client.post(format!("{}/token", self.base)).send_checked().await?;
+        self.token = reply.text().await?;
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ use axum::extract::{Path, State};
 use reqwest::StatusCode;
 use retry_examples::{client, serve};
 use retry_runtime::durable::Store;
-use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::retry;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
@@ -48,7 +48,7 @@ impl App {
         println!("  {id}: attempt {}, key {}", cx.attempt(), cx.idempotency_key());
         let request = self.client.put(format!("{}/{id}", self.server)).body(note.text);
         let request = request.header("Idempotency-Key", cx.idempotency_key().to_string());
-        request.send().await.map_err(HttpError::from)?.check_status()?;
+        request.send_checked().await?;
         println!("  {id}: uploaded");
         Ok(())
     }

@@ -17,7 +17,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use retry_examples::{client, serve};
 use retry_runtime::durable::{Job, RecordState, Store};
-use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::retry;
 use serde::{Deserialize, Serialize};
 use sqlx::SqlitePool;
@@ -64,7 +64,7 @@ impl Shop {
         println!("  {id}: attempt {}, key {}", cx.attempt(), cx.idempotency_key());
         let request = self.client.post(&self.receiver).body(hook.item);
         let request = request.header("Idempotency-Key", cx.idempotency_key().to_string());
-        request.send().await.map_err(HttpError::from)?.check_status()?;
+        request.send_checked().await?;
         println!("  {id}: delivered");
         Ok(())
     }

@@ -12,7 +12,7 @@ use axum::http::HeaderMap;
 use axum::routing::{get, post};
 use reqwest::StatusCode;
 use retry_examples::{client, serve};
-use retry_runtime::http::{HttpError, ResponseExt};
+use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::{Control, Status, Transient, retry};
 use tokio::time::{Instant, timeout};
 
@@ -37,7 +37,7 @@ impl Articles {
     )]
     async fn latest(&mut self) -> Result<String, HttpError> {
         let request = self.client.get(format!("{}/articles", self.server)).bearer_auth(&self.token);
-        Ok(request.send().await?.check_status()?.text().await?)
+        Ok(request.send_checked().await?.text().await?)
     }
 
     /// If this fails, the next attempt gets 401 again and comes back here.

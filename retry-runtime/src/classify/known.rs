@@ -6,7 +6,7 @@ use core::any::Any;
 use core::error::Error;
 
 use super::SeeThrough;
-use super::chain::DynError;
+use super::chain::{self, DynError};
 use super::listed::Listed;
 #[cfg(not(target_os = "none"))]
 use super::{ErrorText, Reading};
@@ -15,7 +15,20 @@ use crate::Transient;
 /// Lists the errors that this crate implements `Transient` for. None of them hides a cause from `source()`.
 macro_rules! known {
     ($($(#[$only:meta])* $error:ty,)*) => {
-        const ERRORS: &[Listed] = &[$($(#[$only])* Listed::error::<$error>(),)*];
+        #[cfg(not(target_os = "none"))]
+        const ERRORS: &[Listed] = &[$($(#[$only])* Listed::value::<$error>(),)*];
+
+        /// `error` itself, if its type is known or derives `Transient`.
+        #[inline(never)]
+        pub(super) fn among_errors(error: &DynError) -> Option<&dyn Transient> {
+            $(
+                $(#[$only])*
+                if let Some(known) = chain::downcast::<$error>(error) {
+                    return Some(known);
+                }
+            )*
+            Listed::derived().find_map(|listed| (listed.of_error)(error))
+        }
 
         $(
             $(#[$only])*
@@ -39,22 +52,17 @@ known! {
 
 #[cfg(not(target_os = "none"))]
 const WRAPPERS: &[Listed] = &[
-    Listed::wrapper::<Box<dyn Error + Send + Sync>>(),
-    Listed::wrapper::<Box<dyn Error + Send>>(),
-    Listed::wrapper::<Box<dyn Error>>(),
-    Listed::wrapper::<std::sync::Arc<dyn Error + Send + Sync>>(),
+    Listed::value::<Box<dyn Error + Send + Sync>>(),
+    Listed::value::<Box<dyn Error + Send>>(),
+    Listed::value::<Box<dyn Error>>(),
+    Listed::value::<std::sync::Arc<dyn Error + Send + Sync>>(),
     #[cfg(feature = "anyhow")]
-    Listed::wrapper::<anyhow::Error>(),
+    Listed::value::<anyhow::Error>(),
     #[cfg(feature = "eyre")]
-    Listed::wrapper::<eyre::Report>(),
+    Listed::value::<eyre::Report>(),
 ];
 
-/// `error` itself, if its type is known or derives `Transient`.
-pub(super) fn among_errors(error: &DynError) -> Option<&dyn Transient> {
-    ERRORS.iter().chain(Listed::derived()).find_map(|listed| (listed.of_error)(error))
-}
-
-/// The same for a value that need not be an `Error`.
+/// The same as `among_errors`, for a value that need not be an `Error`.
 #[cfg(not(target_os = "none"))]
 fn among_values(error: &dyn Any) -> Option<&dyn Transient> {
     ERRORS.iter().chain(WRAPPERS).chain(Listed::derived()).find_map(|listed| (listed.of_any)(error))

@@ -1,7 +1,6 @@
 //! An error's chain of causes: by the fields of a type that derives `Transient`, and otherwise by `source()`.
 
 use core::error::Error;
-use core::iter;
 use core::time::Duration;
 
 use super::chain::{self, DynError, MAX_DEPTH};
@@ -71,29 +70,33 @@ impl<'a> Link<'a> {
         }
     }
 
-    /// Looks the type up, unless it is known already.
-    fn identified(self) -> Self {
-        self.with(self.transient.or_else(|| known::among_errors(self.itself()?)))
+    /// The value as `Transient`, if its type is known to have that, or is on the list.
+    #[inline]
+    fn transient(self) -> Option<&'a dyn Transient> {
+        self.transient.or_else(|| known::among_errors(self.itself()?))
     }
 
-    fn next(self) -> Option<Self> {
-        let field = self.transient.map_or(Self::NONE, Transient::__retry_cause);
-        match self.source() {
-            // A field that cannot be downcast shows less than `source()` does.
-            Some(source) if field.itself().is_none() => Some(Self::at(source)),
-            _ => Some(field).filter(|field| !field.is_blank()),
+    /// The link after this one, whose value is `transient`.
+    #[inline]
+    fn next(self, transient: Option<&'a dyn Transient>) -> Option<Self> {
+        let field = transient.map_or(Self::NONE, Transient::__retry_cause);
+        if field.itself().is_some() {
+            return Some(field);
         }
-    }
-
-    /// This link and those after it.
-    fn chain(self) -> impl Iterator<Item = Self> {
-        iter::successors(Some(self.identified()), |link| link.next().map(Self::identified)).take(MAX_DEPTH)
+        // A field that cannot be downcast shows less than `source()` does.
+        self.source().map(Self::at).or(Some(field).filter(|field| !field.is_blank()))
     }
 
     /// The outermost value that has `Transient`, as far as we can know.
     #[inline(never)]
-    pub(crate) fn outermost(self) -> Option<&'a dyn Transient> {
-        self.chain().find_map(|link| link.transient)
+    pub(crate) fn outermost(mut self) -> Option<&'a dyn Transient> {
+        for _ in 0..MAX_DEPTH {
+            match self.transient() {
+                Some(transient) => return Some(transient),
+                None => self = self.next(None)?,
+            }
+        }
+        None
     }
 
     /// The hint of that value.
@@ -103,22 +106,33 @@ impl<'a> Link<'a> {
 
     /// What the values in the chain say of the peer, down to the first that settles it.
     #[inline(never)]
-    pub(crate) fn signs(self) -> Signs {
+    pub(crate) fn signs(mut self) -> Signs {
         let mut signs = Signs::NONE;
-        for known in self.chain().filter_map(|link| link.transient) {
-            signs = signs.or(known.__retry_signs());
-            signs.is_transient |= known.is_transient();
+        for _ in 0..MAX_DEPTH {
+            let transient = self.transient();
+            if let Some(known) = transient {
+                signs = signs.or(known.__retry_signs());
+                signs.is_transient |= known.is_transient();
+            }
             if signs.kind.is_some() || signs.is_request {
                 break;
             }
+            let Some(next) = self.next(transient) else { break };
+            self = next;
         }
         signs
     }
 
     /// The first `T` in the chain that passes `test`.
     #[inline(never)]
-    pub(super) fn find<T: Error + 'static>(self, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
-        self.chain().filter_map(|link| chain::downcast(link.itself()?)).find(|found| test(found))
+    pub(super) fn find<T: Error + 'static>(mut self, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
+        for _ in 0..MAX_DEPTH {
+            match self.itself().and_then(chain::downcast) {
+                Some(found) if test(found) => return Some(found),
+                _ => self = self.next(self.transient())?,
+            }
+        }
+        None
     }
 
     /// The same by `source()` alone.

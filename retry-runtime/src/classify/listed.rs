@@ -9,11 +9,12 @@
 
 #[cfg(not(target_os = "none"))]
 use core::any::Any;
+#[cfg(feature = "_derived")]
 use core::error::Error;
 
 #[cfg(feature = "_derived")]
 use super::Probe;
-use super::chain::{self, DynError};
+use super::chain::DynError;
 use crate::Transient;
 
 type Downcast<From> = fn(&From) -> Option<&dyn Transient>;
@@ -38,13 +39,9 @@ impl Listed {
         }
     }
 
-    pub(super) const fn error<T: Transient + Error + 'static>() -> Self {
-        Self::new::<T>(of_error::<T>)
-    }
-
-    /// The entry for a `T` that is no `Error`, and so is never a cause.
+    /// The entry for a `T` that is looked for only as a value of its own, and not among causes.
     #[cfg(not(target_os = "none"))]
-    pub(super) const fn wrapper<T: Transient + 'static>() -> Self {
+    pub(super) const fn value<T: Transient + 'static>() -> Self {
         Self::new::<T>(|_| None)
     }
 
@@ -57,8 +54,9 @@ impl Listed {
     }
 }
 
+#[cfg(feature = "_derived")]
 fn of_error<T: Transient + Error + 'static>(error: &DynError) -> Option<&dyn Transient> {
-    Some(chain::downcast::<T>(error)?)
+    Some(super::chain::downcast::<T>(error)?)
 }
 
 /// `error` as a `T`, also behind a `Box` or an `Arc`.

@@ -15,7 +15,7 @@ const LOSSES: [&str; 11] =
 const PROTOCOL_VIOLATION: &str = "08P01";
 
 /// PgBouncer gives that code to nearly all its own errors, a wrong password too. These words are in those that pass.
-const POOLER_LOSSES: [&str; 16] = [
+const POOLER_LOSSES: &[&str] = &[
     "server conn crashed?",
     "server login has been failing",
     "cannot connect",
@@ -24,14 +24,19 @@ const POOLER_LOSSES: [&str; 16] = [
     "no more connections allowed",
     "client connections exceeded",
     "query_wait_timeout",
+    "query_timeout",
+    "query timeout",
     "client_login_timeout",
     "client_idle_timeout",
     "suspend_timeout",
-    "idle transaction timeout",
     "transaction timeout",
-    "query timeout",
     "database removed",
     "shutting down",
+    // It also passes on the server's refusal of a login, without its code. These are 53300 and 57P03.
+    "too many connections",
+    "too many clients",
+    "remaining connection slots",
+    "the database system is",
 ];
 
 /// Reads a Postgres error by its SQLSTATE, for a client other than sqlx.

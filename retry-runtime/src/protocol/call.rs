@@ -147,11 +147,26 @@ impl<M: Memory> Call<M> {
             Err(error) => error,
         };
         let (mut shared, _) = shared;
-        let (text, mut reading) = (text(&error), self.before(site, shared.context).tell(reader.read(&error)));
-        let is_retried = on.matches(&error, &mut reading);
         let mut shared = (USES != 0).then(|| shared.only::<USES>());
-        self.settle_failure::<USES>(site, shared.as_mut(), (&reading, is_retried), seen.inner, &text)
+        self.settle_error::<E, USES>(site, shared.as_mut(), (text, reader, on), seen.inner, &error)
             .map_break(|info| (outcome.from_error)(error, info))
+    }
+
+    /// Reads the error, and asks `on`. Inlined, this would take registers that every first attempt then has to save.
+    #[cold]
+    #[inline(never)]
+    fn settle_error<E, const USES: u8>(
+        &mut self,
+        site: &Site,
+        shared: Option<&mut Shared<'_>>,
+        (text, reader, on): (Text<E>, Reader<E>, impl Matches<E>),
+        inner: Effects,
+        error: &E,
+    ) -> ControlFlow<GiveUpInfo, Duration> {
+        let context = shared.as_ref().and_then(|shared| shared.context);
+        let mut reading = self.before(site, context).tell(reader.read(error));
+        let is_retried = on.matches(error, &mut reading);
+        self.settle_failure::<USES>(site, shared, (&reading, is_retried), inner, &text(error))
     }
 
     /// All of that which does not depend on the function's types, so that a program has it once.

@@ -97,6 +97,21 @@ fn what_io_errors_say() {
     assert_eq!([NotFound, PermissionDenied, InvalidData, Other].map(says), [(false, false); 4]);
 }
 
+#[test]
+fn what_the_systems_codes_say() {
+    use libc::*;
+    let says = |error: io::Error| (error.is_transient(), error.had_no_effect());
+    let of_network = [EHOSTDOWN, ENETRESET, ENOBUFS, EADDRNOTAVAIL, ECONNREFUSED];
+    for code in of_network.into_iter().chain([EBUSY, ETXTBSY, ESTALE, EDEADLK, EMFILE, ENFILE]) {
+        let error = io::Error::from_raw_os_error(code);
+        let copy = io::Error::new(error.kind(), format!("cannot send: {error}"));
+        assert_eq!((says(error), says(copy).1), ((true, false), false), "{code}");
+    }
+    for code in [ENOSPC, EACCES, EINVAL, EIO, EADDRINUSE] {
+        assert_eq!(says(io::Error::from_raw_os_error(code)), (false, false), "{code}");
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn when_and_on_must_both_hold() {
     fn is_busy(text: &str) -> bool {

@@ -24,3 +24,4 @@ mod skipping;
 mod sql;
 mod stopping;
 mod waiting;
+mod wrappers;

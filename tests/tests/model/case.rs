@@ -42,6 +42,8 @@ pub(crate) struct Call {
     pub(crate) inner: Option<Box<Call>>,
     /// Whether the attempt goes on to its own request when that call fails.
     pub(crate) ignores_inner_error: bool,
+    /// Each attempt calls `cx.idempotency_key()` as it begins.
+    pub(crate) sends_key: bool,
 }
 
 #[derive(Clone, Debug)]

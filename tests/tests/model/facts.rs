@@ -58,7 +58,8 @@ pub(crate) struct Facts {
     pub(crate) recoverable: bool,
 }
 
-pub(crate) fn read(options: &Options, ended: &Ended) -> Facts {
+/// With `repeats_key`, the call sends an idempotency key, and an earlier attempt may have had an effect.
+pub(crate) fn read(options: &Options, ended: &Ended, repeats_key: bool) -> Facts {
     let Err(error) = ended.outcome else {
         let effects = Effects { unknown: true, answered: false };
         let (hint, forbidden) = (None, ended.stopped);
@@ -68,7 +69,8 @@ pub(crate) fn read(options: &Options, ended: &Ended) -> Facts {
         Error::Reply { status, retry_after, forbids } => (status, retry_after, forbids),
         _ => (0, None, false),
     };
-    let is_transient = error != Error::Unknown && matches!(status, 0 | 429 | 503) && !forbids;
+    let is_transient = error != Error::Unknown && matches!(status, 0 | 429 | 503) && !forbids
+        || status == 409 && repeats_key;
     let by_main_rule = ended.timed_out || options.when.map_or(is_transient, |when| when.include(error));
     let by_case = options.case.is_some_and(|(errors, _)| errors.include(error));
     let rule = if by_case { Some(1) } else { by_main_rule.then_some(0) };

@@ -82,7 +82,9 @@ impl Generator {
         let recoveries = recoveries.map(|step| Step { progresses: false, stops: false, ..step }).collect();
         self.calls += 1;
         let ignores_inner_error = self.one_in(3);
+        let sends_key = options.context && self.one_in(2);
         Call {
+            sends_key,
             id: self.calls,
             driver,
             function,

@@ -121,7 +121,7 @@ impl<'a> Call<'a> {
                     self.succeed();
                     return (last, None);
                 }
-                let mut facts = read(self.options, &last);
+                let mut facts = read(self.options, &last, self.repeats_key());
                 facts.forbidden |= self.beside.forbidden;
                 if is_conflict(&last) {
                     facts.rule = facts.rule.or(self.beside.rule);
@@ -144,7 +144,7 @@ impl<'a> Call<'a> {
                 let step = self.shared().next_step(self.call, true);
                 let recovery = self.request(step, NEVER).await;
                 if recovery.outcome.is_err() {
-                    let facts = read(&Options { recover: None, ..self.options.clone() }, &recovery);
+                    let facts = read(&Options { recover: None, ..self.options.clone() }, &recovery, self.repeats_key());
                     self.tell_breaker(facts.kind);
                     break (recovery, facts, self.log.now(), true);
                 }
@@ -342,7 +342,7 @@ impl<'a> Call<'a> {
         let [(sooner, one), (later, other)] = both;
         self.log.sleep_until(sooner).await;
         self.log.expect(Event::Ended);
-        let facts = read(self.options, &one);
+        let facts = read(self.options, &one, false);
         let is_failure = one.outcome.is_err() || one.outcome == Ok(Value::NotReady) && self.options.until;
         if !(is_failure && (is_conflict(&one) || facts.rule.is_some() && !facts.forbidden)) {
             self.log.expect(Event::Ended);
@@ -405,6 +405,10 @@ impl<'a> Call<'a> {
             (self.failed, self.counts, self.recoveries_in_a_row, self.beside.was_last) =
                 (0, [0, 0], 0, false);
         }
+    }
+
+    fn repeats_key(&self) -> bool {
+        self.call.sends_key && self.effects.any()
     }
 
     fn may_repeat(&self, facts: &Facts) -> bool {

@@ -162,6 +162,9 @@ impl Client {
     pub(crate) fn begin_attempt(&self, cx: Option<&Context>) -> Step {
         note(Event::Attempt(cx.map(|cx| (cx.attempt(), cx.may_have_had_effect()))));
         let step = self.next_step(false);
+        if self.call.sends_key {
+            cx.unwrap().idempotency_key();
+        }
         if step.stops {
             cx.unwrap().stop_retrying();
         }

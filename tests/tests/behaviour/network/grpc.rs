@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use retry_runtime::testing::skip_waits;
-use retry_runtime::{Transient, retry};
+use retry_runtime::tower::RetryLayer;
+use retry_runtime::{Policy, Transient, retry};
 use retry_tests::{Flaky, NO_WAITS, millis, secs};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Endpoint, Server};
@@ -9,6 +10,7 @@ use tonic::{Code, Request, Status};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 use tonic_health::pb::health_server::HealthServer;
+use tower::{ServiceBuilder, ServiceExt};
 
 use super::server::{Reply, refusing, serve};
 
@@ -61,4 +63,41 @@ async fn a_refused_connection_and_tonics_own_timeout_are_transient() {
     let timed_out = fail(Endpoint::new(serve(|_| Reply::Never).await).unwrap().timeout(millis(50))).await;
     assert_eq!((timed_out.code(), timed_out.is_transient()), (Code::Cancelled, true));
     assert!(!Status::cancelled("by the user").is_transient());
+}
+
+/// A status whose details are a `google.rpc.Status` with one `RetryInfo` of 45 seconds.
+fn with_retry_info(code: Code) -> Status {
+    let field = |number: u8, bytes: &[u8]| [&[number << 3 | 2, bytes.len() as u8], bytes].concat();
+    let retry_info = [field(1, b"type.googleapis.com/google.rpc.RetryInfo"), field(2, &field(1, &[8, 45]))];
+    Status::with_details(code, "later", field(3, &retry_info.concat()).into())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_status_in_a_replys_headers_means_what_tonics_does() {
+    let statuses: [(fn() -> Status, &[Duration]); 7] = [
+        (|| Status::unavailable("down"), &[secs(10)]),
+        (|| Status::cancelled("Timeout expired"), &[secs(10)]),
+        (|| with_retry_info(Code::Unavailable), &[secs(45)]),
+        (|| with_retry_info(Code::ResourceExhausted), &[secs(45)]),
+        (|| with_retry_info(Code::NotFound), &[]),
+        (|| Status::resource_exhausted("too large"), &[]),
+        (|| Status::ok(""), &[]),
+    ];
+    let policy: Policy = "fixed(10s), max_attempts = 2".parse().unwrap();
+    for (status, waits) in statuses {
+        let service = ServiceBuilder::new()
+            .layer(RetryLayer::http(policy).idempotent(true))
+            .service_fn(async |_| Ok::<_, Status>(status().into_http::<String>()));
+        let by_layer = skip_waits(service.oneshot(http::Request::post("/").body(()).unwrap())).await.1;
+        let by_runner = skip_waits(policy.run(|| async { Err::<(), _>(status()) })).await.1;
+        assert_eq!([by_layer.waits(), by_runner.waits()], [waits; 2], "{:?}", status());
+    }
+}
+
+#[test]
+fn details_that_cannot_be_read_give_no_hint() {
+    for details in ["%%%", "AAAA", ""] {
+        let error = super::headers::reply(200, &format!("grpc-status:14\ngrpc-status-details-bin:{details}"));
+        assert_eq!((error.is_transient(), error.retry_after()), (true, None));
+    }
 }

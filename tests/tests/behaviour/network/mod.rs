@@ -4,6 +4,7 @@ mod faulty;
 mod grpc;
 mod headers;
 mod http;
+mod keys;
 mod matching;
 mod payments;
 mod redirects;

@@ -1,5 +1,6 @@
 //! One failure gets one verdict, whichever client and protocol it came by.
 
+use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use hyper_util::rt::TokioIo;
 use reqwest::{Body, ClientBuilder, RequestBuilder};
 use retry_runtime::Transient;
 use retry_runtime::http::{HttpError, RequestExt};
+use tokio::io::AsyncReadExt;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use tonic::transport::{Channel, Endpoint};
 use tonic_health::pb::HealthCheckRequest;
@@ -180,7 +182,7 @@ async fn a_proxy_that_fails_had_no_effect_and_one_that_wants_a_password_is_perma
 async fn a_request_body_that_fails_is_permanent_whatever_its_error() {
     let (refused, _socket) = refusing();
     for route in routes(&[Client::Http1, Client::Http2]).await {
-        let causes: [Box<dyn std::error::Error + Send + Sync>; 3] = [
+        let causes: [Box<dyn Error + Send + Sync>; 3] = [
             io::Error::from(io::ErrorKind::NotFound).into(),
             io::Error::from(io::ErrorKind::TimedOut).into(),
             // This other request had no effect, but the upload has begun.
@@ -247,4 +249,18 @@ async fn a_dns_failure_is_transient_everywhere() {
         NO_EFFECT,
         "tonic",
     );
+}
+
+#[tokio::test]
+async fn a_connection_whose_task_has_ended_is_lost_like_any_other() {
+    let (ours, mut theirs) = tokio::io::duplex(1024);
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(ours)).await.unwrap();
+    let (task, reply) = (tokio::spawn(connection), sender.send_request(http::Request::new(String::new())));
+    theirs.read_u8().await.unwrap();
+    // The same happens to each task of a runtime that ends.
+    task.abort();
+    let error = reply.await.unwrap_err();
+    assert!(error.is_user(), "{error:?}");
+    check(&error, TRANSIENT, "bare");
+    check(&anyhow::Error::new(error), TRANSIENT, "as a cause");
 }
