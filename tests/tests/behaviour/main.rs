@@ -1,5 +1,6 @@
 //! The library as its users see it, a module for each topic.
 
+mod advice;
 mod answers;
 mod budgets;
 mod child;

@@ -1,0 +1,36 @@
+//! Mistaken programs from `tests/cases`, each with one piece of advice applied to the letter.
+//!
+//! An item under `#[cfg(any())]` follows advice that leads to another error. Its comment says which.
+
+#![deny(warnings)]
+#![allow(dead_code, reason = "these are compiled, and never called")]
+
+/// A function with these options that does nothing. Its error is `io::Error`, unless a type comes first.
+macro_rules! mended {
+    ($error:ident => $($options:tt)*) => {
+        const _: () = {
+            #[retry_runtime::retry($($options)*)]
+            async fn work() -> Result<(), $error> {
+                Ok(())
+            }
+        };
+    };
+    ($($options:tt)*) => {
+        const _: () = {
+            #[retry_runtime::retry($($options)*)]
+            async fn work() -> std::io::Result<()> {
+                Ok(())
+            }
+        };
+    };
+}
+
+mod answers;
+mod arguments;
+mod derive;
+mod errors;
+mod foreign;
+mod function;
+mod options;
+mod policy;
+mod shared;
