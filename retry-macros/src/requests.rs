@@ -25,7 +25,7 @@ pub(crate) fn check(options: &Options, body: &Group, errors: &mut Errors) {
             "a retry would send this {method} again, and {danger}; \
              add `idempotent = false` to retry only what had no effect, \
              or `idempotent = true` if a repeat does no harm, \
-             or add `context = cx` and send `cx.idempotency_key()` in an `Idempotency-Key` header"
+             or, with the `uuid` feature, add `context = cx` and send `cx.idempotency_key().to_string()` in an `Idempotency-Key` header"
         ),
     );
 }

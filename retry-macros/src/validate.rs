@@ -175,9 +175,13 @@ fn conflicts(options: &Options, errors: &mut Errors) {
             };
             let other = if other.key == Key::Idempotent { "idempotent = false" } else { other.name };
             let (name, why) = (spec.name, conflict.why);
+            let advice = match other {
+                "blocking" => format!("remove `{name}`, or remove `blocking` and make the function `async`"),
+                _ => "remove one of them".into(),
+            };
             errors.on(
                 &argument.key,
-                format_args!("`{name}` cannot be combined with `{other}`: {why}; remove one of them"),
+                format_args!("`{name}` cannot be combined with `{other}`: {why}; {advice}"),
             );
         }
     }

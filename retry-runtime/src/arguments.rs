@@ -18,7 +18,7 @@ pub(crate) mod requirements {
         message = "each attempt needs its own copy of this argument, but `{Self}` is not `Clone`",
         label = "declared `mut`, given away by the body, or named in `clone(…)`",
         note = "make the type `Clone`, or make the value in the body, as by opening a file from its path",
-        note = "or share it with `keep(…)` or a reference. Changes then carry over, so rewind a file or a reader at the start of the body",
+        note = "or, if the body does not give it away, share it with `keep(…)` or a reference. Changes then carry over, so rewind a file or a reader at the start of the body",
         note = "if the body takes only a part of it, clone that part there, and name the argument in `keep(…)`",
         note = "for a field that is a `&mut`, write `&mut *owner.field`"
     )]
@@ -43,7 +43,7 @@ pub(crate) mod requirements {
     #[diagnostic::on_unimplemented(
         message = "the body gives `self` away, so a second attempt would not have it",
         label = "`self` is never cloned for you",
-        note = "write `self.clone()` where the body gives it away, or take `&self` or `&mut self`"
+        note = "take `&self` or `&mut self`; or, if the type is `Clone`, write `self.clone()` where the body gives it away"
     )]
     pub trait SurvivesAnAttempt {
         #[doc(hidden)]

@@ -25,7 +25,8 @@ use crate::{Policy, Refused, TimedOut, Transient};
     label = "`{Self}` does not implement `Transient`",
     note = "if the type is yours, add `#[derive(retry_runtime::Transient)]` to it, and mark the variants to retry `#[transient]`",
     note = "if it is `anyhow::Error` or `eyre::Report`, write `on = transient`",
-    note = "if it is another crate's, `on = cause(transient)` asks the error that its `source()` gives",
+    note = "if it is another crate's and its `source()` gives a known error, write `on = cause(transient)`",
+    note = "an error of reqwest, tonic or sqlx needs retry-runtime's feature of that name, and the version that it is for",
     note = "or name the errors in the attribute: `on = MyError::Timeout | MyError::Busy` or `when = |error| …`",
     note = "or retry every error with `on = _`"
 )]
@@ -93,7 +94,7 @@ impl<T, Target: ?Sized> CanHold<T> for Opaque<Target> {
 /// No such type has it. `#[error(transparent)]` leaves the `T` out of `source()`, and the compiler cannot tell whether a
 /// type does that.
 #[diagnostic::on_unimplemented(
-    message = "`on` cannot see the `{T}` inside a `{Self}`; add `#[derive(retry_runtime::Transient)]` to `{Self}`",
+    message = "`on` cannot see the `{T}` inside a `{Self}`; if that type is yours, add `#[derive(retry_runtime::Transient)]` to it",
     label = "`#[error(transparent)]` would hide this, and nothing would be retried",
     note = "the derive lets `on` look into each variant, and needs no other change",
     note = "or name the variant that holds it, as in `on = {Self}::Variant`",
@@ -116,7 +117,7 @@ impl<T> ShowsItsCause<T> for Met {
 
 /// The error type of a function whose `on` has `status(…)`.
 #[diagnostic::on_unimplemented(
-    message = "`status(…)` cannot see the HTTP status inside a `{Self}`; add `#[derive(retry_runtime::Transient)]` to `{Self}`",
+    message = "`status(…)` cannot see the HTTP status inside a `{Self}`; if that type is yours, add `#[derive(retry_runtime::Transient)]` to it",
     label = "needs an error that holds an `HttpError` or a `reqwest::Error`",
     note = "if `source()` gives one of those, write `on = cause(status(…))`",
     note = "if the type keeps the status in its own way, name the variant, or write `when = |error| …`"
@@ -190,7 +191,8 @@ impl<E: From<Given>, Given> FromRefused<Given> for E {
 /// What `recover` gets from its `with`, in a function whose error is `E`.
 #[diagnostic::on_unimplemented(
     message = "`with` must give a `Result` whose error converts into the function's, not `{Self}`",
-    note = "a recovery that cannot fail is `with = async {{ mend().await; Ok::<_, YourError>(()) }}`"
+    note = "a recovery that cannot fail is `with = async {{ mend().await; Ok::<_, YourError>(()) }}`",
+    note = "one that fails with another error is `with = async {{ renew().await.map_err(…) }}`"
 )]
 pub trait RecoveryResult<E> {
     #[doc(hidden)]
@@ -286,7 +288,7 @@ impl NothingToAwait for () {
 /// The value of `policy = …`.
 #[diagnostic::on_unimplemented(
     message = "`policy` needs a `Policy` or a `&Policy`, not `{Self}`",
-    note = "finish a builder with `.build()`; read text with `.parse::<Policy>()`"
+    note = "finish a builder with `.build()`; read text beforehand with `.parse::<Policy>()?`"
 )]
 pub trait PolicyOrReference {
     #[doc(hidden)]

@@ -13,7 +13,8 @@ use crate::classify::{ErrorText, Link, Signs, Wrapper};
     message = "`{Self}` does not say whether it is transient",
     note = "if the type is yours, add `#[derive(Transient)]` to it, and mark the variants to retry `#[transient]`",
     note = "`anyhow::Error` and `eyre::Report` have the trait with retry-runtime's `anyhow` and `eyre` features",
-    note = "for any other type, write the test yourself with `when`, as in `policy.runner_when(|error| …)`"
+    note = "for any other type, write the test yourself: `when = |error| …` in the attribute, or `policy.runner_when(|error: &{Self}| …)`",
+    note = "a variant that holds such a type takes `#[transient]` in place of `#[transient(forward)]`"
 )]
 pub trait Transient {
     /// Whether the same operation may succeed later.

@@ -97,7 +97,10 @@ fn list_of_alternatives(mut tokens: Vec<TokenTree>, value: &Value<'_>) -> syn::R
     if alternatives.iter().any(|(it, _)| {
         !matches!(it, Alternative::Pattern { .. } | Alternative::Variant(_) | Alternative::Constant(_))
     }) {
-        return refuse(keyword, "only a pattern takes a guard; write the condition as `when = |error| …`");
+        return refuse(
+            keyword,
+            "only a pattern takes a guard; write `when = |error| …` for a condition on every alternative, or `cause(PATTERN if …)` for one",
+        );
     }
     let condition: Expr =
         syn::parse2(condition.iter().cloned().collect()).or_else(|_| value.wrong(WANTED))?;

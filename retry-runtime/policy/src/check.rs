@@ -56,7 +56,7 @@ impl Plan {
             ),
             Field::First if longer(self.floor(), self.first) => (
                 "the first wait is too short: background work waits at least 10s; write 10s or more, or add \
-                 `foreground` (at least 1ms) if someone is waiting for this call",
+                 `foreground` (at least 1ms) to the whole call if someone is waiting for it",
                 &[Field::Foreground],
             ),
             Field::Factor => match (self.curve, self.factor) {

@@ -15,14 +15,16 @@ macro_rules! __retry_advise {
     (read_only $($code:tt)*) => {
         $crate::__private::quoting! {
             "#[retry]: the next attempt needs this argument as the caller passed it.
-             To give it away, name it in `clone(…)`. To change it, declare it `mut`."
+             To give it away, name it in `clone(…)`. To change it, declare it `mut`,
+             and name it in `keep(…)` if it is not `Clone`."
             $($code)*
         }
     };
     (moved $($code:tt)*) => {
         $crate::__private::quoting! {
             "#[retry]: the body gives away a value that the next attempt needs.
-             Write `.clone()` there, or name the argument in `clone(…)` if it is not `self`."
+             Write `.clone()` there, or name the argument in `clone(…)` if it is not `self`.
+             If it is not `Clone`, let what takes it borrow it."
             $($code)*
         }
     };

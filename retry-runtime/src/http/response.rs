@@ -57,6 +57,7 @@ impl<Body> ResponseExt for ::http::Response<Body> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<Body: AsRef<[u8]>> sealed::ReadableBody for ::http::Response<Body> {
     async fn check_and_read(self) -> Result<Self, HttpError> {
         check(self.status(), self.headers()).map_err(|error| error.with_body(self.body())).map(|()| self)

@@ -10,7 +10,7 @@ use crate::{Refused, Transient};
 /// A layer's `when`, or `()`.
 #[diagnostic::on_unimplemented(
     message = "this layer cannot tell whether a `{E}` is worth another attempt",
-    note = "add `.when(|error| …)` to the layer",
+    note = "add `.when(|error: &{E}| …)` to the layer",
     note = "or, if the error type is yours, add `#[derive(retry_runtime::Transient)]` to it"
 )]
 pub trait Rule<E> {
@@ -21,6 +21,7 @@ pub trait Rule<E> {
     fn text(error: &E) -> ErrorText<'_>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<E: Transient> Rule<E> for () {
     fn read(&self, error: &E) -> Reading {
         Reading::of(error)

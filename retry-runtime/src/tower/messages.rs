@@ -12,7 +12,7 @@ use crate::http::middleware::Repeat;
 #[diagnostic::on_unimplemented(
     message = "this layer cannot retry a service from `{Req}` to `{Res}`",
     note = "a request must be `Clone`, and `RetryLayer::http` needs an `http::Request` and an `http::Response`",
-    note = "for an HTTP body that is not `Clone`, add `.clone_body(…)`"
+    note = "for an HTTP body that is not `Clone`, use `RetryLayer::http(…).clone_body(…)`"
 )]
 pub trait Messages<Req, Res> {
     fn copy(&self, request: &Req) -> Option<Req>;
@@ -21,6 +21,7 @@ pub trait Messages<Req, Res> {
     fn failure(response: &Res) -> Option<Head<'_>>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<Req: Clone, Res> Messages<Req, Res> for () {
     #[inline(always)]
     fn copy(&self, request: &Req) -> Option<Req> {
@@ -65,12 +66,13 @@ impl<C: Bodies<B>, B, Out> Messages<Request<B>, Response<Out>> for Http<C> {
 /// A layer's `clone_body`, or `()`.
 #[diagnostic::on_unimplemented(
     message = "this layer cannot clone a body of type `{B}`",
-    note = "add `.clone_body(|body| …)`, which gives a copy, or `None` to send the request once"
+    note = "add `.clone_body(|body: &{B}| …)`, which gives a copy, or `None` to send the request once"
 )]
 pub trait Bodies<B> {
     fn copy(&self, body: &B) -> Option<B>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<B: Clone> Bodies<B> for () {
     fn copy(&self, body: &B) -> Option<B> {
         Some(body.clone())

@@ -25,11 +25,17 @@ async fn key(client: &reqwest::Client) -> reqwest::Result<reqwest::Response> {
     client.post("").header("Idempotency-Key", cx.idempotency_key().to_string()).send().await
 }
 
-// The message about a POST says to send `cx.idempotency_key()`, but a header takes no `Uuid`.
-#[cfg(any())]
-#[retry(network, context = cx)]
-async fn key_to_the_letter(client: &reqwest::Client) -> reqwest::Result<reqwest::Response> {
-    client.post("").header("Idempotency-Key", cx.idempotency_key()).send().await
+// message: an error of reqwest, tonic or sqlx needs retry-runtime's feature of that name, and the version that
+//   it is for
+// advice: needs retry-runtime's feature of that name
+#[retry(network)]
+async fn with_the_feature() -> Result<(), tonic::Status> {
+    Ok(())
+}
+
+#[retry(network, on = transient)]
+async fn in_place_of_grpc_codes() -> Result<(), tonic::Status> {
+    Ok(())
 }
 
 // message: `anyhow::Error` and `eyre::Report` have the trait with retry-runtime's `anyhow` and `eyre`
@@ -188,13 +194,6 @@ mod layer {
         RetryLayer::new(policy).when(|error: &String| error.contains("busy")).layer(service).oneshot(1)
     }
 
-    // The closure's parameter needs its type, here and in `clone_body`.
-    #[cfg(any())]
-    fn with_an_untyped_test(policy: Policy) -> impl Future {
-        let service = service_fn(async |_: u8| Err::<(), _>(String::new()));
-        RetryLayer::new(policy).when(|error| error.contains("busy")).layer(service).oneshot(1)
-    }
-
     fn with_the_derive(policy: Policy) -> impl Future {
         let service = service_fn(async |_: u8| Err::<(), _>(Derived));
         RetryLayer::new(policy).layer(service).oneshot(1)
@@ -202,7 +201,10 @@ mod layer {
 
     fn with_a_copier(policy: Policy) -> impl Future {
         let service = service_fn(async |_: http::Request<Body>| io::Result::Ok(http::Response::new(())));
-        RetryLayer::http(policy).clone_body(|_| None).layer(service).oneshot(http::Request::new(Body))
+        RetryLayer::http(policy)
+            .clone_body(|_body: &Body| None)
+            .layer(service)
+            .oneshot(http::Request::new(Body))
     }
 }
 

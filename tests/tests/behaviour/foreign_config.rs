@@ -80,7 +80,7 @@ const SPRING: &str = r#"
 /// What a message must say, and the keys that it must say it of.
 const ADVICE: &[(&str, &str)] = &[
     ("write `exponential`", "initialBackoff base_interval initialInterval initial-interval"),
-    ("write `exponential`", "enableExponentialBackoff"),
+    ("write the first wait as `exponential`", "enableExponentialBackoff"),
     ("write `fixed`", "waitDuration"),
     ("write `factor`", "backoffMultiplier backoffCoefficient exponentialBackoffMultiplier multiplier"),
     ("write `max_delay`", "maxBackoff max_interval maximumInterval exponentialMaxWaitDuration max-interval"),
@@ -148,7 +148,6 @@ fn each_key_is_named_with_its_advice_whatever_its_value() {
 
 #[test]
 fn a_key_with_no_advice_is_named_and_gets_no_guess() {
-    // Spring's `label` belongs here too, but it is taken for a misspelt `level`.
     for key in ["loadBalancingConfig", "retry_options_predicates", "scheduleToStartTimeout", "listeners"] {
         for message in messages(key, &json!(["a"])) {
             assert!(message.contains(&format!("`{key}`")) && !message.contains("did you mean"), "{message}");

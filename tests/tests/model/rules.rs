@@ -144,7 +144,11 @@ impl<'a> Call<'a> {
                 let step = self.shared().next_step(self.call, true);
                 let recovery = self.request(step, NEVER).await;
                 if recovery.outcome.is_err() {
-                    let facts = read(&Options { recover: None, ..self.options.clone() }, &recovery, self.repeats_key());
+                    let facts = read(
+                        &Options { recover: None, ..self.options.clone() },
+                        &recovery,
+                        self.repeats_key(),
+                    );
                     self.tell_breaker(facts.kind);
                     break (recovery, facts, self.log.now(), true);
                 }

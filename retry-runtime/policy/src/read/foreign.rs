@@ -20,7 +20,7 @@ pub(super) const FOREIGN: &[(&str, &str, &str)] = &[
     ),
     (
         "backoff min_delay base_delay initial_delay initial_interval initial_backoff fibonacci \
-         base_interval first_backoff min_backoff back_off_initial_interval enable_exponential_backoff interval_function",
+         base_interval first_backoff min_backoff back_off_initial_interval interval_function interval_bi_function",
         "exponential",
         "as in `exponential(30s)`",
     ),
@@ -41,7 +41,7 @@ pub(super) const FOREIGN: &[(&str, &str, &str)] = &[
     ),
     ("max_hint retry_after_max retry_after_limit", "max_retry_after", "the longest hint that is obeyed"),
     (
-        "randomization_factor randomize random randomized_wait_factor enable_randomized_wait",
+        "randomization_factor randomize random random_back_off randomized_wait_factor enable_randomized_wait",
         "jitter",
         "as in `jitter = 10%`",
     ),
@@ -53,7 +53,7 @@ pub(super) const FOREIGN: &[(&str, &str, &str)] = &[
     (
         "timeout per_try_timeout per_try_idle_timeout per_attempt_recv_timeout start_to_close_timeout heartbeat_timeout",
         "attempt_timeout",
-        "which limits one attempt; `deadline` starts no wait that would end past it",
+        "which limits one attempt; for the whole call, as gRPC's `timeout` is, write `deadline`",
     ),
     ("time_limit time_left inherit_deadline", "within", "which takes a deadline as a run-time `Duration`"),
     ("notify before_sleep", "on_retry", "as in `on_retry = |error, info| …`"),
@@ -63,7 +63,7 @@ pub(super) const FOREIGN: &[(&str, &str, &str)] = &[
         "as in `when = |error| …`",
     ),
     (
-        "non_retryable_error_types ignore_exceptions no_retry_for not_recoverable exclude excludes",
+        "non_retryable_error_types ignore_exceptions no_retry_for non_retryable_errors do_not_retry not_recoverable exclude excludes",
         "when",
         "which says what to retry, and not what to leave out, as in `when = |error| !is_fatal(error)`",
     ),
@@ -74,15 +74,21 @@ pub(super) const FOREIGN: &[(&str, &str, &str)] = &[
     ),
     (
         "retry_on retry_for errors exceptions status status_codes statuses include includes retry_exceptions \
-         retryable_status_codes retriable_status_codes non_fatal_status_codes",
+         retryable_exceptions retriable_status_codes series",
         "on",
         "as in `on = Busy | status(409)`",
     ),
     (
-        "retry_throttling max_tokens token_ratio retry_budget budget_percent",
+        "retry_throttling max_tokens token_ratio retry_budget budget_percent min_retry_concurrency",
         "budget",
         "as in `budget = &BUDGET`",
     ),
+    (
+        "retryable_status_codes non_fatal_status_codes",
+        "on",
+        "as in `on = transient`, which takes gRPC's `Unavailable`",
+    ),
+    ("label", "name", "which stands for the call in events and metrics"),
     ("adjust", "retry_after", "which can only lengthen a wait"),
     ("circuit_breaker circuit", "breaker", "as in `breaker = &BREAKER`"),
     ("throttle rate_limit rate_limiter", "cooldown", "by which one call's hint holds back all that share it"),
@@ -114,12 +120,14 @@ pub(super) const WITHOUT_EQUAL: &[(&str, &str)] = &[
     ),
     (
         "retry_back_off",
-        "write its `base_interval` as `exponential` and its `max_interval` as `max_delay`, beside the other options",
+        "write its `base_interval` as `exponential` and its `max_interval` as `max_delay`, beside the other options, \
+         and add `jitter`",
     ),
     (
         "rate_limited_retry_back_off reset_headers",
         "remove it, since `Retry-After` and the headers of rate limits are obeyed by default",
     ),
+    ("enable_exponential_backoff", "remove it, and write the first wait as `exponential`"),
     ("enabled", "remove it; `max_attempts = 1` turns retries off"),
     (
         "retry_host_predicate retry_priority host_selection_retry_max_attempts",

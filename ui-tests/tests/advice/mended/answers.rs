@@ -121,11 +121,6 @@ mended! { local_io, idempotent = false, recover(on = ErrorKind::PermissionDenied
 // message: a recovery that cannot fail is `with = async { mend().await; Ok::<_, YourError>(()) }`
 // advice: `with = async { mend().await; Ok::<_, YourError>(()) }`
 mended! { Api => network, recover(on = Api::Denied, with = async { mend().await; Ok::<_, Api>(()) }) }
-// advice: a recovery that cannot fail
-// This is also the only note for a recovery that fails with another error. It drops that error, with a
-// warning.
-#[cfg(any())]
-mended! { Api => network, recover(on = Api::Denied, with = async { renew().await; Ok::<_, Api>(()) }) }
 
 // message: `poll_after` reads a value that is not ready; add `until = |value| …` to say which those are
 // advice: add `until = |value| …` to say which those are
@@ -137,3 +132,7 @@ mended! { Api => network, poll_after = |_| None, until = |_value| true }
 mended! { network, within = 31s }
 // advice: shorten that wait
 mended! { exponential(1s), foreground, within = 2s }
+
+// message: one that fails with another error is `with = async { renew().await.map_err(…) }`
+// advice: `with = async { renew().await.map_err(…) }`
+mended! { Api => network, recover(on = Api::Denied, with = async { renew().await.map_err(|_| Api::Denied) }) }

@@ -100,8 +100,8 @@ async fn opened(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-// message: or share it with `keep(…)` or a reference. Changes then carry over, so rewind a file or a reader
-//   at the start of the body
+// message: or, if the body does not give it away, share it with `keep(…)` or a reference. Changes then carry
+//   over, so rewind a file or a reader at the start of the body
 // advice: share it with `keep(…)`
 #[retry(network, keep(body))]
 async fn changed(mut body: Body) -> io::Result<()> {
@@ -122,14 +122,6 @@ async fn rewound(mut file: File) -> io::Result<usize> {
     file.read(&mut [0; 8])
 }
 
-// advice: share it with `keep(…)`
-// What the body gives away cannot be kept. The error for that advises `clone(…)`, which leads back here.
-#[cfg(any())]
-#[retry(network, keep(body))]
-async fn kept_and_given(body: Body) -> io::Result<Body> {
-    Ok(body)
-}
-
 // message: if the body takes only a part of it, clone that part there, and name the argument in `keep(…)`
 // advice: clone that part there, and name the argument in `keep(…)`
 #[retry(network, keep(body))]
@@ -146,19 +138,10 @@ impl Upload<'_> {
     }
 }
 
-// message: write `self.clone()` where the body gives it away, or take `&self` or `&mut self`
+// message: take `&self` or `&mut self`; or, if the type is `Clone`, write `self.clone()` where the body gives
+//   it away
 // advice: write `self.clone()` where the body gives it away
 impl Lexer {
-    #[retry(network)]
-    async fn send(self) -> io::Result<Self> {
-        Ok(self.clone())
-    }
-}
-
-// advice: write `self.clone()` where the body gives it away
-// The type that drew the message is not `Clone`, and the message does not ask for that.
-#[cfg(any())]
-impl Body {
     #[retry(network)]
     async fn send(self) -> io::Result<Self> {
         Ok(self.clone())
@@ -180,7 +163,7 @@ impl Body {
 }
 
 // message: the next attempt needs this argument as the caller passed it. To give it away, name it in
-//   `clone(…)`. To change it, declare it `mut`.
+//   `clone(…)`. To change it, declare it `mut`, and name it in `keep(…)` if it is not `Clone`.
 // advice: name it in `clone(…)`
 #[retry(network, clone(lexer))]
 async fn finish(lexer: Lexer) -> io::Result<()> {
@@ -195,17 +178,8 @@ async fn advance(mut lexer: Lexer) -> io::Result<usize> {
     Ok(lexer.0)
 }
 
-// advice: declare it `mut`
-// An argument that is `mut` is cloned, so one that is not `Clone` also needs `keep(…)`.
-#[cfg(any())]
-#[retry(network)]
-async fn push(mut body: Body) -> io::Result<()> {
-    body.0.push(1);
-    Ok(())
-}
-
 // message: the body gives away a value that the next attempt needs. Write `.clone()` there, or name the
-//   argument in `clone(…)` if it is not `self`.
+//   argument in `clone(…)` if it is not `self`. If it is not `Clone`, let what takes it borrow it.
 // advice: Write `.clone()` there
 impl Upload<'_> {
     #[retry(network)]
@@ -218,16 +192,6 @@ impl Upload<'_> {
 async fn finish_a_clone(lexer: Lexer) -> io::Result<()> {
     lexer.clone().finish();
     Ok(())
-}
-
-// advice: Write `.clone()` there
-// This `self` cannot be `Clone`, and the message has no other way for it.
-#[cfg(any())]
-impl Upload<'_> {
-    #[retry(network)]
-    async fn cancel(self) -> io::Result<()> {
-        self.clone().abort().await
-    }
 }
 
 // advice: name the argument in `clone(…)`
@@ -348,4 +312,13 @@ type Input<'a> = &'a mut dyn Read;
 #[retry(local_io, blocking, keep(file))]
 fn shared(mut file: &File, mut bytes: &[u8]) -> io::Result<usize> {
     Ok(file.read(&mut [0; 8])? + bytes.read(&mut [0; 8])?)
+}
+
+// message: the next attempt needs this argument as the caller passed it. To give it away, name it in
+//   `clone(…)`. To change it, declare it `mut`, and name it in `keep(…)` if it is not `Clone`.
+// advice: declare it `mut`, and name it in `keep(…)`
+#[retry(network, keep(body))]
+async fn push(mut body: Body) -> io::Result<()> {
+    body.0.push(1);
+    Ok(())
 }

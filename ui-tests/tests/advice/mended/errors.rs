@@ -76,9 +76,12 @@ fn is_transient(_: &io::Error) -> bool {
     true
 }
 
-// message: only a pattern takes a guard; write the condition as `when = |error| …`
-// advice: write the condition as `when = |error| …`
+// message: only a pattern takes a guard; write `when = |error| …` for a condition on every alternative, or
+//   `cause(PATTERN if …)` for one
+// advice: write `when = |error| …`
 mended! { network, on = std::io::Error, when = |error| error.raw_os_error().is_some() }
+// advice: `cause(PATTERN if …)`
+mended! { Anyhow => network, on = transient | cause(error @ io::Error { .. } if error.raw_os_error().is_some()) }
 
 // message: `transient` takes one type; write `transient(std::io::Error)`
 // advice: write `transient(std::io::Error)`
@@ -93,9 +96,9 @@ mended! { UploadError => network, on = cause(std::io::Error) }
 // advice: a guard goes inside the parentheses, as in `cause(Error::Status(code) if *code > 499)`
 mended! { UploadError => network, on = cause(UploadError::Io(error) if error.raw_os_error().is_some()) }
 
-// message: `on` cannot see the `{}` inside a `UploadError`; add `#[derive(retry_runtime::Transient)]` to
-//   `UploadError`
-// advice: add `#[derive(retry_runtime::Transient)]` to `UploadError`
+// message: `on` cannot see the `{}` inside a `UploadError`; if that type is yours, add
+//   `#[derive(retry_runtime::Transient)]` to it
+// advice: add `#[derive(retry_runtime::Transient)]` to it
 mended! { Derived => exponential(30s), max_attempts = 8, on = TransientHttpError }
 
 // message: the derive lets `on` look into each variant, and needs no other change
@@ -123,14 +126,10 @@ mended! { Derived => network, on = transient }
 // advice: write `on = transient`
 mended! { Anyhow => network, on = transient }
 
-// message: if it is another crate's, `on = cause(transient)` asks the error that its `source()` gives
+// message: if it is another crate's and its `source()` gives a known error, write `on = cause(transient)`
 // advice: `on = cause(transient)`
 mended! { UploadError => network, on = cause(transient) }
 mended! { Anyhow => network, on = cause(transient) }
-// advice: if it is another crate's
-// A `String` is another crate's, and has no `source()`.
-#[cfg(any())]
-mended! { String => network, on = cause(transient) }
 
 // message: or name the errors in the attribute: `on = MyError::Timeout | MyError::Busy` or `when = |error| …`
 // advice: `on = MyError::Timeout | MyError::Busy`
@@ -157,29 +156,15 @@ enum Outer {
     Inner(Marked),
 }
 
-// message: for any other type, write the test yourself with `when`, as in `policy.runner_when(|error| …)`
-// advice: `policy.runner_when(|error| …)`
+// message: for any other type, write the test yourself: `when = |error| …` in the attribute, or
+//   `policy.runner_when(|error: &{}| …)`
+// advice: or `policy.runner_when(|error: &
 fn runner(policy: Policy) {
     let _ = policy.runner_when(|error: &anyhow::Error| error.is::<io::Error>());
 }
 
-// advice: `policy.runner_when(|error| …)`
-// The closure's parameter needs its type.
-#[cfg(any())]
-async fn untyped(policy: Policy) -> Result<(), String> {
-    policy.runner_when(|error| error.contains("busy")).run(|| async { Ok::<_, String>(()) }).await
-}
-
-// advice: write the test yourself with `when`
+// advice: `when = |error| …` in the attribute
 mended! { network, when = |error| error.get_ref().is_some_and(|inner| inner.is::<std::fmt::Error>()) }
-// advice: write the test yourself with `when`
-// The note also stands under a field that is marked `forward`, where there is no `when`.
-#[cfg(any())]
-#[derive(Transient)]
-enum Forwards {
-    #[transient(when = |error| error.contains("busy"))]
-    Text(String),
-}
 
 // message: to look inside an error, both types must implement `std::error::Error` (`anyhow::Error` and
 //   `Box<dyn Error>` work too)
@@ -256,3 +241,18 @@ mended! { Wrapper => network, on = _, breaker = &BREAKER }
 mended! { Anyhow => network, on = _, attempt_timeout = 1s, breaker = &BREAKER }
 // advice: an error of your own that wraps it
 mended! { Wrapper => network, on = _, attempt_timeout = 1s, breaker = &BREAKER }
+
+// message: a variant that holds such a type takes `#[transient]` in place of `#[transient(forward)]`
+// advice: takes `#[transient]`
+#[derive(Transient)]
+enum HoldsText {
+    #[transient]
+    Text(String),
+}
+
+// message: for any other type, write the test yourself: `when = |error| …` in the attribute, or
+//   `policy.runner_when(|error: &{}| …)`
+// advice: `policy.runner_when(|error: &
+async fn typed(policy: Policy) -> Result<(), String> {
+    policy.runner_when(|error: &String| error.contains("busy")).run(|| async { Ok::<_, String>(()) }).await
+}

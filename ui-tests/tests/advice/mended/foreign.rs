@@ -83,8 +83,8 @@ mended! { network, jitter = 10% }
 // advice: write `deadline`, which limits the whole call
 mended! { network, deadline = 5m }
 
-// message: unknown option `timeout`; write `attempt_timeout`, which limits one attempt; `deadline` starts no
-//   wait that would end past it
+// message: unknown option `timeout`; write `attempt_timeout`, which limits one attempt; for the whole call,
+//   as gRPC's `timeout` is, write `deadline`
 // advice: write `attempt_timeout`
 mended! { network, attempt_timeout = 5s }
 // advice: `deadline`
@@ -163,9 +163,9 @@ mended! { network, wait_for = async {} }
 mended! { network, max_attempts = 3 }
 
 // message: unknown option `retry_back_off`; write its `base_interval` as `exponential` and its `max_interval`
-//   as `max_delay`, beside the other options
+//   as `max_delay`, beside the other options, and add `jitter`
 // advice: write its `base_interval` as `exponential` and its `max_interval` as `max_delay`, beside the other
-//   options
+//   options, and add `jitter`
 mended! { exponential = 30s, max_delay = 5m }
 
 // message: unknown option `reset_headers`; remove it, since `Retry-After` and the headers of rate limits are

@@ -144,7 +144,8 @@ async fn optional() -> Result<Option<u32>, io::Error> {
 
 // message: a retry would send this POST again, and the server may have acted before a timeout or a 5xx; add
 //   `idempotent = false` to retry only what had no effect, or `idempotent = true` if a repeat does no harm,
-//   or add `context = cx` and send `cx.idempotency_key()` in an `Idempotency-Key` header
+//   or, with the `uuid` feature, add `context = cx` and send `cx.idempotency_key().to_string()` in an
+//   `Idempotency-Key` header
 // advice: add `idempotent = false`
 #[retry(network, idempotent = false)]
 async fn unsafe_to_repeat(client: &Client) -> io::Result<()> {
@@ -157,17 +158,10 @@ async fn safe_to_repeat(client: &Client) -> io::Result<()> {
     client.post("")
 }
 
-// advice: add `context = cx` and send `cx.idempotency_key()`
-// It needs the `uuid` feature, which is off by default and which the message does not name.
-#[cfg(any())]
-#[retry(network, context = cx)]
-async fn with_a_key(client: &Client) -> io::Result<()> {
-    client.post(&cx.idempotency_key().to_string())
-}
-
 // message: a retry would send this PATCH again, and the server may have acted before a timeout or a 5xx; add
 //   `idempotent = false` to retry only what had no effect, or `idempotent = true` if a repeat does no harm,
-//   or add `context = cx` and send `cx.idempotency_key()` in an `Idempotency-Key` header
+//   or, with the `uuid` feature, add `context = cx` and send `cx.idempotency_key().to_string()` in an
+//   `Idempotency-Key` header
 // advice: add `idempotent = false`
 #[retry(network, on = io::ErrorKind::WouldBlock, case(on = transient(io::Error), fixed(60s)), idempotent = false)]
 async fn unsafe_in_a_case(client: &Client) -> io::Result<()> {
@@ -182,7 +176,8 @@ async fn safe_in_a_case(client: &Client) -> io::Result<()> {
 
 // message: a retry would send this POST again, and a key that is made in the body is new in each attempt; add
 //   `idempotent = false` to retry only what had no effect, or `idempotent = true` if a repeat does no harm,
-//   or add `context = cx` and send `cx.idempotency_key()` in an `Idempotency-Key` header
+//   or, with the `uuid` feature, add `context = cx` and send `cx.idempotency_key().to_string()` in an
+//   `Idempotency-Key` header
 // advice: add `idempotent = false`
 #[retry(network, idempotent = false)]
 async fn unsafe_with_a_new_key(client: &Client) -> io::Result<()> {

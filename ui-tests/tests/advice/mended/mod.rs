@@ -1,6 +1,4 @@
 //! Mistaken programs from `tests/cases`, each with one piece of advice applied to the letter.
-//!
-//! An item under `#[cfg(any())]` follows advice that leads to another error. Its comment says which.
 
 #![deny(warnings)]
 #![allow(dead_code, reason = "these are compiled, and never called")]

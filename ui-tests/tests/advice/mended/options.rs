@@ -194,8 +194,8 @@ fn count() -> u32 {
 }
 
 // message: `attempt_timeout` cannot be combined with `blocking`: a blocking attempt cannot be interrupted;
-//   remove one of them
-// advice: remove one of them
+//   remove `attempt_timeout`, or remove `blocking` and make the function `async`
+// advice: remove `blocking` and make the function `async`
 #[retry(network, blocking)]
 fn without_the_timeout() -> io::Result<()> {
     Ok(())
@@ -206,17 +206,9 @@ async fn made_async() -> io::Result<()> {
     Ok(())
 }
 
-// advice: remove one of them
-// Without `blocking` the function must become `async`, which no message about a conflict with it says.
-#[cfg(any())]
-#[retry(network, attempt_timeout = 1s)]
-fn without_blocking() -> io::Result<()> {
-    Ok(())
-}
-
-// message: `on_retry` cannot be combined with `blocking`: nothing would await this async hook; remove one of
-//   them
-// advice: remove one of them
+// message: `on_retry` cannot be combined with `blocking`: nothing would await this async hook; remove
+//   `on_retry`, or remove `blocking` and make the function `async`
+// advice: remove `blocking` and make the function `async`
 mended! { network, on_retry = async |_, _| {} }
 
 #[retry(network, blocking)]

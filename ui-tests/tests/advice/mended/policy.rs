@@ -51,16 +51,12 @@ const ATTEMPTS: i32 = 3;
 mended! { linear(5h) }
 
 // message: the first wait is too short: background work waits at least 10s; write 10s or more, or add
-//   `foreground` (at least 1ms) if someone is waiting for this call
+//   `foreground` (at least 1ms) to the whole call if someone is waiting for it
 // advice: write 10s or more
 mended! { exponential(10s) }
 // advice: add `foreground`
 mended! { exponential(9s), foreground }
 mended! { network, case(on = io::ErrorKind::Other, fixed(1s)), foreground }
-// advice: add `foreground`
-// Inside a `case`, where the error points, `foreground` is refused as belonging to the whole call.
-#[cfg(any())]
-mended! { network, case(on = io::ErrorKind::Other, fixed(1s), foreground) }
 
 // message: the first wait is too short: with `foreground` it must be at least 1ms; write 1ms or more
 // advice: write 1ms or more
@@ -252,15 +248,11 @@ mended! { network, max_attempts = 3 }
 // advice: set it on the `Policy`
 mended! { policy = Policy::network().max_attempts(3).build() }
 
-// message: finish a builder with `.build()`; read text with `.parse::<Policy>()`
+// message: finish a builder with `.build()`; read text beforehand with `.parse::<Policy>()?`
 // advice: finish a builder with `.build()`
 mended! { policy = Policy::network().build() }
-// advice: read text with `.parse::<Policy>()`
+// advice: read text beforehand with `.parse::<Policy>()?`
 mended! { policy = "network".parse::<Policy>().unwrap() }
-// advice: read text with `.parse::<Policy>()`
-// That gives a `Result`, which draws the same error.
-#[cfg(any())]
-mended! { policy = "network".parse::<Policy>() }
 
 // message: `max_attempts` is checked at compile time, so it takes a literal or a constant; for a run-time
 //   value, build a `Policy` and write `policy = …`

@@ -69,9 +69,9 @@ fn can_be_spawned(online: watch::Receiver<bool>) -> impl Future + Send + 'static
     owned(online)
 }
 
-// message: `wait_for` cannot be combined with `blocking`: a sleeping thread cannot await a future; remove one
-//   of them
-// advice: remove one of them
+// message: `wait_for` cannot be combined with `blocking`: a sleeping thread cannot await a future; remove
+//   `wait_for`, or remove `blocking` and make the function `async`
+// advice: remove `blocking` and make the function `async`
 mended! { network, wait_for = async {} }
 
 #[retry(network, blocking)]
@@ -96,8 +96,8 @@ mended! { network, hedge = 50ms, max_attempts = 2 }
 mended! { network, hedge = 999ms, attempt_timeout = 1s, deadline = 1m }
 
 // message: `hedge` cannot be combined with `blocking`: one thread cannot run two attempts side by side;
-//   remove one of them
-// advice: remove one of them
+//   remove `hedge`, or remove `blocking` and make the function `async`
+// advice: remove `blocking` and make the function `async`
 mended! { network, hedge = 50ms }
 
 #[retry(network, blocking)]
