@@ -54,7 +54,9 @@ pub(crate) fn sends_key(body: &Group) -> bool {
 fn names_key(body: &Group) -> bool {
     let key_at = |tokens: &[TokenTree]| match &tokens[0] {
         word @ (TokenTree::Ident(_) | TokenTree::Literal(_)) => {
-            word.to_string().to_ascii_lowercase().contains("idempotency").then(|| word.clone())
+            // A string with a space is a message, and no header's name.
+            let text = word.to_string().to_ascii_lowercase();
+            (text.contains("idempotency") && !text.contains(' ')).then(|| word.clone())
         }
         _ => None,
     };

@@ -96,7 +96,7 @@ impl<T, Target: ?Sized> CanHold<T> for Opaque<Target> {
 #[diagnostic::on_unimplemented(
     message = "`on` cannot see the `{T}` inside a `{Self}`; if that type is yours, add `#[derive(retry_runtime::Transient)]` to it",
     label = "`#[error(transparent)]` would hide this, and nothing would be retried",
-    note = "the derive lets `on` look into each variant, and needs no other change",
+    note = "the derive lets `on` look into each variant, and follow the hint of what it finds",
     note = "or name the variant that holds it, as in `on = {Self}::Variant`",
     note = "if `{Self}` is another crate's, or its `source()` gives the `{T}`, write `cause(…)` around this, to search `source()` alone"
 )]

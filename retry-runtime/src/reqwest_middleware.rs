@@ -147,11 +147,7 @@ impl Failed<'_> {
 
 impl From<Refused> for Box<Failed<'_>> {
     fn from(refused: Refused) -> Self {
-        Self::new(Failed {
-            result: Err(Error::middleware(refused)),
-            reading: Reading::of(&refused),
-            middleware: None,
-        })
+        Self::new(Failed { result: Err(refused.into()), reading: Reading::of(&refused), middleware: None })
     }
 }
 
@@ -188,7 +184,7 @@ impl Middleware for RetryMiddleware {
             let (request, next) = (request.expect("a request with no copy has one attempt"), next.clone());
             async move {
                 let mut extensions = extensions.lock().await;
-                self.judge(route::send(request, false, |request| next.run(request, &mut extensions)).await)
+                self.judge(route::send(request, |request| next.run(request, &mut extensions)).await)
             }
         });
         call.await.or_else(|failed| failed.result)

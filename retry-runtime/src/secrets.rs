@@ -20,8 +20,13 @@ pub enum TextKind {
 
 /// `text` without its secrets.
 pub fn without_secrets(text: &str, kind: TextKind) -> String {
-    let text = hide_credentials(&hide_in_urls(text, kind), kind);
-    if kind == TextKind::Error { hide_quoted_input(text) } else { text }
+    match kind {
+        // JSON may escape each slash.
+        TextKind::Error => {
+            hide_quoted_input(hide_credentials(&hide_in_urls(&text.replace("\\/", "/"), kind), kind))
+        }
+        TextKind::Data => hide_credentials(&hide_in_urls(text, kind), kind),
+    }
 }
 
 fn hide_in_urls(mut text: &str, kind: TextKind) -> String {
@@ -58,9 +63,10 @@ impl<'a> Url<'a> {
         let mut start = 0;
         loop {
             let (part, rest) = until(&url[start..], |c| c == '@');
-            let (host, path) = until(part, |c| "/?#".contains(c));
+            let (host, path) = until(part, ends_host);
             if rest.is_empty() || !path.is_empty() && is_host(host) {
-                let is_certain = is_host(host) && (rest.is_empty() || is_no_login(host));
+                let is_plain = rest.is_empty() || start == 0 && is_no_login(host);
+                let is_certain = is_host(host) && is_plain && !url.contains(char::is_whitespace);
                 return Self { login: &url[..start], host: is_certain.then_some(host), length: url.len() };
             }
             start += part.len() + 1;
@@ -76,7 +82,13 @@ fn extent(text: &str, kind: TextKind) -> &str {
         text[..start + word.len()].trim_end_matches([')', ',', '.', ':', ';', '\'', '`', '>', '}'])
     };
     let word = word_from(0);
-    if word.contains('@') || is_host(until(word, |c| "/?#".contains(c)).0) {
+    if let Some((_, host)) = word.rsplit_once('@') {
+        // What looks like a host may be the middle of a password that has an `@` and then a space.
+        let after = text[word.len()..].strip_prefix(' ').filter(|_| !host.contains(ends_host));
+        let (next, _) = until(after.unwrap_or_default(), |c| c.is_whitespace() || "\":".contains(c));
+        return if next.contains('@') { word_from(word.len() + 1) } else { word };
+    }
+    if is_host(until(word, ends_host).0) {
         return word;
     }
     // In data, a quote ends a JSON string.
@@ -96,6 +108,10 @@ fn before_next_url(text: &str, kind: TextKind) -> &str {
         TextKind::Error => listed.filter(|url| !url.contains(['?', '#'])).unwrap_or(text),
         TextKind::Data => before,
     }
+}
+
+fn ends_host(c: char) -> bool {
+    "/?#;".contains(c)
 }
 
 /// Whether `text` has the form of a host with any port, or of a list of those.
@@ -119,12 +135,20 @@ fn is_no_login(host: &str) -> bool {
 fn hide_credentials(text: &str, kind: TextKind) -> String {
     let mut shown = String::new();
     let mut rest = text;
+    // The `Debug` of a `url::Url` has its parts as fields.
+    let has_url_fields = kind == TextKind::Error && text.contains("cannot_be_a_base");
     while !rest.is_empty() {
         let (between, word) = until(rest, |c| c.is_ascii_alphabetic());
         let (name, after) = until(word, |c| !c.is_ascii_alphanumeric() && !"_-".contains(c));
         shown.extend([between, name]);
         rest = after;
-        if let Some(value) = secret_after(&name.to_ascii_lowercase(), after, kind) {
+        let value = match name {
+            "username" | "path" | "query" | "fragment" if has_url_fields => value_after(after, kind),
+            // A query whose URL has no scheme, or has a space in its path.
+            _ if kind == TextKind::Error && between.ends_with('?') => after.strip_prefix('='),
+            _ => secret_after(&name.to_ascii_lowercase(), after, kind),
+        };
+        if let Some(value) = value {
             shown.extend([&after[..after.len() - value.len()], HIDDEN]);
             rest = after_value(value, kind);
         }
@@ -136,18 +160,29 @@ fn hide_credentials(text: &str, kind: TextKind) -> String {
 fn secret_after<'a>(name: &str, text: &'a str, kind: TextKind) -> Option<&'a str> {
     const PASSWORDS: [&str; 3] = ["password", "passwd", "pwd"];
     // In data these are as often no secret, as in `page_token=7`.
-    const KEYS: [&str; 7] = ["secret", "token", "apikey", "api_key", "api-key", "access_key", "signature"];
+    const KEYS: [&str; 8] =
+        ["secret", "token", "apikey", "api_key", "access_key", "secret_key", "private_key", "signature"];
 
+    if name == "authorization" {
+        return text.strip_prefix(": Token ");
+    }
     if name == "bearer" || name == "basic" {
-        let value = text.strip_prefix(' ')?.trim_start_matches(' ');
-        let (word, _) = until(value, |c| !c.is_ascii_graphic() || "\"',".contains(c));
+        let value = text.strip_prefix([' ', '\t', '('])?.trim_start_matches(' ');
+        let (word, _) = until(value.trim_start_matches(['\\', '"', '\'']), |c| {
+            !c.is_ascii_graphic() || "\"',".contains(c)
+        });
         let is_prose = word == "token" || name == "basic" && !word.chars().skip(1).any(char::is_uppercase);
         return (!word.is_empty() && !is_prose).then_some(value);
     }
-    let is_one_of = |names: &[&str]| names.iter().any(|known| name.ends_with(known));
-    if !(is_one_of(&PASSWORDS) || kind == TextKind::Error && is_one_of(&KEYS)) {
-        return None;
-    }
+    let is_one_of = |names: &[&str]| names.iter().any(|known| name.replace('-', "_").ends_with(known));
+    let is_secret = is_one_of(&PASSWORDS) || kind == TextKind::Error && is_one_of(&KEYS);
+    // After a plain word, a colon may as well begin a sentence.
+    let of_header = || text.strip_prefix(": ").filter(|_| kind == TextKind::Error && name.contains('-'));
+    is_secret.then(|| value_after(text, kind).or_else(of_header))?
+}
+
+/// The end of `text` that starts with a value, if `text` starts with `=`, or with `:` and a quote.
+fn value_after(text: &str, kind: TextKind) -> Option<&str> {
     let text = text.trim_start_matches(['\\', '"', '\'', ' ']);
     match text.strip_prefix(':') {
         Some(value) => {
@@ -164,9 +199,11 @@ fn after_value(text: &str, kind: TextKind) -> &str {
     if let Some(inside) = text.strip_prefix("\\\"") {
         return inside.split_once("\\\"").map_or("", |(_, rest)| rest);
     }
-    let Some(quote) = text.chars().next().filter(|c| "\"'".contains(*c)) else {
-        // An error's URLs have lost their queries by now, so there an `&` is a part of the value.
-        return until(text, |c| c.is_whitespace() || c == '"' || c == '&' && kind == TextKind::Data).1;
+    let quote = match text.chars().next() {
+        Some(quote @ ('"' | '\'')) => quote,
+        // As ODBC quotes.
+        Some('{') => '}',
+        _ => return after_bare_value(text, kind),
     };
     let mut is_escaped = false;
     let is_end = |c| {
@@ -175,6 +212,16 @@ fn after_value(text: &str, kind: TextKind) -> &str {
         is_end
     };
     text[1..].split_once(is_end).map_or("", |(_, rest)| rest)
+}
+
+/// The same where the value has no quotes.
+fn after_bare_value(text: &str, kind: TextKind) -> &str {
+    // An error's URLs have lost their queries by now, so there an `&` is a part of the value.
+    let ends_data = |c| kind == TextKind::Data && "\"&".contains(c);
+    // In a list with semicolons, as ADO has it, a value may hold spaces.
+    let next = text.char_indices().take(MAX_PASSWORD).find(|(_, c)| ";=\n".contains(*c) || ends_data(*c));
+    let start = next.filter(|(_, c)| *c == ';').map_or(0, |(at, _)| at);
+    until(&text[start..], |c| c.is_whitespace() || ends_data(c)).1
 }
 
 /// serde quotes the input that it refuses, which may be a reply's body.
@@ -210,7 +257,13 @@ mod tests {
             ("https://bot.test/bot1:SECRET/send failed", "https://bot.test failed"),
             ("amqp://app:SECRET/SECRET@127.0.0.1/jobs", "amqp://127.0.0.1"),
             ("postgres://me:SE#CR@ET@db:5432/app, again", "postgres://db:5432, again"),
-            ("postgres://me:SECRET SECRET\"SECRET@db/app is down", "postgres://db is down"),
+            ("postgres://me:SECRET SECRET\"SECRET@db/app is down", "postgres://*** is down"),
+            ("postgres://me:p@SECRET SECRET@db is down", "postgres://*** is down"),
+            ("postgres://me:p@SE.CRET/SECRET@db", "postgres://***"),
+            (
+                "https://files.test/my file.pdf?sig=SECRET&a=b failed",
+                "https://files.test file.pdf?sig=*** failed",
+            ),
             ("https://SECRET@git.test/repo", "https://git.test"),
             ("mongodb://me:SECRET@a:1,b:2/app", "mongodb://a:1,b:2"),
             ("https://site.test/to/me@SECRET", "https://site.test"),
@@ -220,6 +273,8 @@ mod tests {
             ("amqp://app:1234/SECRET@SECRET", "amqp://***"),
             ("redis://me:SECRET", "redis://***"),
             ("http://host failed: write to me@host", "http://host failed: write to me@host"),
+            (r"https:\/\/hooks.test\/SECRET", "https://hooks.test"),
+            ("https://shop.test;jsessionid=SECRET", "https://shop.test"),
             ("://", "://"),
         ] {
             assert_eq!(without_secrets(text, TextKind::Error), shown);
@@ -235,6 +290,18 @@ mod tests {
             (r#"Login { password: Some("SECRET") }"#, "Login { password: Some(***) }"),
             (r#""{\"token\":\"SECRET\"}""#, r#""{\"token\":***}""#),
             ("Authorization: Bearer SE.CR-ET= was refused", "Authorization: Bearer *** was refused"),
+            ("Password=SECRET SECRET;Server=db failed", "Password=*** failed"),
+            ("Pwd={SE;CRET SECRET};Server=db", "Pwd=***;Server=db"),
+            (r#"password=SE"CRET user=me"#, "password=*** user=me"),
+            ("X-Api-Key: SECRET was refused", "X-Api-Key: *** was refused"),
+            ("secret_key=SECRET private_key=SECRET", "secret_key=*** private_key=***"),
+            ("Authorization: Token SECRET", "Authorization: Token ***"),
+            (r#"Bearer("SECRET")"#, "Bearer(***)"),
+            (r#"Bearer "SECRET" was refused"#, "Bearer *** was refused"),
+            (
+                r#"Url { cannot_be_a_base: false, port: None, path: "/SECRET", query: Some("SECRET") }"#,
+                "Url { cannot_be_a_base: false, port: None, path: ***, query: Some(***) }",
+            ),
             ("authorization: Basic bWU6U0VDUkVU", "authorization: Basic ***"),
             (
                 r#"invalid type: string "SE, expected CRET", expected u32"#,
@@ -297,6 +364,9 @@ mod tests {
             "[",
             "]",
             "=",
+            "?",
+            ";",
+            "{",
             "\n",
             "password",
             "Bearer ",
@@ -308,7 +378,7 @@ mod tests {
             let text: String =
                 (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             for kind in [TextKind::Error, TextKind::Data] {
-                assert!(without_secrets(&text, kind).len() <= 2 * text.len(), "{text:?}");
+                assert!(without_secrets(&text, kind).len() <= 3 * text.len(), "{text:?}");
             }
         }
     }

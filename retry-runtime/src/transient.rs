@@ -49,6 +49,12 @@ pub trait Transient {
         Link::NONE
     }
 
+    /// Whether `retry_after` would only ask that error. Not public API.
+    #[doc(hidden)]
+    fn __retry_has_hint_of_cause(&self) -> bool {
+        false
+    }
+
     /// The text for events, which generic code has no other way to ask for. Not public API.
     #[doc(hidden)]
     fn __retry_text(&self) -> ErrorText<'_> {
@@ -87,6 +93,10 @@ macro_rules! through_pointers {
 
             fn __retry_cause(&self) -> Link<'_> {
                 (**self).__retry_cause()
+            }
+
+            fn __retry_has_hint_of_cause(&self) -> bool {
+                (**self).__retry_has_hint_of_cause()
             }
 
             fn __retry_text(&self) -> ErrorText<'_> {

@@ -1,10 +1,11 @@
 //! Shows `on` the error that each variant holds, which `#[error(transparent)]` leaves out of `source()`.
 
 use proc_macro2::TokenStream;
-use quote::format_ident;
+use quote::{ToTokens, format_ident};
 use syn::{Generics, Type};
 
 use super::{Case, is_generic};
+use crate::tokens::words;
 use crate::types::{head, may_borrow};
 
 /// The arms of the two methods that look into the fields.
@@ -27,16 +28,16 @@ pub(super) fn arms(cases: &[Case<'_>], generics: &mut Generics) -> Arms {
         let (path, members) = (&case.path, fields.iter().map(|(member, _)| member));
         let pattern = code!(#path { #(#members: #names,)* .. });
         let (mut links, mut contexts) = (Vec::new(), Vec::new());
-        if case.source.is_none() {
-            links.push(code!(__retry::probe(self).borrowed_causes()(self)));
-        }
         for ((_, ty), name) in fields.iter().zip(&names) {
             let (probe, start) = (code!(({ __retry::probe(#name) })), start(ty, case, generics));
             links.push(code!(#probe.reader(#probe.#start()).link(#name)));
-            if !may_borrow(ty) {
+            if !borrows(ty, generics) {
                 contexts.push(code!(#probe.context(|__retry_wrapper| __retry_wrapper.downcast_ref())(#name)));
             }
         }
+        // A field may show less than `source()` does, as an `Option` does.
+        let source = code!(__retry::probe(self).borrowed_causes()(self));
+        links.insert(if case.source.is_some() { 1 } else { 0 }, source);
         arms.links.extend(code!(#pattern => __retry::Link::NONE #(.or(#links))*,));
         arms.contexts.extend(code!(#pattern => __retry::None #(.or(#contexts))*,));
     }
@@ -45,14 +46,23 @@ pub(super) fn arms(cases: &[Case<'_>], generics: &mut Generics) -> Arms {
 
 /// The runtime's method that begins a chain at a field of type `ty`. Only a type that is `'static` can be downcast.
 fn start(ty: &Type, case: &Case<'_>, generics: &mut Generics) -> TokenStream {
-    if may_borrow(ty) {
+    if borrows(ty, generics) {
         return code!(borrowed_causes);
     }
-    if is_generic(ty, generics) {
-        if !case.source_is_error || head(ty) == "Option" {
+    if is_generic(ty, generics) || mentions(ty, "Self") && generics.type_params().next().is_some() {
+        // These forms may hold an error and be none.
+        if !case.source_is_error || head(ty) == "Option" || mentions(ty, "dyn") || mentions(ty, "Self") {
             return code!(causes);
         }
         generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Error + 'static));
     }
     code!(field)
+}
+
+fn borrows(ty: &Type, generics: &Generics) -> bool {
+    may_borrow(ty) || mentions(ty, "Self") && generics.lifetimes().next().is_some()
+}
+
+fn mentions(ty: &Type, word: &str) -> bool {
+    words(ty.to_token_stream()).iter().any(|found| found == word)
 }

@@ -184,13 +184,17 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
         cases.iter().filter_map(arm).collect()
     };
     let transient = arms(code!(is_transient), &|mark| (mark != Mark::Permanent).then(|| code!(true)));
-    let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(|| code!(true)));
+    // A `TimedOut` can get into any variant that converts from `io::Error`, without the user's hand.
+    let unless_timed_out = || code!(!__retry::Transient::__retry_cause(self).has_timed_out());
+    let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(unless_timed_out));
     let forwarded_hints = arms(code!(retry_after), &|_| None);
     let statuses = arms(code!(__retry_status), &|_| None);
     let hints = cases.iter().filter_map(|case| {
         let (path, (member, ty)) = (&case.path, case.hint.as_ref()?);
         Some(code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::DurationOrOption>::hint(__retry_field),))
     });
+    let with_own_hint = cases.iter().filter(|case| case.hint.is_some() || case.forward().is_some());
+    let with_own_hint = with_own_hint.map(|Case { path, .. }| code!(#path { .. }));
     let (name, (parameters, arguments, bounds)) = (&input.ident, generics.split_for_impl());
     let listed = input.generics.params.is_empty().then(|| code!(__retry::list_derived!(#name);));
     code! {
@@ -222,6 +226,10 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
 
                 fn __retry_cause(&self) -> __retry::Link<'_> {
                     match self { #links _ => __retry::Link::NONE }
+                }
+
+                fn __retry_has_hint_of_cause(&self) -> bool {
+                    match self { #(#with_own_hint => false,)* _ => true }
                 }
 
                 fn __retry_text(&self) -> __retry::ErrorText<'_> {

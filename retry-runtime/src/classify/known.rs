@@ -12,7 +12,7 @@ use super::listed::Listed;
 use super::{ErrorText, Reading};
 use crate::Transient;
 
-/// Lists the errors that this crate implements `Transient` for. None of them hides a cause from `source()`.
+/// Lists the errors that this crate implements `Transient` for. None of them hides a cause from `on`.
 macro_rules! known {
     ($($(#[$only:meta])* $error:ty,)*) => {
         #[cfg(not(target_os = "none"))]
@@ -45,6 +45,7 @@ known! {
     #[cfg(feature = "http")] crate::http::HttpError,
     #[cfg(feature = "hyper")] hyper::Error,
     #[cfg(feature = "reqwest")] reqwest::Error,
+    #[cfg(feature = "reqwest-middleware")] reqwest_middleware::Error,
     #[cfg(feature = "tonic")] tonic::Status,
     #[cfg(feature = "sqlx")] sqlx::Error,
     #[cfg(feature = "_durable")] crate::DurableError,

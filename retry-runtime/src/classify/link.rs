@@ -99,9 +99,15 @@ impl<'a> Link<'a> {
         None
     }
 
-    /// The hint of that value.
-    pub fn hint(self) -> Option<Duration> {
-        self.outermost()?.retry_after()
+    /// The hint of that value. Where a derived type passes the question on, the loop does that and so has a limit.
+    pub fn hint(mut self) -> Option<Duration> {
+        for _ in 0..MAX_DEPTH {
+            match self.transient() {
+                Some(transient) if !transient.__retry_has_hint_of_cause() => return transient.retry_after(),
+                transient => self = self.next(transient)?,
+            }
+        }
+        None
     }
 
     /// What the values in the chain say of the peer, down to the first that settles it.
@@ -125,14 +131,24 @@ impl<'a> Link<'a> {
 
     /// The first `T` in the chain that passes `test`.
     #[inline(never)]
-    pub(super) fn find<T: Error + 'static>(mut self, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
+    pub(super) fn find<T: Error + 'static>(self, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
+        let (mut link, mut has_met_fields) = (Some(self), false);
         for _ in 0..MAX_DEPTH {
-            match self.itself().and_then(chain::downcast) {
-                Some(found) if test(found) => return Some(found),
-                _ => self = self.next(self.transient())?,
+            let Some(current) = link else { break };
+            if let Some(found) = current.itself().and_then(chain::downcast).filter(|found| test(found)) {
+                return Some(found);
             }
+            let transient = current.transient();
+            has_met_fields |= transient.is_some();
+            link = current.next(transient);
         }
-        None
+        // A `source()` that is written by hand may lead elsewhere than the fields do.
+        has_met_fields.then(|| self.find_source(test))?
+    }
+
+    /// Whether an attempt that timed out is in the chain.
+    pub fn has_timed_out(self) -> bool {
+        self.find::<crate::TimedOut>(&mut |_| true).is_some()
     }
 
     /// The same by `source()` alone.

@@ -49,7 +49,7 @@ pub mod rungs {
     pub use super::probe::{
         BareSearch as _, BorrowedCauses as _, DebugText as _, ErrorCauses as _, ErrorSearch as _,
         ErrorSources as _, Knows as _, KnowsNot as _, NoCauses as _, NoSources as _, NoText as _,
-        OwnReader as _, SilentReader as _,
+        OwnReader as _, SharedCauses as _, SilentReader as _,
     };
     pub use super::rule::{AsksWrapped as _, CannotSay as _};
     pub use super::search::{

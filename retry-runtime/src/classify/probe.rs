@@ -105,7 +105,7 @@ ladder! {
 }
 
 // Where to look for a known cause. Only a trait object is downcast itself, since any other `E` may borrow without
-// the macro seeing it.
+// the macro seeing it. The third rung is for `Arc<anyhow::Error>`.
 ladder! {
     impl[E] Probe<E> where [E: Deref<Target: ErrorObject>] {
         fn causes(self) -> Start<E> { |error| Link::at(E::deref(error).as_error()) }
@@ -113,8 +113,11 @@ ladder! {
     ErrorCauses[E] for Probe<E> where [E: Error] {
         fn causes(self) -> Start<E> { after }
     }
+    SharedCauses[E] for Probe<E> where [E: Deref<Target: Deref<Target: ErrorObject>>] {
+        fn causes(&self) -> Start<E> { |error| Link::at(E::deref(error).deref().as_error()) }
+    }
     NoCauses[E] for Probe<E> where [] {
-        fn causes(&self) -> Start<E> { |_| Link::NONE }
+        fn causes(&mut self) -> Start<E> { |_| Link::NONE }
     }
 }
 

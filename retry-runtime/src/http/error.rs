@@ -112,8 +112,7 @@ impl HttpError {
         Self { address, sent, ..Self::new(reply.status(), reply.headers()) }
     }
 
-    /// The same error, of a request that was watched.
-    #[cfg(feature = "reqwest")]
+    /// The same error, with what is known of its request.
     pub(super) fn of_request(self, sent: Sent) -> Self {
         Self { sent, ..self }
     }

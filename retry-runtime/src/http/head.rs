@@ -32,7 +32,7 @@ impl<'a> Head<'a> {
         if self.status == StatusCode::OK { GrpcStatus::in_headers(self.headers) } else { None }
     }
 
-    /// Whether the server is well, and has turned this request away for now.
+    /// Whether the server has turned this request away for now.
     fn is_too_soon(self) -> bool {
         // RFC 8470 has 425 for TLS's early data. RFC 9110 says that a 413 with `Retry-After` is temporary.
         self.status == 425 || self.status == 413 && self.headers.contains_key("retry-after")
@@ -94,7 +94,9 @@ impl Transient for Head<'_> {
         }
         let kind = match self.should_retry() {
             _ if self.is_rate_limit() => Kind::Throttle,
-            should_retry if self.is_fault() || should_retry == Some(true) => Kind::Fault,
+            should_retry if self.is_fault() || self.is_too_soon() || should_retry == Some(true) => {
+                Kind::Fault
+            }
             _ => Kind::Answer,
         };
         Signs {

@@ -41,14 +41,19 @@ pub(super) fn of(headers: &HeaderMap) -> Option<Duration> {
         .into_iter()
         .find_map(|name| longest(name, &|value| number(value, 1000.0)))
         .or_else(|| longest("retry-after", &|value| retry_after(value, || sent_at(headers))))
-        .or_else(|| longest("ratelimit", &|value| split(value, ',').filter_map(spent_quota).max()))
-        .or_else(|| longest("ratelimit", &spent_dictionary))
+        .or_else(|| longest("ratelimit", &spent_rate_limit))
         .or_else(|| QUOTAS.iter().filter_map(of_spent_quota).max())
 }
 
 /// Whether a header says that nothing remains of a quota.
 pub(super) fn none_remain(headers: &HeaderMap) -> bool {
     QUOTAS.iter().any(|(remaining, _)| values(headers, remaining).any(is_zero))
+        || values(headers, "ratelimit").any(|value| spent_rate_limit(value).is_some())
+}
+
+/// The reset in a `RateLimit` of any form, if nothing remains.
+fn spent_rate_limit(value: &str) -> Option<Duration> {
+    split(value, ',').filter_map(spent_quota).max().or_else(|| spent_dictionary(value))
 }
 
 /// The time until a reset, which is given as seconds left, as a time since 1970, as a date or as `1m30s`.

@@ -33,7 +33,7 @@ pub trait RequestExt {
 impl RequestExt for RequestBuilder {
     async fn send_checked(self) -> Result<Response, HttpError> {
         let (client, request) = self.build_split();
-        let (result, sent) = route::send(request?, true, |request| client.execute(request)).await;
+        let (result, sent) = route::send(request?, |request| client.execute(request)).await;
         let error = match result {
             Ok(reply) if is_success(reply.status()) && reply.status() != StatusCode::SEE_OTHER => {
                 return Ok(reply);

@@ -3,10 +3,11 @@
 use ::http::{HeaderMap, StatusCode};
 
 use super::error::HttpError;
+use super::route::Sent;
 
 /// Turns a reply that is no success into an error that keeps its headers.
 ///
-/// A `reqwest::Response` may be the answer to a redirect, so its error does not say that the request had no effect.
+/// A reply may be the answer to a redirect that the client has followed, so its error does not say that the request had no effect.
 /// That of [`send_checked`](super::RequestExt::send_checked) can.
 pub trait ResponseExt: Sized {
     /// Passes any other reply through.
@@ -48,7 +49,7 @@ pub(super) fn is_success(status: StatusCode) -> bool {
 }
 
 fn check(status: StatusCode, headers: &HeaderMap) -> Result<(), HttpError> {
-    if is_success(status) { Ok(()) } else { Err(HttpError::new(status, headers)) }
+    if is_success(status) { Ok(()) } else { Err(HttpError::new(status, headers).of_request(Sent::default())) }
 }
 
 impl<Body> ResponseExt for ::http::Response<Body> {

@@ -4,8 +4,11 @@
 //! be reached, then proves nothing. Two things show a redirect, both in tower-http's `FollowRedirect`, which reqwest
 //! uses:
 //!
-//! - It keeps a copy of the body to send again, and drops that early only when it turns the request into a GET.
 //! - After it has prepared the next request, it wakes its own task and returns `Pending`.
+//! - It keeps a copy of the body to send again, and drops that early when it turns the request into a GET.
+//!
+//! Either sign takes the proof away. A body that lives on does not show a harmless 307 or 308: the connection holds a
+//! copy too, for as long as the server has not read it.
 //!
 //! The tests of `send_checked` hold both against the real client.
 
@@ -58,26 +61,17 @@ mod watched {
     use std::thread::{self, ThreadId};
 
     use bytes::Bytes;
-    use reqwest::{Body, Method, Request, Response};
+    use reqwest::{Body, Request, Response};
 
     use super::{Route, Sent};
 
-    /// A body up to this size is written at once, so that the connection soon holds no copy of it.
-    const SMALL_BODY: usize = 16 * 1024;
-
     /// Sends `request` by `start`, and leaves what it has learnt in the reply too.
-    ///
-    /// With `is_last_owner`, nothing between here and reqwest keeps a copy of the body.
     pub(crate) async fn send<E, F: Future<Output = Result<Response, E>>>(
         mut request: Request,
-        is_last_owner: bool,
         start: impl FnOnce(Request) -> F,
     ) -> (F::Output, Sent) {
         let has_key = crate::http::has_key(request.headers());
         let length = request.body().and_then(Body::as_bytes).map_or(0, <[u8]>::len);
-        // A POST that is redirected and keeps its body has had a 307 or a 308, which ask for the same request elsewhere.
-        let body_tells_all =
-            is_last_owner && request.method() == Method::POST && (1..=SMALL_BODY).contains(&length);
         let is_stream = request.body().is_some_and(|body| body.as_bytes().is_none());
         // No copy is kept of a stream, or of a body that is empty.
         let body = (length > 0).then(|| witness(&mut request));
@@ -91,7 +85,6 @@ mod watched {
         })
         .await;
         let route = match (wakes.state().has_woken_itself, has_dropped_body) {
-            (true, false) if body_tells_all => Route::Direct,
             (true, _) => Route::Redirected,
             (false, false) if !is_stream => Route::Direct,
             (false, _) => Route::Unknown,
@@ -169,7 +162,6 @@ mod watched {
 #[cfg(all(feature = "reqwest", target_arch = "wasm32"))]
 pub(crate) async fn send<F: Future>(
     request: reqwest::Request,
-    _is_last_owner: bool,
     start: impl FnOnce(reqwest::Request) -> F,
 ) -> (F::Output, Sent) {
     let sent = Sent { route: Route::Unknown, has_key: super::has_key(request.headers()) };

@@ -7,6 +7,8 @@ mod io;
 pub(crate) mod postgres;
 #[cfg(feature = "reqwest")]
 pub(crate) mod reqwest;
+#[cfg(feature = "reqwest-middleware")]
+mod reqwest_middleware;
 #[cfg(feature = "sqlx")]
 pub(crate) mod sqlx;
 #[cfg(feature = "tokio")]

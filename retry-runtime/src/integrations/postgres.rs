@@ -1,6 +1,7 @@
 //! What a Postgres error code means for another attempt.
 
 use crate::Transient;
+use crate::classify::Signs;
 
 /// These had no effect. A serialization failure, a deadlock and a lock that is not available roll the transaction
 /// back. Too many connections, and a server that is starting or stopping, refuse the session before its first statement.
@@ -10,6 +11,9 @@ const REFUSALS: [&str; 5] = ["40001", "40P01", "55P03", "53300", "57P03"];
 /// time or on a transaction's time, or a lost connection.
 const LOSSES: [&str; 11] =
     ["57P01", "57P02", "57P05", "25P03", "25P04", "08000", "08001", "08003", "08004", "08006", "08007"];
+
+/// By `statement_timeout`, or by a user. It is not retried, since a slow statement is mostly slow again.
+const QUERY_CANCELED: &str = "57014";
 
 /// Postgres means by this a breach of the protocol, which another attempt would repeat.
 const PROTOCOL_VIOLATION: &str = "08P01";
@@ -53,13 +57,18 @@ const POOLER_LOSSES: &[&str] = &[
 /// ```
 pub fn postgres_sqlstate(code: &str, message: &str) -> impl Transient + Copy + use<> {
     let is_poolers = code == PROTOCOL_VIOLATION && POOLER_LOSSES.iter().any(|words| message.contains(words));
-    SqlState { is_refusal: REFUSALS.contains(&code), is_loss: LOSSES.contains(&code) || is_poolers }
+    SqlState {
+        is_refusal: REFUSALS.contains(&code),
+        is_loss: LOSSES.contains(&code) || is_poolers,
+        is_timeout: code == QUERY_CANCELED && message.contains("timeout"),
+    }
 }
 
 #[derive(Clone, Copy)]
 struct SqlState {
     is_refusal: bool,
     is_loss: bool,
+    is_timeout: bool,
 }
 
 #[diagnostic::do_not_recommend]
@@ -70,5 +79,9 @@ impl Transient for SqlState {
 
     fn had_no_effect(&self) -> bool {
         self.is_refusal
+    }
+
+    fn __retry_signs(&self) -> Signs {
+        Signs { is_timeout: self.is_timeout, ..Signs::NONE }
     }
 }

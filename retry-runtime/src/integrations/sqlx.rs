@@ -64,7 +64,7 @@ impl Transient for Error {
             Self::RowNotFound => Signs::of_kind(Kind::Answer),
             // A broken constraint is an answer. Other codes may as well mean a full disk.
             Self::Database(error) if error.kind() != ErrorKind::Other => Signs::of_kind(Kind::Answer),
-            _ => Signs::NONE,
+            _ => of_postgres(self).map_or(Signs::NONE, |state| state.__retry_signs()),
         }
     }
 

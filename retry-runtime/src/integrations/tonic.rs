@@ -71,10 +71,9 @@ fn of_source(status: &Status) -> Option<Outlook> {
         let error = find::<ConnectError>(Some(source), &mut |_| true)?;
         Some(transport::of_connecting(error).unwrap_or(Outlook::NoEffect))
     };
-    exchange
-        .or_else(connecting)
-        .or_else(|| ours(status).map(Outlook::of))
-        .or_else(|| find(Some(source), &mut io::Error::is_transient).map(|_| Outlook::Transient))
+    exchange.or_else(connecting).or_else(|| ours(status).map(Outlook::of)).or_else(|| {
+        find::<io::Error>(Some(source), &mut |_| true)?.is_transient().then_some(Outlook::Transient)
+    })
 }
 
 /// The code is `DeadlineExceeded`. Unlike one that a server sends, this one is transient.

@@ -64,13 +64,15 @@ pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
     if find(Some(error), &mut is_network).is_some() {
         return Some(Outlook::NoEffect);
     }
-    // hyper-util keeps the type of these private, and drops the proxy's status. "Unsuccessful" is mostly a
-    // 502 or 503, which is how a proxy says that the server refused.
+    // hyper-util keeps the types of the rest private.
     let innermost = std::iter::successors(Some(error), |link| link.source()).take(16).last()?;
-    Some(match text_of(&innermost).strip_prefix("tunnel error: ")? {
-        "unsuccessful" | "unexpected end of file" => Outlook::NoEffect,
-        _ => Outlook::Permanent,
-    })
+    match &*text_of(&innermost) {
+        // The request waited for an HTTP/2 connection that another request had begun, and that one failed.
+        "request was canceled" | "checked out connection was closed" => Some(Outlook::NoEffect),
+        // The proxy's status is lost. It is mostly a 502 or 503, which is how a proxy says that the server refused.
+        "tunnel error: unsuccessful" | "tunnel error: unexpected end of file" => Some(Outlook::NoEffect),
+        text => text.starts_with("tunnel error: ").then_some(Outlook::Permanent),
+    }
 }
 
 /// A failure on an open connection, if that is what `error` holds. Once the server has `answered`, it has acted.

@@ -31,6 +31,9 @@ enum App {
     Shared(Arc<dyn Error + Send + Sync>),
     #[error("{0}")]
     SharedAnyhow(Arc<anyhow::Error>),
+    #[error("HTTP 503, perhaps")]
+    #[transient]
+    Perhaps(#[source] Option<HttpError>),
     #[error("at line {line}")]
     Unmarked { line: u32, inner: Busy },
 }
@@ -101,6 +104,7 @@ async fn a_bare_transient_asks_the_outermost_known_cause() {
     assert!(retries!(Box<dyn Error> = Client::from(reset()).into(), on = transient));
     assert!(retries!(BoxError = io::Error::other(reply(503, None)).into(), on = transient));
     assert!(retries!(anyhow::Error = App::Http(reply(400, None)).into(), on = transient));
+    assert!(retries!(anyhow::Error = reqwest_middleware::Error::middleware(reset()).into(), on = transient));
     assert!(!retries!(anyhow::Error = App::Any(reset().into()).into(), on = transient));
     assert!(!retries!(anyhow::Error = reply(400, None).into(), on = transient));
     assert!(!retries!(anyhow::Error = Busy.into(), on = transient));
@@ -152,6 +156,9 @@ async fn every_driver_finds_the_hint_and_the_text() {
     assert_eq!(by_each_driver!(BoxError = reply(503, Some(70)).into()), expected);
     assert_eq!(by_each_driver!(App = reply(503, Some(70)).into()), expected);
     assert_eq!(by_each_driver!(App = anyhow!(reply(503, Some(70))).into()), expected);
+    assert_eq!(by_each_driver!(App = App::Perhaps(Some(reply(503, Some(70))))), expected);
+    assert_eq!(by_each_driver!(Arc<anyhow::Error> = Arc::new(reply(503, Some(70)).into())), expected);
+    assert_eq!(by_each_driver!(reqwest_middleware::Error = anyhow!(reply(503, Some(70))).into()), expected);
     assert_eq!(by_each_driver!(io::Error = io::Error::other(reply(503, Some(70)))), expected);
 }
 
@@ -223,4 +230,99 @@ async fn a_chain_of_derived_types_is_read_in_little_time() {
 
     // If any level asked the next one twice, this would never end.
     assert_eq!(skip_waits(deep(Flaky::down())).await.1.waits(), [secs(70)]);
+    let statuses = (0..60).fold(tonic::Status::internal(""), |inner, _| {
+        let mut status = tonic::Status::internal("");
+        status.set_source(Arc::new(io::Error::other(inner)));
+        status
+    });
+    assert!(!statuses.is_transient());
+}
+
+#[test]
+fn a_derived_type_whose_source_is_itself_has_no_hint() {
+    #[derive(Debug, Transient)]
+    #[transient]
+    struct Looped(u8, u8);
+
+    impl std::fmt::Display for Looped {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("looped")
+        }
+    }
+
+    impl Error for Looped {
+        fn source(&self) -> Option<&(dyn Error + 'static)> {
+            Some(self)
+        }
+    }
+
+    assert_eq!(Looped(1, 2).retry_after(), None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn on_also_follows_a_source_that_is_not_the_field() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("a newtype")]
+    struct Newtype(io::Error);
+
+    impl std::ops::Deref for Newtype {
+        type Target = io::Error;
+
+        fn deref(&self) -> &io::Error {
+            &self.0
+        }
+    }
+
+    #[derive(Debug, thiserror::Error, Transient)]
+    #[error("outer")]
+    struct Outer(#[source] Newtype);
+
+    assert!(retries!(Outer = Outer(Newtype(reset())), on = Newtype));
+    assert!(retries!(anyhow::Error = Outer(Newtype(reset())).into(), on = Newtype));
+}
+
+#[test]
+fn a_generic_type_may_hold_itself_or_a_trait_object() {
+    trait Fault<T> {}
+    impl Fault<u8> for () {}
+
+    #[derive(Transient)]
+    enum Borrowing<'a> {
+        Text(&'a str),
+        #[transient]
+        Nested {
+            source: Box<Self>,
+        },
+    }
+
+    #[derive(Transient)]
+    enum Generic<T> {
+        Object {
+            source: Box<dyn Fault<T>>,
+        },
+        #[transient]
+        Nested {
+            source: Box<Self>,
+        },
+    }
+
+    let text = String::from("busy");
+    assert!(Borrowing::Nested { source: Box::new(Borrowing::Text(&text)) }.is_transient());
+    assert!(Generic::Nested { source: Box::new(Generic::Object { source: Box::new(()) }) }.is_transient());
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_attempt_that_timed_out_does_not_take_the_mark_of_the_variant_that_it_lands_in() {
+    #[derive(Debug, thiserror::Error, Transient)]
+    #[error("cannot connect")]
+    #[transient(no_effect)]
+    struct Connect(#[from] io::Error);
+
+    #[retry(fixed(10s), max_attempts = 2, idempotent = false, attempt_timeout = 1s)]
+    async fn hangs() -> Result<(), Connect> {
+        std::future::pending().await
+    }
+
+    assert!(!hangs().await.unwrap_err().had_no_effect());
+    assert!(Connect(ErrorKind::TimedOut.into()).had_no_effect());
 }

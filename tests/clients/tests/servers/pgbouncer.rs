@@ -88,6 +88,15 @@ async fn a_server_connection_that_postgres_ends_is_transient_and_may_have_had_an
     assert_eq!(says(&error), ("57P01".into(), true, false));
 }
 
+#[test]
+fn a_queue_that_times_out_and_a_full_server_behind_the_pooler_are_transient() {
+    for message in
+        ["query_timeout", "too many connections for role \"app\"", "sorry, too many clients already"]
+    {
+        assert!(retry_runtime::postgres_sqlstate("08P01", message).is_transient(), "{message}");
+    }
+}
+
 #[tokio::test]
 async fn a_wrong_database_or_password_is_not_transient() {
     let pooler = start(address(), "").await;

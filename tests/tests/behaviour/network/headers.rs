@@ -38,6 +38,8 @@ fn headers_that_change_what_a_status_means() {
         (403, "x-ratelimit-remaining: 0", (true, true)),
         (403, "x-ratelimit-remaining: 4999", (false, false)),
         (403, "x-rate-limit-remaining: 0", (true, true)),
+        (403, "ratelimit: \"default\";r=0;t=3", (true, true)),
+        (403, "ratelimit: remaining=0, reset=3", (true, true)),
         (413, "retry-after: 60", (true, false)),
         (409, "stripe-should-retry: true", (true, false)),
         (404, "x-ratelimit-remaining: 0", (false, false)),

@@ -59,6 +59,8 @@ async fn statuses() {
             // A bare reply may be the answer to a redirect.
             assert_eq!(says(&reply().await.check_status().unwrap_err()), (expected.0, false), "{code}");
             assert_eq!(says(&reply().await.error_for_status().unwrap_err()), (expected.0, false), "{code}");
+            let of_any_client = http::Response::from(reply().await).check_status().unwrap_err();
+            assert_eq!(says(&of_any_client), (expected.0, false), "{code}");
             assert_eq!(waits_after(status(code)).await.len(), usize::from(expected.0), "{code}");
         }
     }

@@ -12,7 +12,7 @@ use retry_runtime::reqwest_middleware::RetryMiddleware;
 use retry_runtime::{Transient, retry};
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::faulty::provider;
+use super::faulty::{self, provider};
 use super::server::refusing;
 
 /// `/{status}/{next}` redirects to a port that refuses, to `/limited`, or to `/expired`.
@@ -74,12 +74,34 @@ async fn send_checked_proves_no_effect_only_where_no_server_has_acted() {
                 assert!(!error.had_no_effect(), "{method} of {size} to {path}: {error:?}");
             }
         }
-        for path in ["307/refused", "308/limited"] {
-            let error =
-                client.post(format!("{}/{path}", shop.url)).body("100").send_checked().await.unwrap_err();
-            assert!(error.had_no_effect(), "{path}: {error:?}");
-        }
     }
+}
+
+#[tokio::test]
+async fn a_body_that_the_server_leaves_unread_does_not_hide_its_redirect() {
+    let (refusing, _socket) = refusing();
+    let server = faulty::listen(move |stream| {
+        let reply = http::Response::builder().status(303).header("location", &refusing).body(()).unwrap();
+        async move {
+            // With no window, the client's connection keeps the body.
+            let opening = h2::server::Builder::new().initial_window_size(0).handshake::<_, &[u8]>(stream);
+            let mut connection = opening.await.map_err(std::io::Error::other)?;
+            let mut open = Vec::new();
+            while let Some(Ok((request, mut respond))) = connection.accept().await {
+                let end = request.method() == Method::GET;
+                let status = if end { StatusCode::OK } else { reply.status() };
+                let mut reply = reply.clone();
+                *reply.status_mut() = status;
+                open.push((request, respond.send_response(reply, end)));
+            }
+            Ok(())
+        }
+    });
+    let (url, client) = (format!("http://{}", server.await), &clients()[1]);
+    // This gives the client the server's settings.
+    client.get(&url).send_checked().await.unwrap();
+    let error = client.post(&url).body("100").send_checked().await.unwrap_err();
+    assert_eq!((error.is_transient(), error.had_no_effect()), (true, false), "{error:?}");
 }
 
 #[tokio::test]

@@ -164,6 +164,19 @@ async fn a_connection_that_never_opened_had_no_effect() {
 }
 
 #[tokio::test]
+async fn requests_that_wait_for_one_connection_all_had_no_effect() {
+    use retry_runtime::http::RequestExt;
+
+    faulty::provider();
+    let (refused, _socket) = refusing_address();
+    let client = reqwest::Client::builder().no_proxy().http2_prior_knowledge().build().unwrap();
+    let post = |_| client.post(format!("http://{refused}")).body("100").send_checked();
+    for result in futures_util::future::join_all((0..4).map(post)).await {
+        check(&result.unwrap_err(), NO_EFFECT, "shared");
+    }
+}
+
+#[tokio::test]
 async fn a_proxy_that_fails_had_no_effect_and_one_that_wants_a_password_is_permanent() {
     let (refused, _socket) = refusing_address();
     for (proxy, expected, case) in [

@@ -101,8 +101,8 @@ mended! { UploadError => network, on = cause(UploadError::Io(error) if error.raw
 // advice: add `#[derive(retry_runtime::Transient)]` to it
 mended! { Derived => exponential(30s), max_attempts = 8, on = TransientHttpError }
 
-// message: the derive lets `on` look into each variant, and needs no other change
-// advice: needs no other change
+// message: the derive lets `on` look into each variant, and follow the hint of what it finds
+// advice: the derive lets `on` look into each variant
 mended! { BoxedDerived => network, on = io::ErrorKind::TimedOut }
 
 // message: or name the variant that holds it, as in `on = UploadError::Variant`

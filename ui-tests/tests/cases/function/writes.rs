@@ -20,7 +20,7 @@ fn new_v4() -> String {
 
 #[retry(network)]
 async fn by_default(client: &Client) -> io::Result<()> {
-    client.post("")
+    client.post("this API has no idempotency keys")
 }
 
 #[retry(network, on = io::ErrorKind::WouldBlock, case(on = transient(io::Error), fixed(60s)))]
