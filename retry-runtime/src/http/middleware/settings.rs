@@ -5,7 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Repeat;
-use crate::classify::{ErrorText, Reading};
+#[cfg(feature = "tower")]
+use crate::classify::ErrorText;
+use crate::classify::Reading;
 use crate::http::HttpError;
 use crate::http::head::Head;
 use crate::protocol::Site;
@@ -90,6 +92,7 @@ impl Settings {
     }
 
     /// What events show of an error's text.
+    #[cfg(feature = "tower")]
     pub(crate) fn text<'a>(&self, text: ErrorText<'a>) -> ErrorText<'a> {
         if self.has_error_text { text } else { ErrorText::Absent }
     }

@@ -74,7 +74,8 @@ fn with_retry_info(code: Code) -> Status {
 
 #[tokio::test(start_paused = true)]
 async fn a_status_in_a_replys_headers_means_what_tonics_does() {
-    let statuses: [(fn() -> Status, &[Duration]); 7] = [
+    type Make = fn() -> Status;
+    let statuses: [(Make, &[Duration]); 7] = [
         (|| Status::unavailable("down"), &[secs(10)]),
         (|| Status::cancelled("Timeout expired"), &[secs(10)]),
         (|| with_retry_info(Code::Unavailable), &[secs(45)]),
