@@ -15,7 +15,7 @@ use anyhow::Context;
 use axum::extract::{Path, State};
 use reqwest::StatusCode;
 use retry_examples::{client, serve};
-use retry_runtime::durable::Store;
+use retry_runtime::durable::{Job, Store};
 use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::retry;
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
+const UPLOAD: Job<Note> = Job::new("upload");
 const NOTES: [&str; 3] = ["groceries", "ideas", "trip"];
 
 #[derive(Serialize, Deserialize)]
@@ -42,7 +43,7 @@ impl App {
     #[retry(
         exponential(300ms), foreground, on = transient(HttpError), context = cx,
         wait_for = self.online.subscribe().wait_for(|is_up| *is_up),
-        name = "upload", durable(store = self.store, key = id, input = &note),
+        durable(store = self.store, job = UPLOAD, key = id, input = &note),
     )]
     async fn upload(&self, id: String, note: Note) -> anyhow::Result<()> {
         println!("  {id}: attempt {}, key {}", cx.attempt(), cx.idempotency_key());
@@ -101,8 +102,10 @@ async fn main() -> anyhow::Result<()> {
         std::thread::spawn(move || std::io::stdin().lines().for_each(|_| _ = online.send_replace(true)));
         match &**run {
             "first" => app.write_notes().await,
-            // A long-lived app would spawn `resume`, which does not return.
-            _ => app.store.drain("upload", 4, |id, note| app.upload(id, note)).await?,
+            // A long-lived app would spawn `run`, which does not return.
+            _ => {
+                app.store.worker().job(UPLOAD, |id, note| app.upload(id, note)).concurrency(4).drain().await?
+            }
         }
         return Ok(());
     }

@@ -62,7 +62,7 @@ pub(crate) enum StoreCommand {
         /// The record's key
         key: String,
     },
-    /// Make an exhausted record pending, from attempt 1, with its input and idempotency key
+    /// Make an exhausted or unreadable record pending, from attempt 1, with its input and idempotency key
     #[command(override_usage = "retryctl replay [OPTIONS] <NAME> <KEY|--all>")]
     Replay {
         /// The name of the job or durable function
@@ -70,7 +70,7 @@ pub(crate) enum StoreCommand {
         /// The record's key
         #[arg(required_unless_present = "all")]
         key: Option<String>,
-        /// Replay every exhausted record of the name
+        /// Replay every exhausted or unreadable record of the name
         #[arg(long, conflicts_with = "key")]
         all: bool,
     },

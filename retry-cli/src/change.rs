@@ -13,14 +13,15 @@ use crate::state::State;
 
 pub(crate) async fn replay(store: &Store, name: &str, key: &str, output: &mut Output) -> Result<(), Error> {
     if !store.replay(name, key).await? {
-        return refuse(store, name, key, "only an exhausted record can be replayed").await;
+        return refuse(store, name, key, "only an exhausted or unreadable record can be replayed").await;
     }
     report("replayed", 1, output)
 }
 
 /// It goes through the keys once, so work that gives up again meanwhile is not replayed twice.
 pub(crate) async fn replay_all(store: &Store, name: &str, output: &mut Output) -> Result<(), Error> {
-    let (mut pages, mut replayed) = (Pages::new(store, name, Some(State::Exhausted), None).await?, 0);
+    let (mut pages, mut replayed) =
+        (Pages::new(store, name, &[State::Exhausted, State::Unreadable], None).await?, 0);
     while let Some(page) = pages.next().await? {
         // Together, so that they share a commit.
         let mut replays = JoinSet::new();

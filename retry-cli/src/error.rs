@@ -43,7 +43,9 @@ impl fmt::Display for Error {
 impl From<DurableError> for Error {
     fn from(error: DurableError) -> Self {
         Self::Failed(match error {
-            DurableError::Database(sqlx::Error::Tls(_)) if cfg!(not(feature = "tls")) => {
+            DurableError::Database(cause)
+                if matches!(*cause, sqlx::Error::Tls(_)) && cfg!(not(feature = "tls")) =>
+            {
                 "this retryctl was built without TLS; install it with `--features tls`".into()
             }
             error => error.to_string(),

@@ -5,9 +5,6 @@ use retry_runtime::durable::{Record, Store};
 use crate::error::Error;
 use crate::state::State;
 
-/// A page holds its records' inputs, which may be large.
-const PAGE: usize = 200;
-
 pub(crate) async fn record(store: &Store, name: &str, key: &str) -> Result<Record, Error> {
     if let Some(record) = store.get(name, key).await? {
         return Ok(record);
@@ -38,7 +35,8 @@ pub(crate) async fn check_name(store: &Store, name: &str) -> Result<(), Error> {
 pub(crate) struct Pages<'a> {
     store: &'a Store,
     name: &'a str,
-    state: Option<State>,
+    /// Any, if there is none.
+    states: &'a [State],
     after: Option<String>,
 }
 
@@ -46,20 +44,20 @@ impl<'a> Pages<'a> {
     pub(crate) async fn new(
         store: &'a Store,
         name: &'a str,
-        state: Option<State>,
+        states: &'a [State],
         after: Option<String>,
     ) -> Result<Self, Error> {
         check_name(store, name).await?;
-        Ok(Self { store, name, state, after })
+        Ok(Self { store, name, states, after })
     }
 
     /// A page is never empty.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<Record>>, Error> {
         loop {
-            let mut page = self.store.list_page(self.name, self.after.as_deref(), PAGE).await?;
+            let mut page = self.store.next_page(self.name, self.after.as_deref()).await?;
             let Some(last) = page.last() else { return Ok(None) };
             self.after = Some(last.key.clone());
-            page.retain(|record| self.state.is_none_or(|state| state == record.state.into()));
+            page.retain(|record| self.states.is_empty() || self.states.contains(&record.state.into()));
             if !page.is_empty() {
                 return Ok(Some(page));
             }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use retry_policy::DurationText;
 use retry_runtime::GiveUp;
 use retry_runtime::durable::{Failure, Record, RecordState, Store, Summary};
 use serde_json::{Value, json};
@@ -16,10 +17,10 @@ use crate::text::error_text;
 pub(crate) async fn status(store: &Store, output: &mut Output) -> Result<(), Error> {
     let summary = store.summary().await?;
     if output.is_json {
-        let counts = |Summary { name, pending, running, exhausted, unreadable, .. }| {
+        let counts = |Summary { name, pending, running, exhausted, unreadable, oldest_due, .. }| {
             json!({
                 "name": name, "pending": pending, "running": running, "exhausted": exhausted,
-                "unreadable": unreadable,
+                "unreadable": unreadable, "oldest_due_seconds": oldest_due.map(|age| age.as_secs()),
             })
         };
         return Ok(output.json(summary.into_iter().map(counts).collect())?);
@@ -31,14 +32,15 @@ pub(crate) async fn status(store: &Store, output: &mut Output) -> Result<(), Err
             it.running.to_string(),
             it.exhausted.to_string(),
             it.unreadable.to_string(),
+            it.oldest_due.map_or("none".into(), age_text),
         ]
     });
-    Ok(output.table(["NAME", "PENDING", "RUNNING", "EXHAUSTED", "UNREADABLE"], rows)?)
+    Ok(output.table(["NAME", "PENDING", "RUNNING", "EXHAUSTED", "UNREADABLE", "OLDEST DUE"], rows)?)
 }
 
 pub(crate) async fn list(store: &Store, selection: Selection, output: &mut Output) -> Result<(), Error> {
     let Selection { name, state, after, limit } = selection;
-    let mut pages = Pages::new(store, &name, state, after).await?;
+    let mut pages = Pages::new(store, &name, state.as_slice(), after).await?;
     let (limit, mut listed) = (limit.map_or(usize::MAX, usize::from), 0);
     let mut head = Some(["KEY", "STATE", "ATTEMPTS", "DUE OR ENDED", "LAST ERROR"].map(String::from));
     let mut columns = Columns::default();
@@ -136,6 +138,10 @@ fn reason(record: &Record) -> Option<GiveUp> {
 
 fn policy(record: &Record) -> Option<&str> {
     Some(&*record.policy).filter(|policy| !policy.is_empty())
+}
+
+fn age_text(age: Duration) -> String {
+    DurationText(Duration::from_secs(age.as_secs())).to_string()
 }
 
 fn time(at: SystemTime) -> String {

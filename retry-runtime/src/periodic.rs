@@ -82,8 +82,8 @@ impl Periodic {
     /// Keeps the grid in `store` under `name`, so that restarts do not move it and one process runs each
     /// cycle.
     ///
-    /// A cycle is counted before it runs, so one that a crash or shutdown cuts short is not repeated. After
-    /// downtime, one overdue cycle runs at once.
+    /// A cycle that a shutdown drops is due again at once. One that ends in a crash or a panic is not repeated, since
+    /// it may be the cause. After downtime, one overdue cycle runs at once.
     #[cfg(feature = "_durable")]
     #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
     pub fn durable(self, store: &Store, name: impl Into<String>) -> Self {
@@ -131,7 +131,9 @@ impl Periodic {
         };
         #[cfg(feature = "_durable")]
         if let Some(store) = &self.store {
-            let error = unless(shutdown, Schedule { store, name }.run(self.interval, reported)).await;
+            let schedule = Schedule { store, name };
+            let error = unless(shutdown, schedule.run(self.interval, reported)).await;
+            schedule.stop().await;
             return error.map_or(Ok(()), |error| Err(PeriodicError::Store(error)));
         }
         unless(shutdown, on_grid(self.interval, reported)).await;

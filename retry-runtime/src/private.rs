@@ -21,7 +21,7 @@ pub use crate::classify::generated::*;
 pub use crate::context::{enter_attempt, hedge_context, new_context, placeholder_context};
 pub use crate::conversions::{ToError, rungs as conversions};
 #[cfg(feature = "_durable")]
-pub use crate::durable::{entry::encode, steps::Stored};
+pub use crate::durable::{call::Stored, input::encode};
 pub use crate::options::attempt_timeout::{TimeLimits, timeout};
 pub use crate::options::cancel::Cancel;
 pub use crate::options::condition::{Met, NoAnswer, wait_for};

@@ -10,7 +10,8 @@ use crate::{GiveUp, Transient, WorkResult};
 /// A call was stopped before an attempt, by its `breaker`, `cooldown` or `wait_for`.
 ///
 /// The function's error type takes it in through `From<Refused>`. It is [transient](Transient), and its hint says
-/// when to come back. It had no effect, unless the call had made an attempt before it was held.
+/// when to come back. It had no effect, unless the call had made an attempt before it was held, or is durable and
+/// so leaves its work stored.
 ///
 /// That hint is for you. A retrying call further out neither obeys nor shares it, since its next attempt may go to
 /// another host, and its breaker does not count the failure.

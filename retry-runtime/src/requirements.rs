@@ -12,7 +12,7 @@ use crate::classify::chain::ErrorObject;
 use crate::classify::{BySource, ByStatus, Finder, HasContext, IsTransient, Met, Opaque, Probe, Wrapped};
 #[cfg(feature = "_durable")]
 #[cfg_attr(docsrs, doc(cfg(any(feature = "sqlite", feature = "postgres"))))]
-pub use crate::durable::steps::FromDurableError;
+pub use crate::durable::call::FromDurableError;
 pub use crate::outcome::ResultOrWorkResult;
 #[cfg(feature = "tokio")]
 pub use crate::periodic::CycleResult;

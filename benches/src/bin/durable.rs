@@ -64,7 +64,7 @@ async fn fill(store: &Store, jobs: u32) -> Result<()> {
 /// Copies a record that `enqueue` wrote.
 async fn crowd(store: &Store, url: &str, jobs: u32, after: Duration) -> Result<()> {
     EMPTY.enqueue(store, "crowd", &()).after(after).await?;
-    let same = "name, state, attempts, leased, token, started_at, written_at, policy, idempotency_key, input";
+    let same = "name, state, attempts, fence, started_at, written_at, policy, idempotency_key, input";
     let copy = format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {jobs}) \
          INSERT INTO retry_records (key, due_at, {same}) SELECT key || n, due_at - {jobs} + n, {same} \

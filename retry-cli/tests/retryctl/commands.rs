@@ -15,7 +15,7 @@ on_both! {
     list_filters_and_goes_through_every_page,
     show_has_the_input_and_the_history,
     a_replay_keeps_the_input_and_the_idempotency_key,
-    replay_all_takes_every_exhausted_record_of_one_name,
+    replay_all_takes_every_exhausted_or_unreadable_record_of_one_name,
     cancel_deletes_only_what_is_not_running_or_exhausted,
     prune_deletes_only_what_gave_up_long_enough_ago,
     stored_text_cannot_control_the_terminal,
@@ -47,16 +47,20 @@ async fn status_counts_each_name_by_state(database: &Database) {
     let store = database.store().await;
     assert_eq!(database.retryctl(&["status"]).json(), json!([]));
     many(database, &store, 3).await;
-    Job::new("mail").enqueue(&store, "a", &()).await.unwrap();
-    assert_eq!(
-        retryctl(&["status"]).env("RETRY_STORE", &database.url).text(),
-        "NAME     PENDING  RUNNING  EXHAUSTED  UNREADABLE\n\
-         deliver  2        0        1          0\n\
-         mail     1        0        0          0\n"
+    Job::new("mail").enqueue(&store, "a", &()).after(Duration::from_secs(3600)).await.unwrap();
+    database.execute("UPDATE retry_records SET due_at = due_at - 7200000 WHERE key = '0001'").await;
+    assert_has(
+        &retryctl(&["status"]).env("RETRY_STORE", &database.url).text(),
+        "NAME     PENDING  RUNNING  EXHAUSTED  UNREADABLE  OLDEST DUE\n\
+         deliver  2        0        1          0           2h",
     );
+    let status = database.retryctl(&["status"]).env("RETRY_STORE", "sqlite:").json();
+    assert!((7200..7800).contains(&status[0]["oldest_due_seconds"].as_u64().unwrap()), "{status}");
     assert_eq!(
-        database.retryctl(&["status"]).env("RETRY_STORE", "sqlite:").json()[0],
-        json!({ "name": "deliver", "pending": 2, "running": 0, "exhausted": 1, "unreadable": 0 })
+        status[1],
+        json!({
+            "name": "mail", "pending": 1, "running": 0, "exhausted": 0, "unreadable": 0, "oldest_due_seconds": null,
+        })
     );
 }
 
@@ -133,13 +137,14 @@ async fn a_replay_keeps_the_input_and_the_idempotency_key(database: &Database) {
     );
 }
 
-async fn replay_all_takes_every_exhausted_record_of_one_name(database: &Database) {
+async fn replay_all_takes_every_exhausted_or_unreadable_record_of_one_name(database: &Database) {
     let store = database.store().await;
     Job::new("mail").enqueue(&store, "3", &()).await.unwrap();
-    many(database, &store, 450).await;
-    assert_eq!(database.retryctl(&["replay", "deliver", "--all"]).json(), json!({ "replayed": 150 }));
+    many(database, &store, 600).await;
+    database.execute("UPDATE retry_records SET state = 'unreadable' WHERE key = '0001'").await;
+    assert_eq!(database.retryctl(&["replay", "deliver", "--all"]).json(), json!({ "replayed": 201 }));
     let counts: Vec<_> = store.summary().await.unwrap().iter().map(|it| (it.pending, it.exhausted)).collect();
-    assert_eq!(counts, [(450, 0), (0, 1)]);
+    assert_eq!(counts, [(600, 0), (0, 1)]);
     assert_eq!(database.retryctl(&["replay", "deliver", "--all"]).text(), "0 records replayed\n");
 }
 
@@ -148,7 +153,7 @@ async fn cancel_deletes_only_what_is_not_running_or_exhausted(database: &Databas
     exhaust(&store, "exhausted", "refused").await;
     enqueue(&store, "pending").await;
     enqueue(&store, "aside").await;
-    database.execute("UPDATE retry_records SET unreadable = 1 WHERE key = 'aside'").await;
+    database.execute("UPDATE retry_records SET state = 'unreadable' WHERE key = 'aside'").await;
     assert_eq!(database.retryctl(&["list", "deliver", "--state", "unreadable"]).json()[0]["key"], "aside");
     assert_eq!(cancel("pending").text(), "1 record cancelled\n");
     assert_eq!(cancel("aside").json(), json!({ "cancelled": 1 }));

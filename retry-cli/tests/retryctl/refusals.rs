@@ -43,7 +43,7 @@ async fn an_older_store_is_not_upgraded(database: &Database) {
 
 async fn a_newer_store_is_refused(database: &Database) {
     database.store().await.close().await;
-    database.execute("UPDATE retry_migrations SET version = 99 WHERE version = 2").await;
+    database.execute("UPDATE retry_migrations SET version = 99 WHERE version = 3").await;
     assert_has(&database.retryctl(&["status"]).fails(1), "version 99, from a newer release");
 }
 

@@ -184,9 +184,9 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
         cases.iter().filter_map(arm).collect()
     };
     let transient = arms(code!(is_transient), &|mark| (mark != Mark::Permanent).then(|| code!(true)));
-    // A `TimedOut` can get into any variant that converts from `io::Error`, without the user's hand.
-    let unless_timed_out = || code!(!__retry::Transient::__retry_cause(self).has_timed_out());
-    let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(unless_timed_out));
+    // A `TimedOut` or a `Refused` can get into any variant that converts from `io::Error`, without the user's hand.
+    let unless_in_doubt = || code!(!__retry::Transient::__retry_cause(self).has_doubt());
+    let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(unless_in_doubt));
     let forwarded_hints = arms(code!(retry_after), &|_| None);
     let statuses = arms(code!(__retry_status), &|_| None);
     let hints = cases.iter().filter_map(|case| {

@@ -9,9 +9,9 @@ use crate::parse::Key;
 impl Loop<'_> {
     /// After any pause it starts the loop again, since what held before may hold no longer.
     pub(super) fn before_attempt(&self) -> TokenStream {
-        let (condition, admission, claim) = (self.condition(), self.admission(), self.store_claim());
+        let (condition, admission) = (self.condition(), self.admission());
         let (site, shared) = (&self.site, self.shared());
-        let mut admit = code!(#condition #admission #claim);
+        let mut admit = self.store_admission(code!(#condition #admission));
         let context = self
             .options
             .context
@@ -56,7 +56,7 @@ impl Loop<'_> {
             use __retry::NoAnswer as _;
             __retry::FinishesWhenMet::check(__retry::Met((#condition).await).answer());
         });
-        let waited = self.store_hold_for(
+        let waited = self.store_watch(
             code!(__retry::wait_for(__retry_next, #interrupts, __retry_refusal.is_some(), #timer, #met)),
         );
         let refused = self.refuse(code!(__retry_refusal(__retry_call.refused(__retry_stop))));
@@ -76,7 +76,7 @@ impl Loop<'_> {
             self.options.in_effect().find(|(spec, _)| matches!(spec.key, Key::Cooldown | Key::Breaker));
         let refused = self
             .refuse(self.error_of_refusal(code!(__retry_call.refused(__retry_stop)), asked?.1.key.span()));
-        let (site, shared, postpone) = (&self.site, self.shared(), self.store_postpone());
+        let (site, shared, postpone) = (&self.site, self.shared(), self.store_pause(&code!(__retry_pause)));
         let waited = self.pause(&code!(__retry_pause));
         let waited = match self.options.cancel {
             Some(_) => code!(if let __retry::Err(__retry_stop) = #waited { #refused; }),

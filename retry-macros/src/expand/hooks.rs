@@ -9,18 +9,17 @@ use crate::types::nameable;
 impl Loop<'_> {
     pub(super) fn on_retry(&self) -> Option<TokenStream> {
         let site = &self.site;
-        let hook = self.hook(
-            self.options.on_retry.as_ref()?,
-            &code!(__retry_call.retry_info(#site, __retry_wait)),
-            true,
-        );
+        let hook =
+            self.hook(self.options.on_retry.as_ref()?, &code!(__retry_call.retry_info(#site, __retry_wait)));
         let (left, confirm) =
-            (self.store_left(), or_stop(&code!(__retry_call.confirm_wait(#site, __retry_wait))));
+            (self.store_wait_left(), or_stop(&code!(__retry_call.confirm_wait(#site, __retry_wait))));
         Some(code!(#hook #left #confirm))
     }
 
     pub(super) fn on_give_up(&self) -> Option<TokenStream> {
-        Some(self.hook(self.options.on_give_up.as_ref()?, &code!(__retry_ending.info), false))
+        let hook = self.hook(self.options.on_give_up.as_ref()?, &code!(__retry_ending.info));
+        // Only stored work can outlive its call.
+        Some(if self.options.durable.is_some() { code!(if __retry_ending.is_final { #hook }) } else { hook })
     }
 
     /// What a call that gave up returns.
@@ -59,7 +58,7 @@ impl Loop<'_> {
         })
     }
 
-    fn hook(&self, hook: &Hook, info: &TokenStream, work_goes_on: bool) -> TokenStream {
+    fn hook(&self, hook: &Hook, info: &TokenStream) -> TokenStream {
         let error = if self.options.until.is_some() {
             code!(__retry_last.as_ref().err())
         } else {
@@ -77,7 +76,6 @@ impl Loop<'_> {
             }
             Hook::Async { error: first, info: second, body, span } => {
                 let future = code!(@*span => async #body);
-                let future = if work_goes_on { self.store_keep(future) } else { future };
                 code!(@*span => {
                     let #first = #error;
                     let #second = #info;

@@ -127,7 +127,7 @@ impl Loop<'_> {
     }
 
     /// Evaluates `code` with `__retry_error` bound to a reference to the last error.
-    fn with_error(&self, code: &TokenStream, not_ready: &TokenStream) -> TokenStream {
+    pub(super) fn with_error(&self, code: &TokenStream, not_ready: &TokenStream) -> TokenStream {
         match self.options.until {
             None => code!({ let __retry_error = &__retry_last; #code }),
             Some(_) => code!(match &__retry_last {

@@ -83,8 +83,8 @@ impl Loop<'_> {
         let (failure, shared_for_failure) = (self.failure(), self.shared_for_failure());
         let (wait_for_renewal, on_retry, wait) = (self.wait_for_renewal(), self.on_retry(), self.wait());
         let (on_give_up, result) = (self.on_give_up(), self.result());
-        let (store_success, store_error) = (self.store_success(), self.store_error());
-        let (store_wait, store_stop) = (self.store_wait(), self.store_stop());
+        let (store_success, store_failure, store_finish) =
+            (self.store_success(), self.store_failure(), self.store_finish());
         let kept = if self.options.cancel.is_some() {
             code!((__retry_wait, __retry_last))
         } else {
@@ -106,24 +106,23 @@ impl Loop<'_> {
                         }
                         __retry::Err(__retry_error) => #error,
                     };
-                    #store_error
                     let __retry_next = {
                         let __retry_failure = #failure;
                         __retry_call.on_failure(#site, #shared_for_failure, &__retry_failure, &#text)
                     };
                     #wait_for_renewal
+                    #store_failure
                     let __retry_wait = match __retry_next {
                         __retry::Next::Wait(__retry_wait) => __retry_wait,
                         __retry::Next::Stop(__retry_stop) => break 'call (__retry_last, __retry_stop),
                         __retry::Next::Recover => continue 'call,
                     };
-                    #store_wait
                     #on_retry
                     #kept
                 };
                 #wait
             };
-            #store_stop
+            #store_finish
             let __retry_ending = __retry_call.finish(#site, #shared, __retry_stop, &#text);
             #on_give_up
             #result

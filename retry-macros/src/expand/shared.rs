@@ -103,6 +103,12 @@ impl Loop<'_> {
         fields.into_iter().filter_map(present).collect()
     }
 
+    /// The call's `Option<&Budget>`.
+    pub(super) fn budget(&self) -> TokenStream {
+        let budget = self.options.budget.as_ref().map(|it| lend(it, code!(__retry_budget), code!(budget)));
+        budget.map_or(code!(__retry::None), |budget| code!(__retry::Some(#budget)))
+    }
+
     /// A pinned reference to the call's `Cancel`.
     pub(super) fn cancel(&self) -> Option<TokenStream> {
         Some(match self.options.cancel.as_ref()? {

@@ -1,4 +1,4 @@
-//! The store's steps, each of which is nothing without `durable`.
+//! The store's steps, each of which is nothing without `durable`. The runtime's `durable/call` has them.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -8,36 +8,46 @@ use crate::parse::{Durable, Key};
 
 impl Loop<'_> {
     pub(super) fn store_setup(&self) -> Option<TokenStream> {
-        let (site, Durable { store, key, input, job }) = (&self.site, self.options.durable.as_ref()?);
+        let (site, Durable { store, key, input, job, replaces }) =
+            (&self.site, self.options.durable.as_ref()?);
         let input = match (job, input) {
             (None, None) => code!(__retry::Ok(__retry::None)),
             (None, Some(input)) => code!(@input.span() => __retry::encode(&(#input))),
             (Some(job), None) => code!(@job.span() => (#job).encode(&__retry::NoInput::unit())),
             (Some(job), Some(input)) => code!(@input.span() => (#job).encode(&(#input))),
         };
-        Some(
-            code!(@self.options.span(Key::Durable) => let mut __retry_store = __retry::Stored::new(&(#store), #site, &(#key), #input);),
-        )
+        Some(code!(@self.options.span(Key::Durable) =>
+            let mut __retry_store = __retry::Stored::new(&(#store), #site, &(#key), #input, #replaces);
+        ))
     }
 
-    pub(super) fn store_claim(&self) -> Option<TokenStream> {
-        let interrupts = self.interrupts();
+    /// Puts the store's steps around the core's `admission` of an attempt.
+    pub(super) fn store_admission(&self, admission: TokenStream) -> TokenStream {
+        if self.options.durable.is_none() {
+            return admission;
+        }
+        let (interrupts, budget) = (self.interrupts(), self.budget());
         let context =
             if self.options.context.is_some() { code!(Some(&mut __retry_context)) } else { code!(None) };
-        let is_claimed =
-            self.or_halt(code!(claim(&mut __retry_site, &mut __retry_call, #interrupts, __retry::#context)))?;
-        Some(code!(if !#is_claimed { continue 'call; }))
+        let is_ready =
+            self.or_halt(code!(before_attempt(&mut __retry_site, &mut __retry_call, #budget, #interrupts)));
+        let is_claimed = self.or_halt(code!(claim(&mut __retry_site, &mut __retry_call, __retry::#context)));
+        code! {
+            if !#is_ready { continue 'call; }
+            #admission
+            if !#is_claimed { continue 'call; }
+        }
     }
 
-    pub(super) fn store_postpone(&self) -> Option<TokenStream> {
-        self.or_halt(code!(postpone(&__retry_site, &mut __retry_call, __retry_wait)))
-            .map(|step| code!(#step;))
-    }
-
-    /// Awaits a condition.
-    pub(super) fn store_hold_for(&self, condition: TokenStream) -> TokenStream {
-        self.or_halt(code!(hold_for(&__retry_site, &mut __retry_call, #condition)))
+    /// Awaits a `wait_for`.
+    pub(super) fn store_watch(&self, condition: TokenStream) -> TokenStream {
+        self.or_halt(code!(watch(&__retry_site, &mut __retry_call, #condition)))
             .unwrap_or(code!(#condition.await))
+    }
+
+    /// What comes before a `Pause` is sat out.
+    pub(super) fn store_pause(&self, pause: &TokenStream) -> Option<TokenStream> {
+        self.or_halt(code!(before_pause(&__retry_site, &mut __retry_call, #pause))).map(|step| code!(#step;))
     }
 
     /// Awaits work that is done under the attempt's lease: its body, or a recovery.
@@ -45,7 +55,7 @@ impl Loop<'_> {
         if self.options.durable.is_none() {
             return code!(#work.await);
         }
-        let halt = self.halt(&code!(__retry_store.lost(&mut __retry_call, __retry_error)));
+        let halt = self.halt(&code!(__retry_store.on_interruption(&mut __retry_call, __retry_error)));
         code!({
             let __retry_guarded = {
                 let __retry_work = __retry::pin!(#work);
@@ -59,44 +69,45 @@ impl Loop<'_> {
     }
 
     pub(super) fn store_success(&self) -> Option<TokenStream> {
-        self.or_halt(code!(succeed(&mut __retry_call))).map(|step| code!(#step;))
+        let budget = self.budget();
+        self.options.durable.as_ref().map(|_| code!(__retry_store.on_success(#budget).await;))
     }
 
-    pub(super) fn store_error(&self) -> Option<TokenStream> {
-        let text = self.text();
-        self.stored(code!(__retry_store.note(#text);))
+    pub(super) fn store_failure(&self) -> Option<TokenStream> {
+        let (text, has_hook) = (self.text(), self.options.on_retry.is_some());
+        let stored =
+            self.or_halt(code!(on_failure(&__retry_site, &mut __retry_call, &__retry_next, #has_hook)))?;
+        Some(code!(__retry_store.note(#text); #stored;))
     }
 
-    pub(super) fn store_wait(&self) -> Option<TokenStream> {
-        self.or_halt(code!(park(&__retry_site, &__retry_call, __retry_wait))).map(|step| code!(#step;))
+    /// What is left of `__retry_wait` after `on_retry`.
+    pub(super) fn store_wait_left(&self) -> Option<TokenStream> {
+        self.options.durable.as_ref().map(|_| code!(let __retry_wait = __retry_store.left_of(__retry_wait);))
     }
 
-    pub(super) fn store_keep(&self, hook: TokenStream) -> TokenStream {
-        self.stored(code!(__retry_store.keep(#hook))).unwrap_or(hook)
-    }
-
-    pub(super) fn store_left(&self) -> Option<TokenStream> {
-        self.stored(code!(let __retry_wait = __retry_store.left_of(__retry_wait);))
-    }
-
-    pub(super) fn store_hand_back(&self, wait: TokenStream) -> TokenStream {
-        self.stored(code!(__retry_store.hand_back().await.keep(#wait))).unwrap_or(wait)
-    }
-
-    pub(super) fn store_stop(&self) -> Option<TokenStream> {
-        self.stored(
-            code!(let __retry_stop = __retry_store.stop(&__retry_site, &__retry_call, __retry_stop).await;),
-        )
-    }
-
-    fn stored(&self, code: TokenStream) -> Option<TokenStream> {
-        self.options.durable.as_ref().map(|_| code)
+    pub(super) fn store_finish(&self) -> Option<TokenStream> {
+        self.options.durable.as_ref()?;
+        let reader = self.reader(&code!(__retry::probe(__retry_error)));
+        let (says_no_effect, error) = (
+            self.with_error(&code!(#reader.says_no_effect(__retry_error)), &code!(false)),
+            self.store_error(),
+        );
+        Some(code! {
+            let __retry_says_no_effect = #says_no_effect;
+            let (__retry_stop, __retry_error) =
+                __retry_store.finish(&__retry_site, &mut __retry_call, __retry_stop, __retry_says_no_effect).await;
+            let __retry_last = match __retry_error {
+                __retry::Some(__retry_error) => #error,
+                __retry::None => __retry_last,
+            };
+        })
     }
 
     /// The value of an awaited step. Its failure ends the call.
     fn or_halt(&self, step: TokenStream) -> Option<TokenStream> {
+        self.options.durable.as_ref()?;
         let halt = self.halt(&code!(__retry_halt));
-        self.stored(code!(match __retry_store.#step.await {
+        Some(code!(match __retry_store.#step.await {
             __retry::Ok(__retry_done) => __retry_done,
             __retry::Err(__retry_halt) => #halt,
         }))
@@ -104,12 +115,17 @@ impl Loop<'_> {
 
     /// Ends the call with a `DurableError` and a `Stop`.
     fn halt(&self, halt: &TokenStream) -> TokenStream {
-        let error =
-            code!(@self.options.span(Key::Durable) => __retry::FromDurableError::from_durable(__retry_error));
-        let last = self.as_last(error);
+        let error = self.store_error();
         code!({
             let (__retry_error, __retry_stop) = #halt;
-            break 'call (#last, __retry_stop);
+            break 'call (#error, __retry_stop);
         })
+    }
+
+    /// The `DurableError` in `__retry_error`, as the call's last error.
+    fn store_error(&self) -> TokenStream {
+        self.as_last(
+            code!(@self.options.span(Key::Durable) => __retry::FromDurableError::from_durable(__retry_error)),
+        )
     }
 }

@@ -8,8 +8,10 @@ use super::{Loop, or_stop};
 impl Loop<'_> {
     /// The wait after a failure.
     pub(super) fn wait(&self) -> TokenStream {
-        let waited = self.pause(&code!(__retry::Pause::retry(__retry_wait)));
-        if self.options.cancel.is_some() { or_stop(&waited) } else { code!(let _ = #waited;) }
+        let pause = code!(__retry::Pause::retry(__retry_wait));
+        let (store, waited) = (self.store_pause(&pause), self.pause(&pause));
+        let waited = if self.options.cancel.is_some() { or_stop(&waited) } else { code!(let _ = #waited;) };
+        code!(#store #waited)
     }
 
     /// Sits out `__retry_wait`. With `cancel`, this gives a `Result`.
@@ -26,7 +28,6 @@ impl Loop<'_> {
         if options.cancel.is_some() || options.control.is_some() {
             wait = code!(__retry_call.wait(#interrupts, #pause, #wait));
         }
-        let wait = self.store_hand_back(wait);
         code!(#wait.await)
     }
 

@@ -74,6 +74,8 @@ pub(crate) struct Durable {
     pub(crate) input: Option<TokenStream>,
     /// It stands in for `name`.
     pub(crate) job: Option<TokenStream>,
+    /// Another input under the key is replaced, and is no conflict.
+    pub(crate) replaces: bool,
 }
 
 /// An argument, and how a correct one is written.
@@ -225,15 +227,18 @@ impl Value<'_> {
     }
 
     pub(super) fn durable(&self) -> syn::Result<Durable> {
-        const PARTS: [&str; 4] = ["store", "key", "input", "job"];
+        const PARTS: [&str; 5] = ["store", "key", "input", "job", "replace"];
         const WANTED: &str = "a `store`, a `key` and, if the work has one, an `input`";
         let mut errors = Errors::default();
         let (arguments, _) = arguments(self.tokens(WANTED)?, &mut errors);
-        let mut parts = [None, None, None, None];
+        let (mut parts, mut replaces) = ([const { None }; PARTS.len()], false);
         for argument in &arguments {
             let Some(index) = PARTS.iter().position(|part| argument.key == part) else {
                 return refuse(&argument.key, unknown_option(&argument.key.to_string(), &PARTS).message);
             };
+            if argument.key == "replace" {
+                replaces = Value { argument, ..*self }.flag()?;
+            }
             // `store` alone stands for `store = store`, as in a struct.
             let shorthand = argument.value.is_none().then(|| argument.blame());
             let expression = shorthand.map_or_else(|| Value { argument, ..*self }.expression(), Ok)?;
@@ -242,8 +247,8 @@ impl Value<'_> {
             }
         }
         match parts {
-            [Some(store), Some(key), input, job] if errors.is_empty() => {
-                Ok(Durable { store, key, input, job })
+            [Some(store), Some(key), input, job, _] if errors.is_empty() => {
+                Ok(Durable { store, key, input, job, replaces })
             }
             _ => self.wrong(WANTED),
         }

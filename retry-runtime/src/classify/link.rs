@@ -146,9 +146,10 @@ impl<'a> Link<'a> {
         has_met_fields.then(|| self.find_source(test))?
     }
 
-    /// Whether an attempt that timed out is in the chain.
-    pub fn has_timed_out(self) -> bool {
+    /// Whether the chain has one of this crate's own errors that may follow an effect.
+    pub fn has_doubt(self) -> bool {
         self.find::<crate::TimedOut>(&mut |_| true).is_some()
+            || self.find::<crate::Refused>(&mut |refused| !refused.had_no_effect()).is_some()
     }
 
     /// The same by `source()` alone.

@@ -85,6 +85,11 @@ impl<E> Reader<E> {
         }
     }
 
+    /// Whether a caller who asks the error, or its outermost known cause, hears that there was no effect.
+    pub fn says_no_effect(self, error: &E) -> bool {
+        self.link(error).outermost().is_some_and(Transient::had_no_effect)
+    }
+
     /// A field, as the cause of the error that holds it.
     #[inline(always)]
     pub fn link(self, error: &E) -> Link<'_> {

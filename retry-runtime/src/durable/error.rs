@@ -1,32 +1,12 @@
 //! Why durable work could not go on.
 
-use std::borrow::Cow;
 use std::error::Error;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use sqlx::error::{DatabaseError, ErrorKind};
-
+use super::database::{describe, is_lasting};
 use crate::classify::{ErrorText, Kind, Signs};
-use crate::integrations::sqlx::sqlite_code;
 use crate::{GiveUp, Transient, WorkResult};
-
-const SQLITE_ERROR: u16 = 1;
-const SQLITE_READONLY: u16 = 8;
-const SQLITE_CORRUPT: u16 = 11;
-const SQLITE_CANTOPEN: u16 = 14;
-const SQLITE_TOOBIG: u16 = 18;
-const SQLITE_CONSTRAINT: u16 = 19;
-const SQLITE_NOTADB: u16 = 26;
-
-/// A missing table or database, a missing right or login, and corrupt data. Read-only is not here, since a
-/// failover looks so.
-const POSTGRES_LASTING: [&str; 5] = ["42P01", "3D000", "42501", "28", "XX001"];
-/// A connection that is lost or refused, a conflict, and a time limit.
-const POSTGRES_HICCUPS: [&str; 6] = ["08", "57", "53300", "25P03", "40", "55P03"];
-/// Bad data, a constraint, a conflict, a limit, a lock and a trigger.
-const POSTGRES_ONE_RECORDS: [&str; 6] = ["22", "23", "40", "54", "55P03", "P0"];
-const POSTGRES_UNTRANSLATABLE: &str = "22P05";
 
 /// A durable call did not run its body, or the store failed. No variant prints a connection string.
 #[derive(Debug)]
@@ -43,9 +23,23 @@ pub enum DurableError {
         /// The text of the last error, if one was kept.
         last_error: Option<String>,
     },
+    /// The key has unfinished work with another input, which stays as it is. Nothing was written.
+    ///
+    /// To put the new work in its place, write [`.replace()`](super::Enqueue::replace), or `replace` in `durable(…)`.
+    Conflict,
+    /// The call has stopped, but its work is stored, and a worker or a later call will make the next attempt.
+    ///
+    /// This takes the place of an error that says that it had no effect, since the work may yet have one.
+    #[non_exhaustive]
+    Pending {
+        /// Why this call went no further.
+        reason: GiveUp,
+        /// The text of the last error, if this call had one and kept it.
+        last_error: Option<String>,
+    },
     /// Another live caller is running this work, or has just finished, reset or replaced it.
     Elsewhere,
-    /// The lease ran out during an attempt, so the attempt was dropped or its result refused.
+    /// The lease ran out during an attempt, so the attempt was dropped or its failure refused.
     LeaseLost,
     /// The call stopped waiting for its turn: `cancel` finished, or the wait would end past a deadline from
     /// [`within`](crate::within). The work is still pending.
@@ -60,32 +54,27 @@ pub enum DurableError {
         /// The store's format version.
         version: i64,
     },
-    /// The database failed.
-    Database(sqlx::Error),
+    /// The reply to a commit was lost, so the change may or may not have been made.
+    ///
+    /// Work that was to be stored may even have run already. To send it again may run it twice.
+    InDoubt(Arc<sqlx::Error>),
+    /// The database failed. All callers whose writes were to share a commit share its error.
+    Database(Arc<sqlx::Error>),
 }
 
 impl DurableError {
-    /// Whether a worker should outwait it. Most database errors pass: a restart shows up as many kinds.
+    pub(super) fn database(error: sqlx::Error) -> Self {
+        Self::Database(Arc::new(error))
+    }
+
+    /// Whether a worker or a schedule should keep trying.
     pub(super) fn may_pass(&self) -> bool {
-        let Self::Database(error) = self else { return false };
-        !matches!(error, sqlx::Error::PoolClosed | sqlx::Error::Configuration(_))
-            && !has_code(error, &POSTGRES_LASTING)
-            && !matches!(sqlite_code(error), Some(SQLITE_READONLY | SQLITE_CORRUPT | SQLITE_NOTADB))
-    }
-
-    /// Whether a caller who could be told at once should wait for another try instead.
-    pub(super) fn is_hiccup(&self) -> bool {
-        matches!(self, Self::Database(error) if matches!(error, sqlx::Error::Io(_)) || has_code(error, &POSTGRES_HICCUPS))
-    }
-
-    /// Whether the database's encoding lacks a character.
-    pub(super) fn is_untranslatable(&self) -> bool {
-        matches!(self, Self::Database(error) if has_code(error, &[POSTGRES_UNTRANSLATABLE]))
+        matches!(self, Self::Database(error) | Self::InDoubt(error) if !is_lasting(error))
     }
 
     pub(super) fn reason(&self) -> GiveUp {
         match self {
-            Self::Exhausted { reason, .. } => *reason,
+            Self::Exhausted { reason, .. } | Self::Pending { reason, .. } => *reason,
             Self::Cancelled => GiveUp::Cancelled,
             Self::Elsewhere => GiveUp::Elsewhere,
             _ => GiveUp::Store,
@@ -103,6 +92,13 @@ impl fmt::Display for DurableError {
                 )?;
                 last_error.as_ref().map_or(Ok(()), |error| write!(f, " (last error: {error})"))
             }
+            Self::Conflict => f.write_str(
+                "this key has unfinished work with another input; use another key, or `replace` that work",
+            ),
+            Self::Pending { reason, last_error } => {
+                write!(f, "this work is stored, and will be tried later: the call stopped as {reason}")?;
+                last_error.as_ref().map_or(Ok(()), |error| write!(f, " (last error: {error})"))
+            }
             Self::Elsewhere => f.write_str("this work is running elsewhere, or has just ended there"),
             Self::LeaseLost => f.write_str("the lease on this work ran out during an attempt"),
             Self::Cancelled => {
@@ -115,15 +111,13 @@ impl fmt::Display for DurableError {
                  version {}, so upgrade retry-runtime",
                 super::FORMAT_VERSION
             ),
-            Self::Database(error) => {
-                let state = match sqlite_code(error) {
-                    Some(SQLITE_READONLY) => "is read-only",
-                    Some(SQLITE_CORRUPT | SQLITE_NOTADB) => "is corrupt, or is no SQLite file",
-                    Some(SQLITE_CANTOPEN) => "needs a folder that exists and may be written",
-                    _ => "failed",
-                };
-                write!(f, "the retry store {state}: {error}")
+            Self::InDoubt(error) => {
+                write!(
+                    f,
+                    "the retry store's reply was lost, so the change may or may not have been made: {error}"
+                )
             }
+            Self::Database(error) => write!(f, "the retry store {}: {error}", describe(error)),
         }
     }
 }
@@ -177,71 +171,4 @@ pub(super) fn check_text(what: &str, text: &str, limit: usize) -> Result<(), Dur
         )));
     }
     Ok(())
-}
-
-/// Whether it has an SQLSTATE that starts with one of `prefixes`.
-pub(super) fn has_code(error: &sqlx::Error, prefixes: &[&str]) -> bool {
-    let code = error.as_database_error().and_then(|error| error.code());
-    code.is_some_and(|code| code.len() == 5 && prefixes.iter().any(|prefix| code.starts_with(prefix)))
-}
-
-/// Whether one record may be the cause, so that the rest of its transaction would succeed without it.
-pub(super) fn may_be_one_records(error: &sqlx::Error) -> bool {
-    has_code(error, &POSTGRES_ONE_RECORDS)
-        || matches!(sqlite_code(error), Some(SQLITE_ERROR | SQLITE_TOOBIG | SQLITE_CONSTRAINT))
-}
-
-/// The same failure for each of `callers`. sqlx's error is not `Clone`.
-pub(super) fn share(error: sqlx::Error, callers: usize) -> Vec<sqlx::Error> {
-    if callers == 1 {
-        return vec![error];
-    }
-    let copy: Box<dyn Fn() -> sqlx::Error> = match error {
-        sqlx::Error::Database(error) => {
-            let error = Arc::from(error);
-            Box::new(move || Shared(Arc::clone(&error)).into())
-        }
-        sqlx::Error::Io(error) => Box::new(move || io::Error::new(error.kind(), error.to_string()).into()),
-        sqlx::Error::PoolClosed => Box::new(|| sqlx::Error::PoolClosed),
-        sqlx::Error::PoolTimedOut => Box::new(|| sqlx::Error::PoolTimedOut),
-        other => Box::new(move || io::Error::other(other.to_string()).into()),
-    };
-    std::iter::repeat_with(copy).take(callers).collect()
-}
-
-#[derive(Debug)]
-struct Shared(Arc<dyn DatabaseError>);
-
-impl fmt::Display for Shared {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0, f)
-    }
-}
-
-impl Error for Shared {}
-
-impl DatabaseError for Shared {
-    fn message(&self) -> &str {
-        self.0.message()
-    }
-
-    fn code(&self) -> Option<Cow<'_, str>> {
-        self.0.code()
-    }
-
-    fn kind(&self) -> ErrorKind {
-        self.0.kind()
-    }
-
-    fn as_error(&self) -> &(dyn Error + Send + Sync + 'static) {
-        self.0.as_error()
-    }
-
-    fn as_error_mut(&mut self) -> &mut (dyn Error + Send + Sync + 'static) {
-        self
-    }
-
-    fn into_error(self: Box<Self>) -> Box<dyn Error + Send + Sync + 'static> {
-        self
-    }
 }

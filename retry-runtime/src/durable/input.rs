@@ -1,8 +1,9 @@
-//! An input as JSON, refused where JSON would not give it back.
+//! An input as JSON, which is refused where JSON would not give it back.
 
 use std::io;
 
 use serde::ser::{self, Error as _, Serialize, Serializer};
+use serde_json::Value;
 
 use super::{DurableError, MAX_INPUT_BYTES};
 
@@ -16,8 +17,28 @@ pub fn encode(input: &(impl Serialize + ?Sized)) -> Result<Option<String>, Durab
         DurableError::Invalid(format!("the durable input cannot be stored as JSON: {cause}"))
     };
     let mut json = Json::default();
-    serde_json::to_writer(&mut json, &Checked(input)).map_err(|cause| refuse(&cause))?;
+    serde_json::to_writer(&mut json, &Checked::new(input)).map_err(|cause| refuse(&cause))?;
     String::from_utf8(json.bytes).map(Some).map_err(|cause| refuse(&cause))
+}
+
+/// Whether two inputs are the same JSON value. No input is the same as `null`.
+pub(super) fn is_same(first: Option<&str>, second: Option<&str>) -> bool {
+    let [first, second] = [first, second].map(|input| input.unwrap_or("null"));
+    let value = |input| serde_json::from_str::<Value>(input).ok();
+    first == second
+        || value(first).zip(value(second)).is_some_and(|(first, second)| first == second && is_exact(&first))
+}
+
+/// serde_json rounds an integer that needs more than 64 bits, so two that differ may be read alike.
+fn is_exact(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => {
+            !number.is_f64() || number.as_f64().is_some_and(|it| it.abs() < i64::MAX as f64)
+        }
+        Value::Array(items) => items.iter().all(is_exact),
+        Value::Object(fields) => fields.values().all(is_exact),
+        _ => true,
+    }
 }
 
 /// Stops the encoding as soon as it is too long or too deep.
@@ -57,13 +78,22 @@ impl io::Write for Json {
     }
 }
 
-/// Wraps a value, a serializer or a part of one, to see each float: serde_json writes one that is not finite
-/// as `null`.
-struct Checked<T>(T);
+/// Wraps a value, a serializer or a part of one, to see what serde_json would write as a `null` that reads back as
+/// something else: a float that is not finite, and a `Some` of what is itself `null`.
+struct Checked<T> {
+    inner: T,
+    is_in_some: bool,
+}
+
+impl<T> Checked<T> {
+    fn new(inner: T) -> Self {
+        Self { inner, is_in_some: false }
+    }
+}
 
 impl<T: Serialize + ?Sized> Serialize for Checked<&T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(Checked(serializer))
+        self.inner.serialize(Checked { inner: serializer, is_in_some: self.is_in_some })
     }
 }
 
@@ -73,15 +103,15 @@ macro_rules! plain {
             $(if $is_bad {
                 return Err(S::Error::custom($cause));
             })?
-            self.0.$method($($argument),*)
+            self.inner.$method($($argument),*)
         }
     )*};
 }
 
-macro_rules! wrapping {
+macro_rules! null {
     ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
-        fn $method<T: Serialize + ?Sized>(self, $($argument: $type,)* value: &T) -> Result<S::Ok, S::Error> {
-            self.0.$method($($argument,)* &Checked(value))
+        fn $method(self, $($argument: $type),*) -> Result<S::Ok, S::Error> {
+            if self.is_in_some { Err(S::Error::custom(SOME_OF_NULL)) } else { self.inner.$method($($argument),*) }
         }
     )*};
 }
@@ -91,12 +121,13 @@ macro_rules! opening {
         type $part = Checked<S::$part>;
 
         fn $method(self, $($argument: $type),*) -> Result<Self::$part, S::Error> {
-            self.0.$method($($argument),*).map(Checked)
+            self.inner.$method($($argument),*).map(Checked::new)
         }
     )*};
 }
 
 const NOT_FINITE: &str = "it has a number that is NaN or infinite";
+const SOME_OF_NULL: &str = "it has a `Some(None)` or a `Some(())`, which would come back as `None`; use an enum with a variant for each case";
 
 impl<S: Serializer> Serializer for Checked<S> {
     type Ok = S::Ok;
@@ -111,14 +142,33 @@ impl<S: Serializer> Serializer for Checked<S> {
         serialize_i8(value: i8); serialize_i16(value: i16); serialize_i32(value: i32); serialize_i64(value: i64);
         serialize_u8(value: u8); serialize_u16(value: u16); serialize_u32(value: u32); serialize_u64(value: u64);
         serialize_i128(value: i128); serialize_u128(value: u128);
-        serialize_none(); serialize_unit(); serialize_unit_struct(name: &'static str);
         serialize_unit_variant(name: &'static str, index: u32, variant: &'static str);
     }
 
-    wrapping! {
-        serialize_some();
-        serialize_newtype_struct(name: &'static str);
-        serialize_newtype_variant(name: &'static str, index: u32, variant: &'static str);
+    null! {
+        serialize_none(); serialize_unit(); serialize_unit_struct(name: &'static str);
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<S::Ok, S::Error> {
+        self.inner.serialize_some(&Checked { inner: value, is_in_some: true })
+    }
+
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        value: &T,
+    ) -> Result<S::Ok, S::Error> {
+        self.inner.serialize_newtype_struct(name, &Checked { inner: value, is_in_some: self.is_in_some })
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        name: &'static str,
+        index: u32,
+        variant: &'static str,
+        value: &T,
+    ) -> Result<S::Ok, S::Error> {
+        self.inner.serialize_newtype_variant(name, index, variant, &Checked::new(value))
     }
 
     opening! {
@@ -139,11 +189,11 @@ macro_rules! parts {
             type Error = S::Error;
 
             $(fn $method<T: Serialize + ?Sized>(&mut self, $($field: &'static str,)? value: &T) -> Result<(), S::Error> {
-                self.0.$method($($field,)? &Checked(value))
+                self.inner.$method($($field,)? &Checked::new(value))
             })+
 
             fn end(self) -> Result<S::Ok, S::Error> {
-                self.0.end()
+                self.inner.end()
             }
         }
     )*};

@@ -1,123 +1,170 @@
-//! Holding a lease while work runs.
+//! Holding a lease. The store's thread renews it, so no task that computes or waits can lose one.
 
 use std::future::poll_fn;
-use std::pin::Pin;
-use std::sync::{Mutex, PoisonError};
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::task::AtomicWaker;
+use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::DurableError;
-use super::clock::Moment;
-use super::store::Tries;
-use super::writer::Answer;
-use crate::platform::unless;
+use super::Store;
+use super::clock::Timestamp;
+use super::database::CommitError;
+use super::test_clock::ClockHold;
+use super::transition::{Grant, Id, Transition};
+use super::tries::Tries;
 
-/// A lease as its holder sees it.
+/// A lease, which is renewed until this is dropped.
 pub(super) struct Lease {
-    pub(super) token: i64,
-    length: Duration,
+    shared: Arc<Shared>,
+    renewals: AbortHandle,
+}
+
+struct Shared {
+    store: Store,
+    grant: Grant,
+    status: Mutex<Status>,
+    /// Woken when the lease is in doubt, renewed or lost.
+    holder: AtomicWaker,
+}
+
+#[derive(Clone, Copy)]
+struct Status {
     /// When the latest write that the database accepted was sent. The lease there began no earlier.
-    sent: Mutex<Moment>,
+    sent: Timestamp,
+    /// When work under the lease was first polled.
+    began: Option<Timestamp>,
+    is_lost: bool,
+}
+
+impl Grant {
+    pub(super) fn renewal(self, ran: Option<Duration>) -> Transition {
+        match self {
+            Self::Record { token, .. } => Transition::Renew { token, ran },
+            Self::Cycle { token } => Transition::RenewCycle { token },
+        }
+    }
 }
 
 impl Lease {
-    pub(super) fn new(token: i64, length: Duration, granted: &Answer) -> Self {
-        Self { token, length, sent: Mutex::new(granted.sent) }
+    /// For a write that was `sent` at that time, and has matched.
+    pub(super) fn start(store: &Store, id: &Arc<Id>, grant: Grant, sent: Timestamp) -> Self {
+        let status = Mutex::new(Status { sent, began: None, is_lost: false });
+        let shared = Arc::new(Shared { store: store.clone(), grant, status, holder: AtomicWaker::new() });
+        let renewals = store.background().spawn(Arc::clone(&shared).keep(Arc::clone(id))).abort_handle();
+        Self { shared, renewals }
+    }
+
+    pub(super) fn token(&self) -> i64 {
+        let (Grant::Record { token, .. } | Grant::Cycle { token }) = self.shared.grant;
+        token
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        !self.shared.until_expiry().is_zero()
+    }
+
+    /// How long ago work under the lease began, if it has.
+    pub(super) fn ran(&self) -> Option<Duration> {
+        self.shared.ran()
+    }
+
+    /// Runs `work`, and gives `None` as soon as the lease is in doubt.
+    pub(super) async fn hold<F: Future>(&self, mut work: Pin<&mut F>) -> Option<F::Output> {
+        let (shared, mut clock) = (&*self.shared, None);
+        poll_fn(|cx| {
+            shared.holder.register(cx.waker());
+            let (now, mut status) = (shared.store.now(), shared.status());
+            // After a suspend, the work may be woken before the renewals are. It must not run.
+            if !status.is_lost && now.since(status.sent) < shared.life() {
+                status.began.get_or_insert(now);
+                drop(status);
+                clock = None;
+                return work.as_mut().poll(cx).map(Some);
+            }
+            if status.is_lost || status.began.is_some() {
+                return Poll::Ready(None);
+            }
+            // The claim has taken all of the lease. Nothing is lost by waiting for a renewal.
+            clock.get_or_insert_with(|| ClockHold::new(shared.store.background()));
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.renewals.abort();
+    }
+}
+
+impl Shared {
+    fn status(&self) -> MutexGuard<'_, Status> {
+        self.status.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn ran(&self) -> Option<Duration> {
+        let began = self.status().began?;
+        Some(self.store.now().monotonic - began.monotonic)
+    }
+
+    /// The holder lets go a tenth early, so that its work has stopped before anyone may take over.
+    fn life(&self) -> Duration {
+        self.store.lease / 10 * 9
     }
 
     /// What is left of the first `share` of the lease.
     fn left_of(&self, share: Duration) -> Duration {
-        share.saturating_sub(self.sent.lock().unwrap_or_else(PoisonError::into_inner).elapsed())
+        let Status { sent, is_lost, .. } = *self.status();
+        if is_lost { Duration::ZERO } else { share.saturating_sub(self.store.now().since(sent)) }
     }
 
-    fn until_renewal(&self) -> Duration {
-        self.left_of(self.length / 3)
-    }
-
-    /// The holder lets go a tenth early, so that its work has stopped before anyone may take over.
     fn until_expiry(&self) -> Duration {
-        self.left_of(self.length / 10 * 9)
+        self.left_of(self.life())
     }
 
-    pub(super) fn is_live(&self) -> bool {
-        !self.until_expiry().is_zero()
-    }
-
-    async fn extend<R>(&self, renew: &impl Fn() -> R) -> Result<(), DurableError>
-    where
-        R: Future<Output = Result<Answer, DurableError>>,
-    {
-        let mut tries = Tries::within(self.length);
-        loop {
-            match renew().await {
-                Ok(answer) if answer.matched() => {
-                    *self.sent.lock().unwrap_or_else(PoisonError::into_inner) = answer.sent;
-                    return Ok(());
-                }
-                Ok(_) => return Err(DurableError::LeaseLost),
-                Err(error) => tries.outwait(error, DurableError::may_pass).await?,
-            }
+    async fn keep(self: Arc<Self>, id: Arc<Id>) {
+        let third = self.store.lease / 3;
+        let mut first_after = third;
+        if let Grant::Record { due_in, .. } = self.grant {
+            first_after = third.max(due_in.saturating_sub(third * 2));
+        }
+        sleep(self.left_of(first_after)).await;
+        // Boxed, since most leases end before their first renewal.
+        while Box::pin(self.renew_in_time(&id)).await {
+            sleep(self.left_of(third)).await;
         }
     }
 
-    /// Before work begins. The claim may have taken much of the lease, and nothing is lost by asking again.
-    pub(super) async fn freshen<R>(&self, renew: impl Fn() -> R) -> Result<(), DurableError>
-    where
-        R: Future<Output = Result<Answer, DurableError>>,
-    {
-        if self.until_renewal().is_zero() { self.extend(&renew).await } else { Ok(()) }
-    }
-
-    /// Runs `work` while renewing, and gives `None` as soon as the lease is in doubt.
-    ///
-    /// Renewal shares the work's task. Work that blocks its thread therefore loses its lease, as it should.
-    pub(super) async fn hold<F: Future, R>(
-        &self,
-        renew: impl Fn() -> R,
-        mut work: Pin<&mut F>,
-    ) -> Option<F::Output>
-    where
-        R: Future<Output = Result<Answer, DurableError>>,
-    {
-        let keep = async {
-            loop {
-                sleep(self.until_renewal()).await;
-                if !matches!(timeout(self.until_expiry(), self.extend(&renew)).await, Ok(Ok(()))) {
-                    return;
-                }
+    /// Renews the lease and says whether it could. The holder learns at once if that takes too long.
+    async fn renew_in_time(&self, id: &Arc<Id>) -> bool {
+        let mut renewal = pin!(self.renew(id));
+        let sent = match timeout(self.until_expiry(), renewal.as_mut()).await {
+            Ok(sent) => sent,
+            Err(_) => {
+                self.holder.wake();
+                renewal.await
             }
         };
-        // After a stall or a suspend, the work may be woken before any timer is. It must not run.
-        let guarded =
-            poll_fn(|cx| if self.is_live() { work.as_mut().poll(cx).map(Some) } else { Poll::Ready(None) });
-        unless(keep, guarded).await.flatten()
+        match sent {
+            Some(sent) => self.status().sent = sent,
+            None => self.status().is_lost = true,
+        }
+        self.holder.wake();
+        sent.is_some()
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use std::future::pending;
-    use std::pin::pin;
-    use std::time::SystemTime;
-
-    use tokio::time::Instant;
-
-    use super::*;
-    use crate::durable::clock::SIMULATED;
-
-    #[tokio::test(start_paused = true)]
-    async fn work_does_not_go_on_after_a_suspend() {
-        let (length, began) = (Duration::from_secs(30), SystemTime::now());
-        for (suspend, goes_on) in [(length / 2, true), (length, false)] {
-            SIMULATED.set(Some((began, Instant::now())));
-            let lease = Lease::new(1, length, &Answer { rows: Vec::new(), sent: Moment::now() });
-            let work = pin!(async {
-                SIMULATED.set(Some((began + suspend, Instant::now())));
-                sleep(Duration::from_millis(1)).await;
-            });
-            assert_eq!(lease.hold(pending, work).await.is_some(), goes_on);
+    async fn renew(&self, id: &Arc<Id>) -> Option<Timestamp> {
+        let mut tries = Tries::new(&self.store, self.store.lease);
+        loop {
+            match self.store.apply(id, &self.grant.renewal(self.ran())).await {
+                Ok(answer) => return answer.matched().then_some(answer.sent),
+                Err(error) => tries.back_off(error, CommitError::may_pass).await.ok()?,
+            }
         }
     }
 }

@@ -8,44 +8,45 @@
 //!
 //! `docs/durable.md` and `docs/jobs.md` in the repository have examples, the guarantees and the format.
 
-// Each module uses only those above it.
+// From the database up.
 mod error;
 
 mod clock;
+mod database;
 mod sql;
 
-mod database;
-
-mod connect;
-mod migrate;
-mod record;
+mod row;
 mod transition;
 mod writer;
 
-mod store;
-
-mod input;
 mod lease;
-mod operate;
-mod ticket;
+mod open;
+mod store;
+#[cfg_attr(not(feature = "testing"), path = "real_clock.rs")]
+mod test_clock;
+mod tries;
 
-pub(crate) mod entry;
+mod enqueue;
+pub(crate) mod input;
 mod job;
-pub(crate) mod schedule;
+mod operate;
+mod record;
 
-pub(crate) mod steps;
+pub(crate) mod call;
+pub(crate) mod schedule;
 mod worker;
 
-#[cfg(all(test, feature = "sqlite"))]
+#[cfg(all(test, feature = "sqlite", feature = "postgres", feature = "testing"))]
 mod simulation;
 
+pub use enqueue::{Enqueue, Enqueued, Transaction};
 pub use error::DurableError;
-pub use job::{Enqueue, Enqueued, Job, Transaction};
+pub use job::Job;
 pub use record::{Failure, Record, RecordState, Summary};
 pub use store::Store;
-pub use worker::{Jobs, Worker};
+pub use worker::{Closure, LocalClosure, SendClosure, Worker};
 
-const FORMAT_VERSION: i64 = 2;
+const FORMAT_VERSION: i64 = 3;
 
 /// The longest name, in bytes. With the longest key it fits a Postgres index entry.
 const MAX_NAME_BYTES: usize = 256;

@@ -1,10 +1,11 @@
 //! An operator's view of a store.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::record::{REMOVED, Row, State};
-use super::transition::{Fence, Id, PAGE, Transition};
+use super::database::{CommitError, Fetched, Limits, Reach, Step};
+use super::row::{Row, State};
+use super::transition::{Fence, Id, PAGE, Removal, Transition};
+use super::tries::Tries;
 use super::{DurableError, Failure, Record, Store, Summary};
 
 /// Counting reads every record.
@@ -20,7 +21,7 @@ impl Store {
         Ok(self.records(&Id::new(name, key), &Transition::Peek { with_input: true }).await?.pop())
     }
 
-    /// Every record of `name`, by key. For a large store, use [`list_page`](Self::list_page).
+    /// Every record of `name`, by key. For a large store, use [`next_page`](Self::next_page).
     ///
     /// # Errors
     ///
@@ -41,17 +42,25 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Record>, DurableError> {
         let mut records = Vec::<Record>::new();
-        loop {
+        while records.len() < limit {
             let after = records.last().map(|record| &*record.key).or(after);
-            let page = PAGE.min(limit - records.len());
-            let query = Transition::List { inclusive: after.is_none(), page };
-            let found = self.records(&Id::new(name, after.unwrap_or_default()), &query).await?;
-            let is_last = found.len() < PAGE;
-            records.extend(found);
-            if is_last {
-                return Ok(records);
+            let page = self.page(name, after, PAGE.min(limit - records.len())).await?;
+            if page.is_empty() {
+                break;
             }
+            records.extend(page);
         }
+        Ok(records)
+    }
+
+    /// The next records of `name` after the key `after`: at most 500, with at most 3 MiB of inputs. None come only at
+    /// the end. So a loop over this reads a store of any size in little memory.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn next_page(&self, name: &str, after: Option<&str>) -> Result<Vec<Record>, DurableError> {
+        self.page(name, after, PAGE).await
     }
 
     /// The last 30 failures of a record, oldest first. They are deleted with it, and outlast a replay.
@@ -60,8 +69,8 @@ impl Store {
     ///
     /// If the database fails.
     pub async fn history(&self, name: &str, key: &str) -> Result<Vec<Failure>, DurableError> {
-        let answer = self.read(&Id::new(name, key), &Transition::History, self.time_limit()).await?;
-        answer.rows.first().map_or(Ok(Vec::new()), Failure::read_all)
+        let rows = self.read(&Id::new(name, key), &Transition::History, self.time_limit()).await?;
+        rows.first().map_or(Ok(Vec::new()), Failure::read_all)
     }
 
     /// The number of records in each state, for each name that has any. It reads them all, but holds up no write.
@@ -72,14 +81,13 @@ impl Store {
     pub async fn summary(&self) -> Result<Vec<Summary>, DurableError> {
         self.read(&Id::new("", ""), &Transition::Summary, SUMMARY_LIMIT)
             .await?
-            .rows
             .iter()
             .map(Summary::read)
             .collect()
     }
 
-    /// Makes an exhausted record pending, from attempt 1, with its input and idempotency key. Returns whether
-    /// there was one.
+    /// Makes an exhausted or unreadable record pending, from attempt 1, with its input and idempotency key. Returns
+    /// whether there was one.
     ///
     /// The policy and deadline begin again with the next attempt.
     ///
@@ -87,11 +95,18 @@ impl Store {
     ///
     /// If the database fails.
     pub async fn replay(&self, name: &str, key: &str) -> Result<bool, DurableError> {
-        let replay = |row: &Row| {
-            matches!(row.state, State::Exhausted(_))
-                .then(|| Transition::Replay { fence: Fence::seen(row.token) })
-        };
-        self.change(&Id::new(name, key), false, replay).await
+        let id = Id::new(name, key);
+        let is_wanted = |row: &Row| matches!(row.state, State::Exhausted | State::Unreadable);
+        while let Some(row) = self.peek(&id, None).await?.filter(is_wanted) {
+            let replay = Transition::Replay { fence: Fence::seen(row.token, &row.idempotency_key) };
+            match self.ask(&id, &replay).await? {
+                answer if answer.matched() => return Ok(true),
+                // SQLite can hold bytes that are no text, and those match nothing.
+                _ if row.idempotency_key.contains('\u{FFFD}') => return row.terms().map(|_| false),
+                _ => {}
+            }
+        }
+        Ok(false)
     }
 
     /// Deletes a pending or unreadable record. Returns whether there was one: a record that is running or
@@ -101,8 +116,7 @@ impl Store {
     ///
     /// If the database fails.
     pub async fn cancel(&self, name: &str, key: &str) -> Result<bool, DurableError> {
-        let is_pending = |row: &Row| !matches!(row.state, State::Exhausted(_)) && !row.is_leased();
-        self.remove(&Id::new(name, key), false, is_pending).await
+        self.remove(&Id::new(name, key), Removal::Pending).await
     }
 
     /// Deletes a record and its input, so that the next call starts afresh. Returns whether there was one.
@@ -114,7 +128,7 @@ impl Store {
     ///
     /// If the database fails.
     pub async fn reset(&self, name: &str, key: &str) -> Result<bool, DurableError> {
-        self.remove(&Id::new(name, key), false, |_| true).await
+        self.remove(&Id::new(name, key), Removal::Any).await
     }
 
     /// Deletes the records of `name` that gave up at least `age` ago, and returns their number. It works in
@@ -126,55 +140,47 @@ impl Store {
     pub async fn prune(&self, name: &str, age: Duration) -> Result<u64, DurableError> {
         let (id, mut pruned) = (Id::new(name, ""), 0);
         loop {
-            let began = tokio::time::Instant::now();
+            let began = self.now();
             let rows = self.ask(&id, &Transition::Prune { age }).await?.rows;
-            pruned += rows.iter().filter(|row| row.text("reason") != Some(REMOVED)).count() as u64;
+            pruned += rows.iter().filter(|row| State::of(row) == State::Exhausted).count() as u64;
             if rows.len() < PAGE {
                 return Ok(pruned);
             }
             // Other processes poll for SQLite's lock, and would seldom find it free.
-            tokio::time::sleep(began.elapsed()).await;
+            self.sleep(self.now().monotonic - began.monotonic).await;
         }
     }
 
-    /// Removes a record if it is `wanted`, and says whether it did.
-    pub(super) async fn remove(
-        &self,
-        id: &Arc<Id>,
-        with_input: bool,
-        wanted: impl Fn(&Row) -> bool,
-    ) -> Result<bool, DurableError> {
-        let remove = |row: &Row| {
-            (row.state != State::Removed && wanted(row)).then_some(Transition::Remove { seen: row.token })
-        };
-        let removed = self.change(id, with_input, remove).await?;
-        if removed {
-            // What this leaves is not seen, and goes with the next use of the key or with `prune`.
-            let _ = self.ask(id, &Transition::Sweep).await;
-        }
-        Ok(removed)
+    async fn page(&self, name: &str, after: Option<&str>, most: usize) -> Result<Vec<Record>, DurableError> {
+        let query = Transition::List { inclusive: after.is_none(), page: most };
+        self.records(&Id::new(name, after.unwrap_or_default()), &query).await
     }
 
-    /// Applies what `choose` makes of the record, and chooses again if that has changed meanwhile.
-    async fn change(
-        &self,
-        id: &Arc<Id>,
-        with_input: bool,
-        choose: impl Fn(&Row) -> Option<Transition>,
-    ) -> Result<bool, DurableError> {
-        while let Some(transition) = self.peek(id, with_input).await?.as_ref().and_then(&choose) {
-            // Only one try: after a lost reply, a second look could find later work, and remove that.
-            if self.apply(id, &transition).await?.matched() {
-                return Ok(true);
+    async fn records(&self, id: &Id, query: &Transition) -> Result<Vec<Record>, DurableError> {
+        let rows = self.read(id, query, self.time_limit()).await?;
+        let rows = rows.iter().filter(|row| State::of(row) != State::Removed);
+        rows.map(|row| Row::read(row).map(Record::from)).collect()
+    }
+
+    /// Runs a query on a connection of its own, so that it neither waits for writes nor holds them up.
+    async fn read(&self, id: &Id, query: &Transition, limit: Duration) -> Result<Vec<Fetched>, DurableError> {
+        let (store, (statement, fields)) = (self.clone(), query.statement(id, self.lease));
+        let steps = [Step::new(statement, [&*fields.into_json()])];
+        let is_worth_waiting =
+            |error: &CommitError| error.is_hiccup() || error.reach() == Reach::LockedDatabase;
+        let read = async move {
+            let (mut session, mut tries) =
+                (store.database().session(), Tries::new(&store, store.time_limit()));
+            while !store.is_closed() {
+                match session.commit(&steps, Limits { total: limit, lock: limit }).await {
+                    Ok(mut results) => return Ok(results.pop().unwrap_or_default()),
+                    Err(error) => tries.back_off(error, is_worth_waiting).await?,
+                }
             }
-        }
-        Ok(false)
-    }
-
-    async fn records(&self, id: &Arc<Id>, query: &Transition) -> Result<Vec<Record>, DurableError> {
-        let answer = self.read(id, query, self.time_limit()).await?;
-        let rows = answer.rows.iter().map(Row::read);
-        let rows = rows.filter(|row| !row.as_ref().is_ok_and(|row| row.state == State::Removed));
-        rows.map(|row| row.map(Record::from)).collect()
+            Err(DurableError::database(sqlx::Error::PoolClosed))
+        };
+        self.in_background(read)
+            .await
+            .unwrap_or_else(|| Err(DurableError::database(sqlx::Error::WorkerCrashed)))
     }
 }

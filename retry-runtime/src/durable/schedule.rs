@@ -1,12 +1,12 @@
 //! A periodic grid that is kept in the store.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
 
 use super::clock::millis;
-use super::lease::Lease;
 use super::transition::{Id, Transition, new_token};
 use super::{DurableError, Store};
 use crate::classify::ErrorText;
@@ -54,26 +54,45 @@ impl Schedule<'_> {
         interval: Duration,
         cycle: &mut impl FnMut() -> F,
     ) -> Result<Duration, DurableError> {
-        let (store, id, token, lease) = (self.store, Id::new(self.name, ""), new_token(), self.store.lease);
-        let claim = store.apply(&id, &Transition::ClaimCycle { token, lease, interval }).await?;
-        if claim.matched() {
-            let held = Lease::new(token, lease, &claim);
-            let renew = || store.apply(&id, &Transition::RenewCycle { token, lease });
-            let cycle = pin!(async {
-                cycle().await;
-            });
-            if held.freshen(renew).await.is_ok() && held.hold(renew, cycle).await.is_some() {
-                store.conclude(&id, Transition::FinishCycle { token, interval }, lease).await?;
+        let (store, id, token) = (self.store, Id::new(self.name, ""), new_token());
+        let mut unfinished =
+            Unfinished { store, id: &id, undo: Some(Transition::UnclaimCycle { token, interval }) };
+        if let Some(lease) = store.apply(&id, &Transition::ClaimCycle { token, interval }).await?.lease {
+            if lease.hold(pin!(async { drop(cycle().await) })).await.is_some() {
+                unfinished.undo = None;
+                store.conclude(&id, Transition::FinishCycle { token, interval }).await?;
             } else {
                 let error = ErrorText::Display(&DurableError::LeaseLost);
                 report::trouble(self.name, "a periodic cycle was dropped", error);
             }
         } else {
+            unfinished.undo = None;
             store.apply(&id, &Transition::RebaseCycle).await?;
         }
+        drop(unfinished);
         let next = store.apply(&id, &Transition::NextCycle { interval }).await?;
-        let next =
-            next.rows.first().map_or(Ok(None), |row| row.number("due_in")).map_err(DurableError::Database)?;
-        Ok(millis(next.unwrap_or_default()))
+        Ok(millis(next.rows.first().map_or(Ok(None), |row| row.number("due_in"))?.unwrap_or_default()))
+    }
+
+    /// Waits until a cycle that was dropped has been given back.
+    pub(crate) async fn stop(&self) {
+        self.store.errands_done().await;
+    }
+}
+
+/// Makes a cycle due again if it is dropped before its end.
+struct Unfinished<'a> {
+    store: &'a Store,
+    id: &'a Arc<Id>,
+    undo: Option<Transition>,
+}
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        // A cycle that panics has had its turn, or each restart would repeat it.
+        if let Some(undo) = self.undo.take().filter(|_| !std::thread::panicking()) {
+            let (store, id) = (self.store.clone(), Arc::clone(self.id));
+            self.store.send_errand(async move { store.conclude(&id, undo).await });
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Every statement, written once for both databases.
 //!
 //! A statement's one parameter is a JSON array of objects, which it reads as the table `b`. Users' text reaches
-//! SQL in no other way. Each object has `name`, `key`, and the fields that the statement lists.
+//! SQL in no other way. Each object has `name`, `key`, and the fields that the statement lists. A table's name always
+//! follows a space, where Postgres puts the store's schema.
 //!
 //! `docs/durable.md` describes the columns.
 
@@ -40,18 +41,23 @@ macro_rules! word {
     (postgres ARRAY) => { "json_build_array" };
     (sqlite LENGTH) => { "json_array_length" };
     (postgres LENGTH) => { "jsonb_array_length" };
+    (sqlite ROW_ID) => { "rowid" };
+    (postgres ROW_ID) => { "ctid" };
     // SQLite has one writer at a time. In Postgres, the array makes the subquery run exactly once.
-    (sqlite AMONG) => { " WHERE rowid IN (SELECT rowid FROM retry_records WHERE " };
-    (postgres AMONG) => { " WHERE ctid = ANY (ARRAY(SELECT ctid FROM retry_records WHERE " };
-    (sqlite UNLOCKED) => { ")" };
-    (postgres UNLOCKED) => { " FOR UPDATE SKIP LOCKED))" };
+    (sqlite AMONG) => { " WHERE rowid IN (" };
+    (postgres AMONG) => { " WHERE ctid = ANY (ARRAY(" };
+    (sqlite UNLOCKED) => { "" };
+    (postgres UNLOCKED) => { " FOR UPDATE SKIP LOCKED" };
     (sqlite CHANGED) => { " RETURNING name, key" };
     (postgres CHANGED) => { " RETURNING r.name, r.key" };
-    // Tells workers of work that has not begun and that nobody holds. Postgres folds equal notices into one.
+    // Tells other processes' workers of work that has not begun. Postgres folds equal notices into one.
+    //
+    // A transaction that sends a notice holds a lock of the whole server while it commits. So the application's, which
+    // have `is_quiet`, send none.
     (sqlite ANNOUNCED) => { "" };
     (postgres ANNOUNCED) => {
-        ", CASE WHEN r.policy = '' AND r.kept = 0 AND r.leased = 0 AND r.state = 'waiting' \
-         THEN pg_notify('retry_records', r.name)::text END"
+        ", CASE WHEN r.state = 'waiting' AND r.policy = '' AND r.due_at <= r.written_at + 500 \
+         AND NOT EXISTS (SELECT FROM b WHERE is_quiet = 1) THEN pg_notify('retry_records', r.name)::text END"
     };
     (sqlite WITH_FAILURE) => {
         concat!(
@@ -65,28 +71,86 @@ macro_rules! word {
              || jsonb_build_array(jsonb_build_array(b.failed, ", word!(postgres NOW), ", b.error))"
         )
     };
+    // Each object's record, by the primary key. With a plain `=`, Postgres may walk the whole key for a table that was
+    // small when it was analyzed. It considers that walk only where it could merge on the first column.
+    (sqlite SAME_KEY) => { "r.name = b.name AND r.key = b.key" };
+    (postgres SAME_KEY) => { "r.name = ANY (ARRAY[b.name]) AND r.key = b.key" };
+    // The state, in a form that cannot draw the planner from the primary key to a partial index.
+    ($dialect:ident STATE) => { "(r.state || '')" };
     // SQLite keeps the order of a cross join, whatever its statistics say.
-    ($dialect:ident FROM_EACH) => { " FROM b CROSS JOIN retry_records AS r WHERE r.name = b.name AND r.key = b.key" };
-    ($dialect:ident FOR_EACH) => { " FROM b WHERE r.name = b.name AND r.key = b.key" };
+    ($dialect:ident FROM_EACH) => { concat!(" FROM b CROSS JOIN retry_records AS r WHERE ", word!($dialect SAME_KEY)) };
+    ($dialect:ident FOR_EACH) => { concat!(" FROM b WHERE ", word!($dialect SAME_KEY)) };
+    (sqlite DELETE_EACH) => { concat!("DELETE FROM retry_records WHERE rowid IN (SELECT r.rowid", word!(sqlite FROM_EACH)) };
+    (postgres DELETE_EACH) => { concat!("DELETE FROM retry_records AS r USING b WHERE (", word!(postgres SAME_KEY)) };
     ($dialect:ident NAMED) => { "name = (SELECT name FROM b)" };
-    // Exactly the condition of the index `retry_records_due`.
-    ($dialect:ident UNFINISHED) => { " AND state <> 'exhausted' AND unreadable = 0" };
-    ($dialect:ident REMOVED) => { "(state = 'exhausted' AND coalesce(reason, '') = 'removed')" };
+    // These two are exactly the expression and the condition of the index `retry_records_due`.
+    ($dialect:ident FREE_AT) => {
+        "(CASE WHEN lease = 0 OR due_at > written_at + lease THEN due_at ELSE written_at + lease END)"
+    };
+    ($dialect:ident IN_LINE) => {
+        " AND (state = 'waiting' OR state = 'kept' OR state = 'reserved' OR state = 'running' OR state = 'replaced')"
+    };
+    // Set aside within `age`, and not by `reader`.
+    ($dialect:ident UNTRIED) => {
+        concat!(
+            " AND state = 'unreadable' AND written_at >= ", word!($dialect NOW), " - ", word!($dialect [age]),
+            " AND refused_by NOT LIKE '%' || ", word!($dialect [reader]), " || '%'"
+        )
+    };
     // How far the clock has jumped back since the last write. Each write moves the record's times with it.
     ($dialect:ident JUMP) => { concat!(word!($dialect GREATEST), "(r.written_at - ", word!($dialect NOW), ", 0)") };
-    // When the last attempt that may be running loses its lease.
-    ($dialect:ident HELD_UNTIL) => {
-        "CASE WHEN r.ousted <> 0 THEN r.written_at + r.kept WHEN r.leased = 1 THEN r.due_at ELSE 0 END"
+    // An attempt may be running under the key, be it one of work that has been replaced or removed.
+    ($dialect:ident HAS_ATTEMPT) => {
+        concat!(
+            "((", word!($dialect STATE), " = 'running' OR ", word!($dialect IS_OUSTED), ") AND r.written_at + r.lease > ",
+            word!($dialect NOW), ")"
+        )
     };
-    (sqlite RETURNED_ROW) => { word!(sqlite ROW_OF "") };
-    (postgres RETURNED_ROW) => { word!(postgres ROW) };
+    ($dialect:ident IS_OUSTED) => { concat!(word!($dialect STATE), " IN ('replaced', 'removed')") };
+    ($dialect:ident LEASE_LEFT) => { concat!("r.written_at + r.lease - ", word!($dialect JUMP), " - ", word!($dialect NOW)) };
+    // Forgets all that earlier work has left in a record.
+    ($dialect:ident AFRESH) => {
+        concat!(
+            "policy = '', attempts = 0, cases = 0, previous_wait = 0, is_paid = 0, ran = NULL, crashes = 0, looks = 0, \
+             misses = 0, refused_by = '', reason = NULL, last_error = NULL, history = '[]', started_at = ",
+            word!($dialect NOW), ", written_at = ", word!($dialect NOW)
+        )
+    };
+    // The inputs of the rows before this one. A reply stops growing at 2 MiB, so that a slow link carries it in time.
+    ($dialect:ident FITS) => { "before < 2097152" };
+    ($dialect:ident SIZE) => { "coalesce(octet_length(input), 0) AS size" };
+    // A statement that reserves is these two around a condition and an order. An attempt whose lease has run out has
+    // crashed.
+    ($dialect:ident RESERVE_FROM) => {
+        concat!(
+            "UPDATE retry_records AS r SET state = 'reserved', fence = ", word!($dialect [next]), ", lease = ",
+            word!($dialect [lease]), ", written_at = ", word!($dialect NOW),
+            ", crashes = crashes + CASE WHEN state = 'running' THEN 1 ELSE 0 END", word!($dialect AMONG),
+            "SELECT id FROM (SELECT id, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (SELECT ",
+            word!($dialect ROW_ID), " AS id, ", word!($dialect SIZE), " FROM retry_records WHERE ", word!($dialect NAMED)
+        )
+    };
+    ($dialect:ident RESERVED) => {
+        concat!(
+            " LIMIT ", word!($dialect [slots]), word!($dialect UNLOCKED), ") AS first) AS summed WHERE ",
+            word!($dialect FITS), word!($dialect END_AMONG), " RETURNING ", word!($dialect ROW_OF ""), ", input"
+        )
+    };
+    ($dialect:ident PAGE_OF) => {
+        concat!(word!($dialect AMONG), "SELECT ", word!($dialect ROW_ID), " FROM retry_records WHERE ")
+    };
+    ($dialect:ident END_PAGE) => {
+        concat!(" LIMIT ", word!($dialect [page]), word!($dialect UNLOCKED), word!($dialect END_AMONG))
+    };
+    (sqlite END_AMONG) => { ")" };
+    (postgres END_AMONG) => { "))" };
     ($dialect:ident ROW) => { word!($dialect ROW_OF "r.") };
     // Each column of each row costs sqlx an allocation, so the numbers come as one, in the order of `Row::read`.
     ($dialect:ident ROW_OF $table:literal) => {
         concat!(
             $table, "name, ", $table, "key, state, policy, idempotency_key, reason, last_error, CAST(", word!($dialect ARRAY),
-            "(attempts, leased, unreadable, token, started_at, written_at, due_at, previous_wait, kept, ousted, ran, cases, \
-             misses, ", word!($dialect LENGTH), "(history), ", word!($dialect NOW), ") AS TEXT) AS numbers"
+            "(fence, lease, started_at, written_at, due_at, attempts, cases, previous_wait, is_paid, coalesce(ran, -1), \
+             crashes, looks, misses, ", word!($dialect LENGTH), "(history), ", word!($dialect NOW), ") AS TEXT) AS numbers"
         )
     };
     ($dialect:ident [$field:ident]) => { concat!("(SELECT ", stringify!($field), " FROM b)") };
@@ -94,8 +158,8 @@ macro_rules! word {
 }
 
 macro_rules! statements {
-    ($($(#[$doc:meta])* $name:ident($($field:ident: $type:ident),*) $role:ident: $($piece:tt),+;)*) => {$(
-        $(#[$doc])*
+    ($($(#[$attribute:meta])* $name:ident($($field:ident: $type:ident),*) $role:ident: $($piece:tt),+;)*) => {$(
+        $(#[$attribute])*
         pub(super) const $name: &Statement = &Statement {
             name: stringify!($name),
             role: $role,
@@ -120,99 +184,126 @@ macro_rules! statements {
 }
 
 statements! {
-    INSERT(token: bigint, attempts: bigint, due_in: bigint, kept: bigint, policy: text, idempotency_key: text, input: text)
-    WRITE_EACH:
-        "INSERT INTO retry_records AS r (name, key, token, state, attempts, leased, kept, started_at, written_at, due_at, \
-        policy, idempotency_key, input) SELECT name, key, token, CASE WHEN attempts = 0 THEN 'waiting' ELSE 'running' END, \
-        attempts, attempts, kept, ", NOW, ", ", NOW, ", ", NOW, " + due_in, policy, idempotency_key, input FROM b WHERE true \
-        ON CONFLICT (name, key) DO NOTHING", CHANGED, ANNOUNCED;
-
-    /// Sets the columns whose fields are not null. `held`, `seen` and `next` are a `Fence`.
-    UPDATE(
-        held: bigint, seen: bigint, next: bigint, state: text, attempts: bigint, leased: bigint, unreadable: bigint,
-        due_in: bigint, kept: bigint, ran: bigint, previous_wait: bigint, cases: bigint, misses: bigint, policy: text,
-        input: text, reason: text, failed: bigint, error: text
+    INSERT(
+        next: bigint, state: text, lease: bigint, due_in: bigint, attempts: bigint, ran: bigint, policy: text, work: text,
+        input: text, is_quiet: bigint
     ) WRITE_EACH:
-        "UPDATE retry_records AS r SET token = b.next, state = coalesce(b.state, r.state), \
-        attempts = coalesce(b.attempts, r.attempts), leased = coalesce(b.leased, r.leased), \
-        unreadable = coalesce(b.unreadable, r.unreadable), kept = coalesce(b.kept, r.kept), ran = coalesce(b.ran, r.ran), \
-        previous_wait = coalesce(b.previous_wait, r.previous_wait), cases = coalesce(b.cases, r.cases), \
-        misses = coalesce(b.misses, r.misses), policy = coalesce(b.policy, r.policy), input = coalesce(b.input, r.input), \
-        reason = CASE WHEN b.state IS NULL THEN r.reason ELSE b.reason END, \
-        ousted = CASE WHEN r.token = b.next THEN r.ousted ELSE 0 END, \
+        "INSERT INTO retry_records AS r (name, key, fence, state, lease, started_at, written_at, due_at, attempts, ran, \
+        policy, idempotency_key, input) SELECT name, key, next, state, lease, ", NOW, ", ", NOW, ", ", NOW, " + due_in, \
+        attempts, ran, policy, work, input FROM b WHERE true ON CONFLICT (name, key) DO NOTHING", CHANGED, ", fence", ANNOUNCED;
+
+    /// Moves a record to `state`, and sets the columns whose fields are not null. A `ran` of -1 sets it to null.
+    ///
+    /// `held`, `seen`, `work` and `next` are a `Fence`. A record whose fence is `next` has had this write already.
+    UPDATE(
+        held: bigint, seen: bigint, work: text, next: bigint, state: text, lease: bigint, due_in: bigint, attempts: bigint,
+        cases: bigint, previous_wait: bigint, is_paid: bigint, ran: bigint, crashes: bigint, looks: bigint, misses: bigint,
+        reader: text, policy: text, reason: text, failed: bigint, error: text, is_quiet: bigint
+    ) WRITE_EACH:
+        "UPDATE retry_records AS r SET fence = b.next, state = b.state, lease = coalesce(b.lease, 0), reason = b.reason, \
+        attempts = coalesce(b.attempts, r.attempts), cases = coalesce(b.cases, r.cases), \
+        previous_wait = coalesce(b.previous_wait, r.previous_wait), is_paid = coalesce(b.is_paid, r.is_paid), \
+        ran = nullif(coalesce(b.ran, r.ran), -1), looks = coalesce(b.looks, r.looks), misses = coalesce(b.misses, r.misses), \
+        crashes = coalesce(b.crashes, r.crashes + CASE WHEN r.fence = b.seen AND r.state = 'running' THEN 1 ELSE 0 END), \
+        refused_by = CASE WHEN b.reader IS NULL THEN r.refused_by WHEN b.reader = '' THEN '' \
+        ELSE substr(b.reader || r.refused_by, 1, 2048) END, policy = coalesce(b.policy, r.policy), \
         last_error = CASE WHEN b.failed IS NULL THEN coalesce(b.error, r.last_error) ELSE b.error END, \
-        history = CASE WHEN b.failed IS NULL OR r.token = b.next THEN r.history ELSE ", WITH_FAILURE, " END, \
+        history = CASE WHEN b.failed IS NULL OR r.fence = b.next THEN r.history ELSE ", WITH_FAILURE, " END, \
         started_at = CASE WHEN b.policy IS NULL THEN r.started_at - ", JUMP, " ELSE ", NOW, " END, \
         due_at = coalesce(", NOW, " + b.due_in, r.due_at - ", JUMP, "), written_at = ", NOW, FOR_EACH,
-        " AND (r.token = b.held OR r.token = b.next OR r.token = b.seen AND ", HELD_UNTIL, " <= ", NOW, ")",
-        CHANGED, ANNOUNCED;
+        " AND ((r.fence = b.held OR r.fence = b.next) AND NOT ", IS_OUSTED,
+        " OR r.fence = b.seen AND r.idempotency_key = b.work AND NOT ", HAS_ATTEMPT, ")", CHANGED, ANNOUNCED;
 
-    DELETE(token: bigint) WRITE_EACH:
-        "DELETE FROM retry_records AS r WHERE (name, key, token) IN (SELECT name, key, token FROM b)", CHANGED;
+    /// With no `lease`, it only moves the record's times with a clock that has jumped back.
+    RENEW(held: bigint, lease: bigint, ran: bigint) WRITE_EACH:
+        "UPDATE retry_records AS r SET lease = coalesce(b.lease, r.lease), \
+        ran = CASE WHEN r.state = 'running' THEN coalesce(b.ran, r.ran) ELSE r.ran END, started_at = r.started_at - ", JUMP,
+        ", due_at = r.due_at - ", JUMP, ", written_at = ", NOW, FOR_EACH, " AND r.fence = b.held", CHANGED;
 
-    /// Puts other work, or none, in a record's place. An attempt that is running moves its lease to `ousted` and `kept`.
-    OVERWRITE(seen: bigint, next: bigint, state: text, reason: text, due_in: bigint, idempotency_key: text, input: text)
-    WRITE_EACH:
-        "UPDATE retry_records AS r SET token = b.next, state = b.state, reason = b.reason, input = b.input, \
-        idempotency_key = b.idempotency_key, policy = '', attempts = 0, leased = 0, unreadable = 0, ran = 0, cases = 0, \
-        misses = 0, previous_wait = 0, last_error = NULL, history = '[]', \
-        ousted = CASE WHEN r.ousted = 0 AND r.leased = 1 THEN r.token ELSE r.ousted END, \
-        kept = ", GREATEST, "(", HELD_UNTIL, " - ", JUMP, " - ", NOW, ", 0), started_at = ", NOW, ", written_at = ", NOW,
-        ", due_at = ", NOW, " + b.due_in", FOR_EACH, " AND r.token = b.seen", CHANGED, ANNOUNCED;
+    DELETE(held: bigint) WRITE_EACH: DELETE_EACH, " AND r.fence = b.held AND NOT ", IS_OUSTED, ")", CHANGED;
 
-    /// Renews an ousted lease, or with 0 ends it. One whose work was removed can only end.
-    OUTLAST(token: bigint, lease: bigint) WRITE_EACH:
-        "UPDATE retry_records AS r SET kept = b.lease, ousted = CASE WHEN b.lease = 0 THEN 0 ELSE r.ousted END, \
-        due_at = r.due_at - ", JUMP, ", written_at = ", NOW, FOR_EACH, " AND r.ousted = b.token AND (b.lease = 0 OR NOT ",
-        REMOVED, ")", CHANGED, ANNOUNCED;
+    /// An attempt that is running keeps its fence and its lease.
+    REPLACE(
+        next: bigint, state: text, lease: bigint, due_in: bigint, work: text, input: text, only_removed: bigint,
+        is_quiet: bigint
+    ) WRITE_EACH:
+        "UPDATE retry_records AS r SET state = CASE WHEN ", HAS_ATTEMPT, " THEN 'replaced' ELSE b.state END, \
+        fence = CASE WHEN ", HAS_ATTEMPT, " THEN r.fence ELSE b.next END, \
+        lease = CASE WHEN ", HAS_ATTEMPT, " THEN ", LEASE_LEFT, " ELSE b.lease END, \
+        idempotency_key = b.work, input = b.input, due_at = ", NOW, " + b.due_in, ", AFRESH, FOR_EACH,
+        " AND (b.only_removed = 0 OR r.state = 'removed')", CHANGED, ANNOUNCED;
 
-    SWEEP() WRITE_EACH:
-        "DELETE FROM retry_records AS r WHERE (name, key) IN (SELECT name, key FROM b) AND ", REMOVED, " AND ", HELD_UNTIL,
-        " <= ", NOW, CHANGED;
+    /// Tokens are positive. A fence that is turned negative renews nothing, and its holder can still vacate it.
+    REMOVE(work: text, only_pending: bigint, revokes: bigint) WRITE_EACH:
+        "UPDATE retry_records AS r SET state = 'removed', \
+        fence = CASE WHEN b.revokes = 0 AND ", HAS_ATTEMPT, " THEN r.fence ELSE -abs(r.fence) END, \
+        lease = CASE WHEN ", HAS_ATTEMPT, " THEN ", LEASE_LEFT, " ELSE 0 END, idempotency_key = '', input = NULL, ", AFRESH,
+        FOR_EACH, " AND ", STATE, " <> 'removed' AND (b.work IS NULL OR r.idempotency_key = b.work) \
+        AND (b.only_pending = 0 OR r.state <> 'exhausted' AND NOT (r.state = 'running' AND ", HAS_ATTEMPT, "))", CHANGED;
+
+    VACATE(held: bigint, next: bigint, is_quiet: bigint) WRITE_EACH:
+        "UPDATE retry_records AS r SET state = CASE WHEN r.state = 'replaced' THEN 'waiting' ELSE r.state END, \
+        fence = b.next, lease = 0, due_at = r.due_at - ", JUMP, ", written_at = ", NOW, FOR_EACH,
+        " AND abs(r.fence) = b.held AND ", IS_OUSTED, CHANGED, ANNOUNCED;
+
+    SWEEP() WRITE_EACH: DELETE_EACH, " AND ", STATE, " = 'removed' AND NOT ", HAS_ATTEMPT, ")", CHANGED;
+
+    /// Changes nothing, and so only locks the record until its transaction ends.
+    LOCK(work: text) WRITE_EACH:
+        "UPDATE retry_records AS r SET fence = r.fence", FOR_EACH, " AND r.idempotency_key = b.work AND ", STATE,
+        " NOT IN ('running', 'exhausted')", CHANGED, ", ran";
 
     PEEK(with_input: bigint) READ_EACH:
         "SELECT ", ROW, ", CASE WHEN b.with_input = 1 THEN input END AS input", FROM_EACH;
 
-    RESERVE(next: bigint, lease: bigint, slots: bigint) WRITE:
-        "UPDATE retry_records AS r SET leased = 1, kept = 0, ousted = 0, token = ", [next], ", written_at = ", NOW,
-        ", due_at = ", NOW, " + ", [lease], AMONG, NAMED, UNFINISHED, " AND due_at <= ", NOW,
-        " AND (kept = 0 OR written_at + kept <= ", NOW, ") ORDER BY due_at LIMIT ", [slots], UNLOCKED,
-        " RETURNING ", RETURNED_ROW, ", input";
+    RESERVE_DUE(next: bigint, lease: bigint, slots: bigint) WRITE:
+        RESERVE_FROM, IN_LINE, " AND ", FREE_AT, " <= ", NOW, " ORDER BY ", FREE_AT, RESERVED;
 
-    /// The time until a worker may take a record, and until it may take one that nobody holds or keeps.
-    NEXT_DUE() READ:
-        "SELECT min(", GREATEST, "(due_at, CASE WHEN kept = 0 THEN 0 ELSE written_at + kept END)) - ", NOW, " AS any_in, \
-        min(CASE WHEN leased = 0 AND kept = 0 THEN due_at END) - ", NOW, " AS free_in FROM (SELECT due_at, written_at, kept, \
-        leased FROM retry_records WHERE ", NAMED, UNFINISHED, " ORDER BY due_at LIMIT 64) AS soonest";
+    RESERVE_HELD(next: bigint, lease: bigint, slots: bigint) WRITE:
+        RESERVE_FROM, " AND state = 'held' ORDER BY written_at", RESERVED;
 
-    BRING_BACK(page: bigint) WRITE:
-        "UPDATE retry_records AS r SET unreadable = 0", AMONG, NAMED, " AND unreadable = 1 LIMIT ", [page], UNLOCKED, CHANGED;
+    RESERVE_UNREADABLE(next: bigint, lease: bigint, slots: bigint, reader: text, age: bigint) WRITE:
+        RESERVE_FROM, UNTRIED, " ORDER BY written_at", RESERVED;
+
+    /// The time until a worker may take a record in line, and until it may take one that nobody holds. `held` and
+    /// `unreadable` are null unless there is such a record for it.
+    SURVEY(reader: text, age: bigint) READ:
+        "SELECT min(free_at) - ", NOW, " AS any_in, min(CASE WHEN lease = 0 THEN free_at END) - ", NOW, " AS waiting_in, \
+        (SELECT written_at FROM retry_records WHERE ", NAMED, " AND state = 'held' ORDER BY name, written_at LIMIT 1) AS held, \
+        (SELECT written_at FROM retry_records WHERE ", NAMED, UNTRIED, " ORDER BY name, written_at LIMIT 1) AS unreadable \
+        FROM (SELECT ", FREE_AT, " AS free_at, lease FROM retry_records WHERE ", NAMED, IN_LINE, " ORDER BY ", FREE_AT,
+        " LIMIT 64) AS soonest";
 
     /// Moves records that were written in what is now the future back to the present.
     REBASE(page: bigint) WRITE:
         "UPDATE retry_records AS r SET due_at = due_at - ", JUMP, ", started_at = started_at - ", JUMP, ", written_at = ", NOW,
-        AMONG, "state <> 'exhausted' AND written_at > ", NOW, " LIMIT ", [page], UNLOCKED, CHANGED;
+        PAGE_OF, "state <> 'exhausted' AND written_at > ", NOW, END_PAGE, CHANGED;
 
+    #[cfg(feature = "testing")]
     SKIP_AHEAD(skipped: bigint) WRITE:
         "UPDATE retry_records SET due_at = due_at - ", [skipped], ", started_at = started_at - ", [skipped], " WHERE ", NAMED,
-        UNFINISHED, " AND leased = 0 AND kept = 0";
+        " AND state = 'waiting'";
 
     PRUNE(age: bigint, page: bigint) WRITE:
-        "DELETE FROM retry_records AS r", AMONG, NAMED, " AND state = 'exhausted' AND written_at <= ", NOW, " - ", [age],
-        " AND (ousted = 0 OR written_at + kept <= ", NOW, ") LIMIT ", [page], UNLOCKED, " RETURNING reason";
+        "DELETE FROM retry_records AS r", PAGE_OF, NAMED, " AND (state = 'exhausted' OR state = 'removed') AND written_at <= ",
+        NOW, " - ", [age], " AND written_at + lease <= ", NOW, END_PAGE, " RETURNING state";
 
     /// With `inclusive`, a page starts at `key`, and otherwise after it.
     LIST(inclusive: bigint, page: bigint) READ:
-        "SELECT ", ROW, ", input FROM retry_records AS r WHERE ", NAMED, " AND key >= ", [key], " AND (key <> ", [key], " OR ",
-        [inclusive], " = 1) AND NOT ", REMOVED, " ORDER BY key LIMIT ", [page];
+        "SELECT ", ROW, ", input FROM (SELECT name, key, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before, \
+        row_number() OVER (ROWS UNBOUNDED PRECEDING) AS place FROM (SELECT name, key, ", SIZE, " FROM retry_records AS r WHERE ",
+        NAMED, " AND key >= ", [key], " AND (key <> ", [key], " OR ", [inclusive], " = 1) AND ", STATE, " <> 'removed' \
+        ORDER BY key LIMIT ", [page], ") AS first) AS b CROSS JOIN retry_records AS r WHERE ", SAME_KEY, " AND ", FITS,
+        " ORDER BY place";
 
     HISTORY() READ: "SELECT CAST(history AS TEXT) AS history", FROM_EACH;
 
     SUMMARY() READ:
         "SELECT r.name, count(*) AS records, count(*) FILTER (WHERE state = 'exhausted') AS exhausted, \
-        count(*) FILTER (WHERE state <> 'exhausted' AND unreadable = 1) AS unreadable, \
-        count(*) FILTER (WHERE leased = 1 AND due_at > ", NOW, UNFINISHED, ") AS running \
-        FROM b CROSS JOIN retry_records AS r WHERE NOT ", REMOVED, " GROUP BY r.name ORDER BY r.name";
+        count(*) FILTER (WHERE state = 'unreadable') AS unreadable, \
+        count(*) FILTER (WHERE state = 'running' AND ", HAS_ATTEMPT, ") AS running, ", NOW, " - min(due_at) FILTER (WHERE \
+        due_at <= ", NOW, " AND state NOT IN ('exhausted', 'unreadable') AND NOT (state = 'running' AND ", HAS_ATTEMPT,
+        ")) AS oldest_due FROM b CROSS JOIN retry_records AS r WHERE state <> 'removed' GROUP BY r.name ORDER BY r.name";
 
     /// Moves `cycle_at` to the latest grid point before the cycle runs.
     CLAIM_CYCLE(token: bigint, lease: bigint, step: bigint) WRITE:
@@ -230,12 +321,16 @@ statements! {
         "UPDATE retry_schedules SET token = ", [next], ", cycle_at = ", NOW, " - (", NOW, " - cycle_at) % ", [step],
         ", written_at = ", NOW, ", lease_until = ", NOW, " WHERE ", NAMED, " AND token = ", [token];
 
+    UNCLAIM_CYCLE(token: bigint, next: bigint, step: bigint) WRITE:
+        "UPDATE retry_schedules SET token = ", [next], ", cycle_at = cycle_at - ", [step], ", written_at = ", NOW,
+        ", lease_until = ", NOW, " WHERE ", NAMED, " AND token = ", [token];
+
     REBASE_CYCLE() WRITE:
         "UPDATE retry_schedules SET cycle_at = cycle_at - written_at + ", NOW, ", lease_until = lease_until - written_at + ",
         NOW, ", written_at = ", NOW, " WHERE ", NAMED, " AND written_at > ", NOW;
 
-    /// The time to the next grid point; while a cycle overruns that, a tenth of an interval.
+    /// The time to the next grid point. While a cycle runs, which a shutdown may give back, at most a second.
     NEXT_CYCLE(step: bigint) READ:
-        "SELECT ", GREATEST, "(cycle_at + ", [step], " - ", NOW, ", CASE WHEN lease_until > ", NOW, " THEN ", [step],
-        " / 10 + 1 ELSE 0 END) AS due_in FROM retry_schedules WHERE ", NAMED;
+        "SELECT CASE WHEN lease_until <= ", NOW, " THEN cycle_at + ", [step], " - ", NOW, " WHEN ", [step], " < 10000 THEN ",
+        [step], " / 10 + 1 ELSE 1000 END AS due_in FROM retry_schedules WHERE ", NAMED;
 }

@@ -1,30 +1,31 @@
-//! Opening a store, and the one way to it: `apply`.
+//! A store, and the one way to change it: `apply`.
 
 use std::fmt;
-use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, ready};
+use std::ops::RangeInclusive;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
-use tokio::sync::{broadcast, oneshot, watch};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
+use tokio::time::{Sleep, timeout};
 
-use super::clock::in_real_time;
-use super::connect::{Access, connect};
-use super::database::Database;
+use super::clock::Timestamp;
+use super::database::{CommitError, Database, Fetched};
 use super::error::check_text;
-use super::migrate::migrate;
-use super::record::Row;
+use super::lease::Lease;
+use super::test_clock::ClockHold;
 use super::transition::{Id, Transition};
-use super::writer::{Answer, Request, Writers, alone};
+use super::worker::Offers;
+use super::writer::{self, Committed, Request};
 use super::{DurableError, MAX_NAME_BYTES};
-use crate::Transient;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
-const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(24 * 3600);
+const LEASES: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(24 * 3600);
 
 /// The database that holds durable work. Clones share one pool, and their writes share commits.
+///
+/// One thread, which the first store of a process starts, makes the commits and renews the leases of all of them.
 #[derive(Clone)]
 pub struct Store {
     shared: Arc<Shared>,
@@ -32,113 +33,105 @@ pub struct Store {
 }
 
 struct Shared {
-    writers: Arc<Writers>,
-    /// Tells workers of a name that may have work, or with `None` that any may.
-    news: broadcast::Sender<Option<Arc<Id>>>,
+    database: Arc<dyn Database>,
+    /// Runs the writer, the renewals and the errands.
+    background: Handle,
+    /// The way to the writer, until the store is closed.
+    requests: RwLock<Option<mpsc::UnboundedSender<Request>>>,
+    gatherers: watch::Sender<()>,
+    /// The writer holds a receiver.
+    writer: watch::Sender<()>,
     /// Each write that goes on in the background holds a receiver.
     errands: watch::Sender<()>,
+    /// Tells workers of a name that may have work, or with `None` that any may.
+    news: broadcast::Sender<Option<Arc<Id>>>,
+    offers: Offers,
+}
+
+/// What a transition has done, once it is committed.
+pub(super) struct Answer {
+    /// For a write, those that it changed.
+    pub(super) rows: Vec<Arc<Fetched>>,
+    /// The lease that it has granted, which is being renewed already.
+    pub(super) lease: Option<Lease>,
+    /// When its transaction was sent.
+    pub(super) sent: Timestamp,
+}
+
+impl Answer {
+    pub(super) fn matched(&self) -> bool {
+        !self.rows.is_empty()
+    }
 }
 
 impl Store {
-    /// Opens `sqlite://path` or `postgres://…`, and creates or upgrades the tables.
-    ///
-    /// An SQLite file is created if it is missing, and put in WAL mode. Any number of processes may open
-    /// one store at once.
-    ///
-    /// # Errors
-    ///
-    /// If the database cannot be reached or written, is corrupt, or comes from a newer release. It is
-    /// then left as it was.
-    pub async fn open(url: &str) -> Result<Self, DurableError> {
-        let store = Self::at(url, Access::CreateOrUpgrade).await?;
-        #[cfg(feature = "sqlite")]
-        #[cfg_attr(not(feature = "postgres"), expect(irrefutable_let_patterns))]
-        if let Database::Sqlite(pool) = store.database() {
-            // Only now that the file is known to be ours to change. Openers that switch at the same
-            // time get "busy" at once, whatever the busy timeout.
-            let mut tries = Tries::within(DEFAULT_LEASE);
-            while let Err(error) = in_real_time(sqlx::query("PRAGMA journal_mode = WAL").execute(pool)).await
-            {
-                tries.outwait(DurableError::Database(error), DurableError::may_pass).await?;
-            }
-        }
-        Ok(store)
-    }
-
-    /// Opens a store that exists and has this release's format. It creates and upgrades nothing, so it suits a
-    /// tool that may be newer than the application.
-    ///
-    /// # Errors
-    ///
-    /// As for [`open`](Self::open), but that a read-only store opens. [`DurableError::Invalid`] if there is
-    /// no store, or one of an older format.
-    pub async fn open_existing(url: &str) -> Result<Self, DurableError> {
-        Self::at(url, Access::AsItIs).await
-    }
-
-    /// A store on the application's own SQLite pool, whose settings stay as they are.
-    ///
-    /// # Errors
-    ///
-    /// As for [`open`](Self::open).
-    #[cfg(feature = "sqlite")]
-    pub async fn from_sqlite_pool(pool: sqlx::SqlitePool) -> Result<Self, DurableError> {
-        Self::on(Database::Sqlite(pool), Access::CreateOrUpgrade).await
-    }
-
-    /// A store on the application's own Postgres pool. Leave a connection free to renew leases.
-    ///
-    /// # Errors
-    ///
-    /// As for [`open`](Self::open).
-    #[cfg(feature = "postgres")]
-    pub async fn from_postgres_pool(pool: sqlx::PgPool) -> Result<Self, DurableError> {
-        let server = super::database::postgres::Server::new(pool);
-        Self::on(Database::Postgres(server), Access::CreateOrUpgrade).await
-    }
-
-    async fn at(url: &str, access: Access) -> Result<Self, DurableError> {
-        let database = in_real_time(connect(url, access)).await?;
-        let store = Self::on(database.clone(), access).await;
-        if store.is_err() {
-            in_real_time(database.close()).await;
-        }
-        store
-    }
-
-    async fn on(database: Database, access: Access) -> Result<Self, DurableError> {
-        in_real_time(migrate(&database, access)).await?;
-        Ok(Self::new(database))
-    }
-
-    pub(super) fn new(database: Database) -> Self {
-        let (news, errands) = (broadcast::Sender::new(256), watch::Sender::new(()));
-        Self {
-            shared: Arc::new(Shared { writers: Writers::new(database), news, errands }),
-            lease: DEFAULT_LEASE,
-        }
+    pub(super) fn new(database: Arc<dyn Database>, background: Handle) -> Self {
+        let (sender, requests) = mpsc::unbounded_channel();
+        let [gatherers, writer, errands] = [(); 3].map(watch::Sender::new);
+        let is_writing = writer.subscribe();
+        let write = writer::write(Arc::clone(&database), requests, gatherers.clone());
+        background.spawn(write.map(|()| drop(is_writing)));
+        let shared = Shared {
+            database,
+            background,
+            requests: RwLock::new(Some(sender)),
+            gatherers,
+            writer,
+            errands,
+            news: broadcast::Sender::new(256),
+            offers: Offers::default(),
+        };
+        Self { shared: Arc::new(shared), lease: DEFAULT_LEASE }
     }
 
     /// Sets how long a silent holder keeps its work. The default is 30 seconds.
     ///
-    /// A running attempt renews its lease each third of this, so it may run for any time. A short lease
-    /// recovers sooner from a crash, and gives up sooner on a slow database. With one outside 10ms to 24h,
-    /// calls fail with [`DurableError::Invalid`].
+    /// A lease is renewed each third of this, so an attempt may run for any time. A short lease recovers sooner from a
+    /// crash, and gives up sooner on a slow database. With one outside 10ms to 24h, calls fail with
+    /// [`DurableError::Invalid`].
     #[must_use]
     pub fn with_lease(self, lease: Duration) -> Self {
         Self { lease, ..self }
     }
 
-    /// Closes the pool, for every clone and for an application that shares it. What dropped calls still have
-    /// to write is written first.
+    /// Closes the store, for every clone. What dropped calls still have to write is written first.
+    ///
+    /// A pool that the application has lent to it stays open.
     pub async fn close(&self) {
         self.errands_done().await;
-        self.shared.writers.dismiss();
-        in_real_time(self.database().close()).await;
+        self.shared.requests.write().unwrap_or_else(PoisonError::into_inner).take();
+        let shared = Arc::clone(&self.shared);
+        self.in_background(async move {
+            shared.writer.closed().await;
+            shared.database.close().await;
+        })
+        .await;
     }
 
-    pub(super) fn database(&self) -> &Database {
-        &self.shared.writers.database
+    pub(super) fn is_closed(&self) -> bool {
+        self.shared.requests.read().unwrap_or_else(PoisonError::into_inner).is_none()
+    }
+
+    pub(super) fn database(&self) -> &dyn Database {
+        &*self.shared.database
+    }
+
+    pub(super) fn background(&self) -> &Handle {
+        &self.shared.background
+    }
+
+    pub(super) fn offers(&self) -> &Offers {
+        &self.shared.offers
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.database().now()
+    }
+
+    /// A pause on the store's own clock, whatever the caller's does.
+    pub(super) fn sleep(&self, time: Duration) -> Sleep {
+        let _inside = self.background().enter();
+        tokio::time::sleep(time)
     }
 
     /// Whether work can be done under `name` with this store's settings.
@@ -157,90 +150,93 @@ impl Store {
         (self.lease / 3).clamp(Duration::from_secs(3), Duration::from_secs(10))
     }
 
-    /// Sends a transition to the next shared commit. It runs even if the reply is dropped.
-    pub(super) fn apply(&self, id: &Arc<Id>, transition: &Transition) -> Reply {
-        let (request, answer) = request(id, transition, self.time_limit());
-        self.shared.writers.submit(request);
-        let news = transition.frees_work().then(|| (self.clone(), Arc::clone(id)));
-        Reply { answer, news }
+    /// Sends a transition to the next shared commit, once. It is made even if the reply is dropped.
+    pub(super) fn apply(
+        &self,
+        id: &Arc<Id>,
+        transition: &Transition,
+    ) -> impl Future<Output = Result<Answer, CommitError>> + Send + use<> {
+        self.apply_and(id, transition, 0, |answer| answer)
+    }
+
+    /// The same, where the writer itself passes the answer through `then`. So that is done even if the caller's task is
+    /// busy or gone. The rows are expected to have `reply_size` bytes.
+    pub(super) fn apply_and<T: Send + 'static, Then: FnOnce(Answer) -> T + Send + 'static>(
+        &self,
+        id: &Arc<Id>,
+        transition: &Transition,
+        reply_size: usize,
+        then: Then,
+    ) -> impl Future<Output = Result<T, CommitError>> + Send + use<T, Then> {
+        let (store, subject, clock) = (self.clone(), Arc::clone(id), ClockHold::new(self.background()));
+        let (grant, inserted, frees_work) =
+            (transition.grant(), transition.inserted_token(), transition.frees_work());
+        let (reply, replied) = oneshot::channel();
+        let answer = move |result: Result<Committed, CommitError>| {
+            let _ = reply.send(result.map(|Committed { mut rows, sent }| {
+                rows.retain(|row| inserted.is_none() || row.number("fence").ok().flatten() == inserted);
+                let lease = grant
+                    .filter(|_| !rows.is_empty())
+                    .map(|grant| Lease::start(&store, &subject, grant, sent));
+                if frees_work && !rows.is_empty() {
+                    store.announce(Some(subject));
+                }
+                then(Answer { rows, lease, sent })
+            }));
+            drop(clock);
+        };
+        let (statement, fields) = transition.statement(id, self.lease);
+        let object = fields.into_json();
+        self.submit(Request {
+            id: Arc::clone(id),
+            statement,
+            size: object.len() + reply_size,
+            object,
+            merge: transition.merge(),
+            can_wait: transition.can_wait(),
+            limit: self.time_limit(),
+            answer: Box::new(answer),
+        });
+        // Only a writer that has panicked leaves a request unanswered.
+        replied.map(|reply| reply.unwrap_or_else(|_| Err(CommitError::at_commit(sqlx::Error::WorkerCrashed))))
+    }
+
+    fn submit(&self, request: Request) {
+        let requests = self.shared.requests.read().unwrap_or_else(PoisonError::into_inner);
+        let unsent = match &*requests {
+            Some(requests) => requests.send(request).err().map(|unsent| unsent.0),
+            None => Some(request),
+        };
+        drop(requests);
+        if let Some(request) = unsent {
+            (request.answer)(Err(CommitError::refused(sqlx::Error::PoolClosed)));
+        }
     }
 
     /// While this lives, the next commit waits a moment for what its holder is about to apply.
     pub(super) fn gather(&self) -> watch::Receiver<()> {
-        self.shared.writers.gatherers.subscribe()
+        self.shared.gatherers.subscribe()
     }
 
-    /// Like `apply`, for an operator's read, which must neither wait for writes nor hold them up.
-    pub(super) async fn read(
+    /// Gives the output of `work`, which runs on the store's thread, or `None` if that panics.
+    pub(super) async fn in_background<T: Send + 'static>(
         &self,
-        id: &Arc<Id>,
-        query: &Transition,
-        limit: Duration,
-    ) -> Result<Answer, DurableError> {
-        let (request, answer) = request(id, query, limit);
-        alone(self.database().session(), request).await;
-        Reply { answer, news: None }.await
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Option<T> {
+        let _clock = ClockHold::new(self.background());
+        self.background().spawn(work).await.ok()
     }
 
-    /// Applies a transition for a caller who has nothing to lose yet, and so outwaits only hiccups.
-    pub(super) async fn ask(&self, id: &Arc<Id>, transition: &Transition) -> Result<Answer, DurableError> {
-        let mut tries = Tries::within(self.time_limit());
-        loop {
-            match self.apply(id, transition).await {
-                Err(error) => tries.outwait(error, DurableError::is_hiccup).await?,
-                answer => return answer,
-            }
-        }
-    }
-
-    pub(super) async fn peek(&self, id: &Arc<Id>, with_input: bool) -> Result<Option<Row>, DurableError> {
-        self.ask(id, &Transition::Peek { with_input }).await?.rows.first().map(Row::read).transpose()
-    }
-
-    /// Writes what has happened, through any trouble that may pass. `false` means that the fence refused it.
-    pub(super) async fn conclude(
-        &self,
-        id: &Arc<Id>,
-        mut transition: Transition,
-        patience: Duration,
-    ) -> Result<bool, DurableError> {
-        let mut tries = Tries::within(patience);
-        loop {
-            match self.apply(id, &transition).await {
-                Ok(answer) if answer.matched() => return Ok(true),
-                Ok(_) => break,
-                Err(error) if error.is_untranslatable() && transition.make_ascii() => {}
-                Err(error) => tries.outwait(error, DurableError::may_pass).await?,
-            }
-        }
-        if let Some(token) = transition.ended_lease() {
-            self.vacate(id, token).await;
-        }
-        Ok(tries.may_have_applied)
-    }
-
-    /// Lets new work start, where the work that `token` held has been replaced or removed. If this fails, the
-    /// lease runs out by itself.
-    pub(super) async fn vacate(&self, id: &Arc<Id>, token: i64) {
-        if self.ask(id, &Transition::Vacate { token }).await.is_ok_and(|answer| answer.matched()) {
-            let _ = self.ask(id, &Transition::Sweep).await;
-        }
-    }
-
-    /// Runs what a dropped future still has to write. With no runtime, leases run out as after a crash.
+    /// Runs what a dropped future still has to write.
     pub(super) fn send_errand(&self, errand: impl Future + Send + 'static) {
-        if let Ok(runtime) = Handle::try_current() {
-            let running = self.shared.errands.subscribe();
-            runtime.spawn(async move {
-                errand.await;
-                drop(running);
-            });
-        }
+        let held = (self.shared.errands.subscribe(), ClockHold::new(self.background()));
+        self.background().spawn(errand.map(|_| drop(held)));
     }
 
     /// Waits for the errands, unless the database keeps them too long.
     pub(super) async fn errands_done(&self) {
-        let _ = timeout(self.time_limit(), self.shared.errands.closed()).await;
+        let (errands, limit) = (self.shared.errands.clone(), self.time_limit());
+        self.in_background(async move { timeout(limit, errands.closed()).await }).await;
     }
 
     pub(super) fn announce(&self, id: Option<Arc<Id>>) {
@@ -257,68 +253,5 @@ impl Store {
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Store").field("lease", &self.lease).finish_non_exhaustive()
-    }
-}
-
-fn request(
-    id: &Arc<Id>,
-    transition: &Transition,
-    limit: Duration,
-) -> (Request, oneshot::Receiver<sqlx::Result<Answer>>) {
-    let ((statement, object), (reply, answer)) = (transition.lower(id), oneshot::channel());
-    (Request { id: Arc::clone(id), statement, object, can_wait: transition.can_wait(), limit, reply }, answer)
-}
-
-/// The answer to a transition, once it is committed.
-pub(super) struct Reply {
-    answer: oneshot::Receiver<sqlx::Result<Answer>>,
-    news: Option<(Store, Arc<Id>)>,
-}
-
-impl Future for Reply {
-    type Output = Result<Answer, DurableError>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        // A writer leaves a request unanswered only when its runtime shuts down.
-        let answer = ready!(Pin::new(&mut self.answer).poll(cx)).unwrap_or(Err(sqlx::Error::WorkerCrashed));
-        if let Some((store, id)) = self.news.take().filter(|_| answer.as_ref().is_ok_and(Answer::matched)) {
-            store.announce(Some(id));
-        }
-        Poll::Ready(answer.map_err(DurableError::Database))
-    }
-}
-
-/// The pauses between tries of a transition.
-pub(super) struct Tries {
-    patience: Duration,
-    /// Patience runs from the first failure, since time in the queue is no trouble.
-    first_failure: Option<Instant>,
-    pause: Duration,
-    /// A try may have been applied with only its reply lost.
-    pub(super) may_have_applied: bool,
-}
-
-impl Tries {
-    pub(super) fn within(patience: Duration) -> Self {
-        Self { patience, first_failure: None, pause: Duration::from_millis(5), may_have_applied: false }
-    }
-
-    /// Pauses for another try, or gives `error` back.
-    pub(super) async fn outwait(
-        &mut self,
-        error: DurableError,
-        may_pass: fn(&DurableError) -> bool,
-    ) -> Result<(), DurableError> {
-        // A refusal is nearly always that of a new connection. If it is not, we only take our own write for another's.
-        let is_refusal = |error: &sqlx::Error| matches!(error, sqlx::Error::Io(error) if error.kind() == std::io::ErrorKind::ConnectionRefused);
-        self.may_have_applied |=
-            matches!(&error, DurableError::Database(error) if !error.had_no_effect() && !is_refusal(error));
-        let spent = self.first_failure.get_or_insert_with(Instant::now).elapsed();
-        if !may_pass(&error) || spent + self.pause >= self.patience {
-            return Err(error);
-        }
-        sleep(self.pause).await;
-        self.pause = Duration::from_secs(1).min(self.pause * 2);
-        Ok(())
     }
 }

@@ -16,6 +16,9 @@ const TOKEN: Amount = 100;
 /// stops with [`GiveUp::BudgetExhausted`](crate::GiveUp::BudgetExhausted). First attempts are never
 /// refused. A budget takes no lock, and a success writes nothing while it is full.
 ///
+/// A durable retry that finds no token stays stored, and one goes through every 10 seconds all the same. A durable
+/// retry that succeeds also earns a whole token, so that a backlog can start again.
+///
 /// ```
 /// use retry_runtime::{Budget, retry};
 ///
@@ -31,13 +34,22 @@ pub struct Budget {
     balance: Balance,
     capacity: Amount,
     reward: Amount,
+    /// When the next stored retry may go through with no token.
+    #[cfg(feature = "_durable")]
+    next_free: std::sync::Mutex<Option<crate::platform::Moment>>,
 }
 
 impl Budget {
     /// A full budget of `tokens` retries. Without 64-bit atomics it holds at most 42 million.
     pub const fn new(tokens: u32) -> Self {
         let capacity = (tokens as Amount).saturating_mul(TOKEN);
-        Self { balance: Balance::new(capacity), capacity, reward: TOKEN / 10 }
+        Self {
+            balance: Balance::new(capacity),
+            capacity,
+            reward: TOKEN / 10,
+            #[cfg(feature = "_durable")]
+            next_free: std::sync::Mutex::new(None),
+        }
     }
 
     /// Sets what a success earns, in percent of a token. The default is 10.
@@ -81,5 +93,29 @@ impl Budget {
     #[inline]
     fn update(&self, change: impl Fn(Amount) -> Option<Amount>) -> bool {
         self.balance.fetch_update(Relaxed, Relaxed, change).is_ok()
+    }
+}
+
+#[cfg(feature = "_durable")]
+impl Budget {
+    /// Takes a token for the retry of stored work, or else lets one such retry through every 10 seconds.
+    ///
+    /// Without that, a backlog with no first attempts beside it would never earn another token.
+    pub(crate) fn spend_on_stored_retry(&self) -> bool {
+        const INTERVAL: core::time::Duration = core::time::Duration::from_secs(10);
+        if self.spend() {
+            return true;
+        }
+        let mut next_free = self.next_free.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let is_free = next_free.is_none_or(|next| next.left().is_zero());
+        if is_free {
+            *next_free = Some(crate::platform::Moment::after(INTERVAL, false));
+        }
+        is_free
+    }
+
+    /// A retry of stored work has succeeded, and gives its token back.
+    pub(crate) fn reward_stored_retry(&self) {
+        self.refund();
     }
 }

@@ -99,8 +99,9 @@ impl Timeline {
     }
 }
 
+/// Whether a test skips every wait on this thread.
 #[cfg(feature = "_durable")]
-pub(super) fn is_thread_wide() -> bool {
+pub(crate) fn is_thread_wide() -> bool {
     Timeline::of_thread().is_some()
 }
 

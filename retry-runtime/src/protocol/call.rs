@@ -7,7 +7,7 @@ use super::failure::Before;
 use super::schedule::fits;
 use super::wait::Wait;
 use super::{
-    Attempt, Deadline, Effects, Ending, Failure, History, Interrupts, Memory, Next, Pause, Scope, Seen,
+    Attempt, Deadline, Effects, Ending, Failure, Fate, History, Interrupts, Memory, Next, Pause, Scope, Seen,
     Shared, Site, Stop, Uses, report,
 };
 use crate::classify::{ErrorText, Matches, Reader, Reading, Text};
@@ -17,6 +17,8 @@ use crate::{Context, GiveUpInfo, Refused, RetryInfo};
 
 /// A retry has been paid for, and has not begun.
 pub(super) const IS_PAID: u8 = 2;
+/// A store has the work, or is about to.
+pub(super) const IS_STORED: u8 = 4;
 /// An attempt may have had an effect.
 const MAY_HAVE_HAD_EFFECT: u8 = 1;
 
@@ -113,7 +115,9 @@ impl<M: Memory> Call<M> {
         }
         // The hooks may take their time, and other calls must not wait for that.
         shared.end_renewal(None);
-        report::gave_up(site, self.failed.into(), &stop, error);
+        if stop.fate != Fate::HandedBack {
+            report::gave_up(site, self.failed.into(), &stop, error);
+        }
         #[cfg(feature = "control")]
         if let Some(control) = shared.control {
             control.end(Err(stop.reason));
@@ -124,8 +128,11 @@ impl<M: Memory> Call<M> {
                 reason: stop.reason,
                 may_have_had_effect: self.may_have_had_effect(),
             },
+            is_final: stop.fate == Fate::Over,
             // Where a call further out does the retrying, the work is not over, whatever has stopped this one.
-            allows_fallback: stop.allows_fallback && !scope::has(scope::NO_RETRIES),
+            allows_fallback: stop.allows_fallback
+                && stop.fate == Fate::Over
+                && !scope::has(scope::NO_RETRIES),
         }
     }
 
@@ -222,7 +229,7 @@ impl<M: Memory> Call<M> {
         Refused {
             reason: stop.reason,
             retry_after: stop.asked.or(stop.resume_after).filter(|wait| !wait.is_zero()),
-            is_untried: self.failed == 0,
+            is_untried: self.failed == 0 && self.flags & IS_STORED == 0,
         }
     }
 
@@ -251,7 +258,7 @@ impl<M: Memory> Call<M> {
     }
 
     #[inline(always)]
-    fn may_have_had_effect(&self) -> bool {
+    pub(super) fn may_have_had_effect(&self) -> bool {
         self.flags & MAY_HAVE_HAD_EFFECT != 0
     }
 

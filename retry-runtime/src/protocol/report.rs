@@ -104,6 +104,19 @@ pub(crate) fn held(site: &Site, attempt: u32, pause: Pause) {
     counted!(site, "retry_holds_total", by = by; Debug, attempt, wait_ms = milliseconds(pause.wait), "held back");
 }
 
+/// A worker's call has stopped, and its record comes up again.
+#[cfg(feature = "_durable")]
+pub(crate) fn postponed(site: &Site, attempt: u32, reason: GiveUp, error: Option<&str>) {
+    event!(
+        site.level,
+        name = site.name,
+        attempt,
+        reason = reason.as_str(),
+        error,
+        "the work stays pending: {reason}"
+    );
+}
+
 #[cold]
 pub(crate) fn breaker_changed(site: &Site, state: BreakerState) {
     counted!(site, "retry_breaker_changes_total", state = state.as_str(); Warn, "the circuit breaker has changed");
@@ -119,7 +132,7 @@ fn milliseconds(wait: Duration) -> u64 {
     wait.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-/// Trouble in work that has no caller to return it to: a periodic cycle, or `resume`.
+/// Trouble in work that has no caller to return it to: a periodic cycle, or a worker's.
 #[cfg(feature = "tokio")]
 pub(crate) fn trouble(name: &str, what: &'static str, error: ErrorText<'_>) {
     #[cfg(feature = "tracing")]

@@ -14,12 +14,24 @@ pub struct Stop {
     pub(crate) resume_after: Option<Duration>,
     /// How long the peer has asked all callers to stay away, which may be longer than that.
     pub(crate) asked: Option<Duration>,
-    /// The work is over, and no doubt is left about it. A store clears this while a record stays pending.
+    pub(crate) fate: Fate,
+    /// The reason leaves no doubt about the work.
     pub(crate) allows_fallback: bool,
     /// A rule would have repeated the failure, had that not been forbidden.
     pub(crate) was_forbidden: bool,
     /// The count of the rule that took the last failure, if that is what ended the call.
     pub(crate) count: Option<Count>,
+}
+
+/// What becomes of the work of a call that stops.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "_durable"), allow(dead_code, reason = "only stored work outlives its call"))]
+pub(crate) enum Fate {
+    Over,
+    /// A store has it, or may have.
+    Pending,
+    /// The call was a worker's, which goes on with it. So nothing has given up.
+    HandedBack,
 }
 
 impl Stop {
@@ -44,7 +56,15 @@ impl From<GiveUp> for Stop {
             // The work may have been done, or may yet be.
             GiveUp::NotIdempotent | GiveUp::InnerRetriesOff | GiveUp::Elsewhere | GiveUp::Store => false,
         };
-        Self { reason, resume_after: None, asked: None, allows_fallback, was_forbidden: false, count: None }
+        Self {
+            reason,
+            resume_after: None,
+            asked: None,
+            fate: Fate::Over,
+            allows_fallback,
+            was_forbidden: false,
+            count: None,
+        }
     }
 }
 
@@ -53,6 +73,8 @@ impl From<GiveUp> for Stop {
 pub struct Ending {
     /// What `on_give_up` and `fallback` are told.
     pub info: GiveUpInfo,
+    /// Only then does `on_give_up` run.
+    pub is_final: bool,
     pub(super) allows_fallback: bool,
 }
 

@@ -1,13 +1,13 @@
-//! The part of a call that a store keeps, and the rule for taking stored work up again.
+//! The part of a call that a store keeps, and the rules for taking stored work up again.
 
 use core::time::Duration;
 
 use retry_policy::{MAX_CASES, Plan};
 
-use super::call::IS_PAID;
+use super::call::{IS_PAID, IS_STORED};
 use super::schedule::has_room;
-use super::{Call, History, Site};
-use crate::GiveUp;
+use super::{Call, Effects, Fate, History, Site, Stop};
+use crate::{Budget, GiveUp};
 
 /// What the code asks of new work.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +25,8 @@ pub(crate) struct Standing {
     pub(crate) age: Duration,
     pub(crate) previous: Duration,
     pub(crate) cases: [u8; MAX_CASES],
+    /// The next attempt has its token from the budget.
+    pub(crate) is_paid: bool,
     /// An attempt that this call has not seen may have worked.
     pub(crate) may_have_had_effect: bool,
 }
@@ -32,12 +34,13 @@ pub(crate) struct Standing {
 impl Call<History> {
     /// Takes on what a store remembers.
     pub(crate) fn restore(&mut self, site: &mut Site, standing: Standing) {
-        let Standing { plan, attempts, age, previous, cases, may_have_had_effect } = standing;
+        let Standing { plan, attempts, age, previous, cases, is_paid, may_have_had_effect } = standing;
         // The store has not seen the waits that a test skipped. Those before the first attempt do not count.
         let age = if attempts > 1 { age.max(self.memory.elapsed()) } else { age };
         (site.plan, self.failed) = (plan, attempts.try_into().unwrap_or(u8::MAX));
         self.memory = History::new(site, age);
         (self.memory.previous_wait, self.memory.cases) = (previous.into(), cases);
+        self.flags = if is_paid { self.flags | IS_PAID } else { self.flags & !IS_PAID };
         if may_have_had_effect {
             self.note_effect();
         }
@@ -47,7 +50,41 @@ impl Call<History> {
     pub(crate) fn restore_claimed(&mut self, site: &mut Site, standing: Standing) {
         self.restore(site, standing);
         self.failed = self.failed.saturating_sub(1);
-        self.flags &= !IS_PAID;
+    }
+
+    /// A refusal no longer says that there was no effect, since the work stays for another to do.
+    pub(crate) fn mark_stored(&mut self) {
+        self.flags |= IS_STORED;
+    }
+
+    pub(crate) fn is_paid(&self) -> bool {
+        self.flags & IS_PAID != 0
+    }
+
+    pub(crate) fn note_paid(&mut self) {
+        self.flags |= IS_PAID;
+    }
+
+    /// Whether the next attempt may be made. A retry that was not paid for when its wait began pays now.
+    pub(crate) fn pay_for_stored_retry(&mut self, budget: Option<&Budget>) -> bool {
+        if self.failed > 0 && !self.is_paid() && budget.is_none_or(Budget::spend_on_stored_retry) {
+            self.note_paid();
+        }
+        self.failed == 0 || self.is_paid()
+    }
+
+    pub(crate) fn has_failed_with_no_effect(&self) -> bool {
+        self.failed > 0 && !self.may_have_had_effect()
+    }
+
+    /// The call stops, and its work goes on. To the calls further out, that is an effect.
+    pub(crate) fn leave_pending(&mut self, stop: Stop, fate: Fate) -> Stop {
+        Effects::ONE_UNKNOWN.count();
+        if fate == Fate::HandedBack {
+            // The record keeps the token, so there is none to refund.
+            self.flags &= !IS_PAID;
+        }
+        Stop { fate, ..stop }
     }
 
     /// What a store must remember.
@@ -58,6 +95,7 @@ impl Call<History> {
             age: self.memory.elapsed(),
             previous: self.memory.previous_wait.into(),
             cases: self.memory.cases,
+            is_paid: self.is_paid(),
             may_have_had_effect: false,
         }
     }

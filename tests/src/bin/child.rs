@@ -29,9 +29,14 @@ async fn main() -> anyhow::Result<()> {
                 Err(error) => println!("{error}"),
             },
         },
-        ["resume"] => {
+        ["work"] => {
             let store = store().await?;
-            store.resume("task", 8, |key, succeeds_on| task(&store, key, succeeds_on)).await?;
+            store
+                .worker()
+                .job(Job::new("task"), |key, succeeds_on| task(&store, key, succeeds_on))
+                .concurrency(8)
+                .run()
+                .await?;
         }
         ["jobs", owner, version] => {
             let (store, version) = (&store().await?, version.parse()?);
@@ -49,6 +54,10 @@ async fn main() -> anyhow::Result<()> {
                 tokio::join!(worker, futures_util::future::try_join_all((0..16).map(enqueue)));
             worked?;
             enqueued?;
+        }
+        ["risky"] => {
+            let store = store().await?;
+            store.worker().job(RISKY, |key, is_deadly| risky(&store, key, is_deadly)).drain().await?;
         }
         ["daily"] => {
             let daily = Periodic::every(secs(24 * 3600)).durable(&store().await?, "daily");
@@ -80,15 +89,27 @@ async fn job(store: &Store, policy: Policy, behaviour: &str) -> anyhow::Result<(
                 tokio::time::sleep(millis(10)).await;
             }
         }
-        // Blocking the thread stops the lease from being renewed.
-        "stall" => {
+        "block" => {
             while held() {
                 std::thread::sleep(millis(10));
             }
         }
+        // The whole process stops, as in a suspend, and so renews no lease.
+        "freeze" => {
+            std::process::Command::new("sh").args(["-c", "kill -STOP $PPID"]).status()?;
+        }
         _ => {}
     }
     Ok(())
+}
+
+const RISKY: Job<bool> = Job::new("risky");
+
+/// A sound job lasts long enough to be running when a deadly one beside it ends the process.
+#[retry(fixed(1ms), foreground, max_attempts = 4, durable(store, job = RISKY, key, input = &is_deadly))]
+async fn risky(store: &Store, key: String, is_deadly: bool) -> io::Result<()> {
+    tokio::time::sleep(millis(if is_deadly { 20 } else { 150 })).await;
+    if is_deadly { std::process::exit(1) } else { Ok(()) }
 }
 
 /// The stored policy is the one in force.

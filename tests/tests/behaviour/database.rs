@@ -92,9 +92,10 @@ impl Database {
 
 /// Makes a test on each database out of each function that takes one.
 macro_rules! on_both {
-    ($($test:ident),* $(,)?) => {
+    ($($(#[$attribute:meta])* $test:ident),* $(,)?) => {
         mod sqlite {
             $(#[tokio::test]
+            $(#[$attribute])*
             async fn $test() {
                 super::$test(&crate::database::Database::sqlite().await).await;
             })*
@@ -102,6 +103,7 @@ macro_rules! on_both {
 
         mod postgres {
             $(#[tokio::test]
+            $(#[$attribute])*
             #[ignore = "needs Postgres; see CONTRIBUTING.md"]
             async fn $test() {
                 super::$test(&crate::database::Database::postgres().await).await;
@@ -110,4 +112,19 @@ macro_rules! on_both {
     };
 }
 
-pub(crate) use on_both;
+/// Runs `$body` with a pool of the application's on the database, and a store on that pool.
+macro_rules! with_pool {
+    ($database:expr, |$pool:ident, $store:ident| $body:block) => {
+        if $database.is_sqlite() {
+            let $pool = sqlx::SqlitePool::connect(&format!("{}?mode=rwc", $database.url)).await.unwrap();
+            let $store = retry_runtime::durable::Store::from_sqlite_pool($pool.clone()).await.unwrap();
+            $body
+        } else {
+            let $pool = sqlx::PgPool::connect(&$database.url).await.unwrap();
+            let $store = retry_runtime::durable::Store::from_postgres_pool($pool.clone()).await.unwrap();
+            $body
+        }
+    };
+}
+
+pub(crate) use {on_both, with_pool};

@@ -155,4 +155,6 @@ pub(crate) enum Error {
     Refused {
         is_untried: bool,
     },
+    /// The library's `DurableError::Pending`.
+    Pending,
 }

@@ -69,13 +69,14 @@ pub(crate) fn read(options: &Options, ended: &Ended, repeats_key: bool) -> Facts
         Error::Reply { status, retry_after, forbids } => (status, retry_after, forbids),
         _ => (0, None, false),
     };
-    let is_transient = error != Error::Unknown && matches!(status, 0 | 429 | 503) && !forbids
-        || status == 409 && repeats_key;
+    let is_transient =
+        !matches!(error, Error::Unknown | Error::Pending) && matches!(status, 0 | 429 | 503) && !forbids
+            || status == 409 && repeats_key;
     let by_main_rule = ended.timed_out || options.when.map_or(is_transient, |when| when.include(error));
     let by_case = options.case.is_some_and(|(errors, _)| errors.include(error));
     let rule = if by_case { Some(1) } else { by_main_rule.then_some(0) };
     let kind = match error {
-        Error::Refused { .. } => Kind::Ours,
+        Error::Refused { .. } | Error::Pending => Kind::Ours,
         Error::TimedOut { .. } if ended.was_short => Kind::Ours,
         _ if hint.is_some() || status == 429 => Kind::Throttle,
         Error::Reply { status, .. } if status != 503 => Kind::Answer,
@@ -85,15 +86,20 @@ pub(crate) fn read(options: &Options, ended: &Ended, repeats_key: bool) -> Facts
     let recover = options.recover.filter(|recover| recover.on.include(error));
     let is_timeout = matches!(error, Error::TimedOut { .. } | Error::ClientTimeout);
     let is_vouched = recover.is_some_and(|recover| recover.no_effect) && !is_timeout && !ended.progressed;
-    let is_proven = ended.not_begun
-        || status == 429
-        || matches!(error, Error::ConnectionRefused | Error::Refused { is_untried: true });
+    let is_proven = ended.not_begun || says_no_effect(error);
     let is_refusal = matches!(status, 401 | 404 | 409);
     let mut effects = ended.inner;
     effects.unknown |= ended.progressed || !is_proven && !is_vouched && !is_refusal;
     effects.answered |= is_refusal;
     effects.answered &= !is_vouched;
     Facts { kind, effects, hint, forbidden: forbids || ended.stopped, rule, recoverable: recover.is_some() }
+}
+
+pub(crate) fn says_no_effect(error: Error) -> bool {
+    matches!(
+        error,
+        Error::Reply { status: 429, .. } | Error::ConnectionRefused | Error::Refused { is_untried: true }
+    )
 }
 
 pub(crate) fn is_conflict(ended: &Ended) -> bool {

@@ -8,7 +8,7 @@ use retry_tests::secs;
 
 use crate::case::{self, Caller, Error, Options, Outcome, Schedule, Step, Value};
 use crate::drivers::{Driver, half_units};
-use crate::facts::{Effects, Ended, Facts, Kind, ended, is_conflict, read};
+use crate::facts::{Effects, Ended, Facts, Kind, ended, is_conflict, read, says_no_effect};
 use crate::log::Event;
 use crate::replay::Cursor;
 use crate::shared::Shared;
@@ -98,19 +98,28 @@ impl<'a> Call<'a> {
     async fn run(mut self) -> Ended {
         loop {
             let (mut last, stop) = self.retry().await;
-            let due_again = stop.and_then(|stop| self.give_up(stop, &mut last.outcome));
+            match stop {
+                // A worker tells nobody of work that goes on.
+                Some(Stop(reason, Some(time))) if self.call.driver == Driver::Worker => {
+                    self.sleep(time).await;
+                    // A retry that found no token pays when it is due. One in each 10s needs none, and waits are longer.
+                    if reason == BudgetExhausted {
+                        self.shared().budget.spend();
+                    }
+                    continue;
+                }
+                Some(stop) => self.give_up(stop, &mut last.outcome),
+                None => {}
+            }
             self.expect_result(last.outcome);
-            match due_again {
-                Some(time) if self.call.driver == Driver::Worker => self.sleep(time).await,
-                _ => return Ended { inner: self.effects, ..last },
-            };
+            return Ended { inner: self.effects, ..last };
         }
     }
 
     async fn retry(&mut self) -> (Ended, Option<Stop>) {
         loop {
             if let Err(stop) = self.admit().await {
-                let error = Error::Refused { is_untried: self.failed == 0 };
+                let error = Error::Refused { is_untried: self.failed == 0 && !self.is_stored() };
                 return (ended(Err(error)), Some(stop));
             }
             let (last, facts, began, is_recovery) = loop {
@@ -119,6 +128,8 @@ impl<'a> Call<'a> {
                 if last.outcome == Ok(Value::Done) || last.outcome.is_ok() && !self.options.until {
                     self.effects.unknown = true;
                     self.succeed();
+                    // A stored retry that succeeds gets its token back.
+                    self.earn(10 * u32::from(self.is_stored() && self.failed > 0));
                     return (last, None);
                 }
                 let mut facts = read(self.options, &last, self.repeats_key());
@@ -499,19 +510,24 @@ impl<'a> Call<'a> {
         (self.log.now() >= self.cancelled_at).then_some(Stop(Cancelled, Some(wait)))
     }
 
-    /// Gives the time after which stored work is due again.
-    fn give_up(&mut self, Stop(reason, due_again): Stop, outcome: &mut Outcome) -> Option<Duration> {
+    fn give_up(&mut self, Stop(reason, due_again): Stop, outcome: &mut Outcome) {
         self.log.expect(Event::GaveUp { reason: reason.as_str().into() });
+        if due_again.is_some() && self.is_stored() {
+            // The work goes on, so nobody may be told that it had no effect.
+            if outcome.is_err_and(says_no_effect) || self.failed > 0 && !self.effects.any() {
+                *outcome = Err(Error::Pending);
+            }
+            self.effects.unknown = true;
+            return;
+        }
         if self.options.hooks {
             let (attempt, may_have_had_effect) = (self.failed, self.effects.any());
             self.log.expect(Event::OnGiveUp { attempt, reason, may_have_had_effect });
         }
-        let is_pending = due_again.is_some() && self.is_stored();
         let is_excluded = matches!(reason, Permanent | RecoveryFailed | Cancelled | NotIdempotent);
-        if self.options.fallback && outcome.is_err() && !is_excluded && !is_pending && !self.scope.is_inner {
+        if self.options.fallback && outcome.is_err() && !is_excluded && !self.scope.is_inner {
             (*outcome, self.effects.unknown) = (Ok(Value::Fallback), true);
         }
-        due_again
     }
 
     fn expect_result(&self, outcome: Outcome) {

@@ -32,17 +32,14 @@ pub(crate) enum ApiError {
     #[error(transparent)]
     #[transient(forward)]
     Refused(#[from] Refused),
+    #[error(transparent)]
+    #[transient(forward)]
+    Durable(#[from] DurableError),
     #[error("unknown")]
     Unknown,
 }
 
 pub(crate) type ApiResult = Result<Value, ApiError>;
-
-impl From<DurableError> for ApiError {
-    fn from(error: DurableError) -> Self {
-        panic!("the store has ended a call: {error}")
-    }
-}
 
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
@@ -59,7 +56,9 @@ impl From<Error> for ApiError {
             Error::ConnectionReset => Self::Io(ErrorKind::ConnectionReset.into()),
             Error::ClientTimeout => Self::Io(ErrorKind::TimedOut.into()),
             Error::Unknown => Self::Unknown,
-            Error::TimedOut { .. } | Error::Refused { .. } => unreachable!("only the library makes these"),
+            Error::TimedOut { .. } | Error::Refused { .. } | Error::Pending => {
+                unreachable!("only the library makes these")
+            }
         }
     }
 }
@@ -74,6 +73,8 @@ impl ApiError {
             Self::Io(_) => Error::ConnectionReset,
             Self::TimedOut(error) => Error::TimedOut { after: error.after() },
             Self::Refused(error) => Error::Refused { is_untried: error.had_no_effect() },
+            Self::Durable(DurableError::Pending { .. }) => Error::Pending,
+            Self::Durable(error) => panic!("the store has ended a call: {error}"),
             Self::Unknown => Error::Unknown,
         }
     }

@@ -1,166 +1,262 @@
-//! A transaction on Postgres, and its notices.
+//! A store on Postgres.
 
-use std::future::pending;
+use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
+use std::str::FromStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures_util::future::{Either, select};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use sqlx::pool::PoolConnection;
-use sqlx::postgres::{PgListener, PgPoolOptions};
-use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool, Postgres};
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool};
 use tokio::time::{sleep, timeout};
 
-use super::{Fetched, Limits, Link, Results, Step};
-use crate::durable::error::has_code;
+use super::commit_error::{POSTGRES_READ_ONLY, has_code};
+use super::migrate::{self, Access};
+use super::{Borrowed, CommitError, Database, Fetched, Heard, Limits, Link, Owner, Results, Session, Step};
+use crate::durable::DurableError;
+use crate::durable::sql::Statement;
 
 /// A prepared statement that exists already, does not exist, or is another than was meant.
 const MIXED_UP: [&str; 4] = ["42P05", "26000", "08P01", "22023"];
-const STARTING_OR_STOPPING: &str = "57P03";
+/// How long a connection that has been idle may take to show that it lives, and a server to say that it is down.
+const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
+const OPENING: Duration = Duration::from_secs(30);
 
-#[derive(Clone)]
-pub(in crate::durable) struct Server {
-    pub(in crate::durable) pool: PgPool,
+/// Has the commit wait for the disk, and for a synchronous standby. Only `remote_apply` waits for more.
+pub(super) const SYNCHRONOUS: &str = "SELECT set_config('synchronous_commit', 'on', true) \
+    WHERE current_setting('synchronous_commit') NOT IN ('on', 'remote_apply')";
+
+pub(in crate::durable) struct Postgres {
+    pool: PgPool,
+    owner: Owner,
+    statements: Arc<Statements>,
+}
+
+impl Postgres {
+    /// Opens the store on a pool of its own.
+    pub(in crate::durable) async fn connect(url: &str, access: Access) -> Result<Self, DurableError> {
+        let options = PgConnectOptions::from_str(url).map_err(DurableError::database)?;
+        // A pool would hide a server that is down behind its timeout.
+        let connection = within(OPENING, PgConnection::connect_with(&options)).await;
+        let mut connection = connection.map_err(DurableError::database)?;
+        let schema = migrate::postgres(&mut connection, access).await?;
+        let _ = within(SIGN_OF_LIFE, connection.close()).await;
+        let pool = PgPoolOptions::new().acquire_timeout(OPENING).connect_lazy_with(options);
+        Ok(Self::new(pool, Owner::Store, schema))
+    }
+
+    /// Opens the store on the application's pool.
+    pub(in crate::durable) async fn open(pool: PgPool) -> Result<Self, DurableError> {
+        let mut connection = acquire(&pool, OPENING).await.map_err(DurableError::database)?;
+        let schema = migrate::postgres(&mut connection, Access::CreateOrUpgrade).await;
+        let schema = schema.inspect_err(|_| connection.close_on_drop())?;
+        Ok(Self::new(pool, Owner::Application, schema))
+    }
+
+    fn new(pool: PgPool, owner: Owner, schema: String) -> Self {
+        let statements = Statements { schema, texts: Mutex::default(), names_work: AtomicBool::new(true) };
+        Self { pool, owner, statements: Arc::new(statements) }
+    }
+}
+
+impl Database for Postgres {
+    fn session(&self) -> Box<dyn Session> {
+        Box::new(Transactions {
+            link: Link::new(self.pool.clone()),
+            statements: Arc::clone(&self.statements),
+        })
+    }
+
+    fn run_in<'a>(
+        &'a self,
+        transaction: &'a mut Borrowed<'_>,
+        step: &'a Step,
+    ) -> BoxFuture<'a, Result<Vec<Fetched>, DurableError>> {
+        match transaction {
+            // An error would end the transaction, so there is no trying whether names work.
+            Borrowed::Postgres(connection) => self
+                .statements
+                .run(connection, step, false)
+                .map(|rows| rows.map_err(DurableError::database))
+                .boxed(),
+            #[cfg(feature = "sqlite")]
+            Borrowed::Sqlite(_) => async { Err(super::other_database()) }.boxed(),
+        }
+    }
+
+    fn listen(&self, heard: Heard) -> Option<BoxFuture<'static, ()>> {
+        Some(listen((*self.pool.connect_options()).clone(), heard).boxed())
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            if self.owner == Owner::Store {
+                // A connection that has gone silent is not waited for.
+                let _ = timeout(SIGN_OF_LIFE * 3, self.pool.close()).await;
+            }
+        })
+    }
+}
+
+async fn listen(options: PgConnectOptions, heard: Heard) {
+    // A pool of its own, since it never gives its connection back.
+    let pool = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
+    let pool = pool.connect_lazy_with(options);
+    loop {
+        // Polling covers for a listener that fails, and reports the cause.
+        let _: sqlx::Result<()> = async {
+            let mut listener = PgListener::connect_with(&pool).await?;
+            listener.eager_reconnect(false);
+            listener.listen("retry_records").await?;
+            heard(None);
+            while let Some(notice) = listener.try_recv().await? {
+                heard(Some(notice.payload()));
+            }
+            Ok(())
+        }
+        .await;
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// The statements of one store.
+struct Statements {
+    /// The one that the store was opened in, quoted. A transaction may have any `search_path`.
+    schema: String,
+    texts: Mutex<HashMap<&'static str, Arc<str>>>,
     /// Until a pooler that does not track prepared statements shows itself.
-    names_work: Arc<AtomicBool>,
+    names_work: AtomicBool,
 }
 
-impl Server {
-    pub(in crate::durable) fn new(pool: PgPool) -> Self {
-        Self { pool, names_work: Arc::new(AtomicBool::new(true)) }
+impl Statements {
+    fn text(&self, statement: &Statement) -> Arc<str> {
+        let mut texts = self.texts.lock().unwrap_or_else(PoisonError::into_inner);
+        let in_schema = || statement.postgres.replace(" retry_", &format!(" {}.retry_", self.schema)).into();
+        Arc::clone(texts.entry(statement.name).or_insert_with(in_schema))
     }
 
-    pub(super) fn session(&self) -> Session {
-        Session { link: Link::new(self.pool.clone()), names_work: Arc::clone(&self.names_work) }
+    async fn run(
+        &self,
+        connection: &mut PgConnection,
+        step: &Step,
+        is_named: bool,
+    ) -> sqlx::Result<Vec<Fetched>> {
+        let text = self.text(step.statement);
+        let query = if is_named {
+            sqlx::query(AssertSqlSafe(text))
+        } else {
+            // With the same text, sqlx would use the name that it has cached.
+            sqlx::query(AssertSqlSafe(format!("{text} "))).persistent(false)
+        };
+        let rows = query.bind(&step.json).bind(step.statement.name).fetch_all(connection).await?;
+        Ok(rows.into_iter().map(Fetched::Postgres).collect())
     }
+}
 
-    /// Calls `heard` with the name of new work from any process, and with `None` where some may have been missed.
-    pub(in crate::durable) async fn listen(self, heard: impl Fn(Option<&str>)) {
-        // A pool of its own, so that the application's loses no connection.
-        let pool = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
-        let pool = pool.connect_lazy_with((*self.pool.connect_options()).clone());
-        loop {
-            // Polling covers for a listener that fails, and reports the cause.
-            let _: sqlx::Result<()> = async {
-                let mut listener = PgListener::connect_with(&pool).await?;
-                listener.eager_reconnect(false);
-                listener.listen("retry_records").await?;
-                heard(None);
-                while let Some(notice) = listener.try_recv().await? {
-                    heard(Some(notice.payload()));
+struct Transactions {
+    link: Link<sqlx::Postgres>,
+    statements: Arc<Statements>,
+}
+
+impl Session for Transactions {
+    fn commit<'a>(
+        &'a mut self,
+        steps: &'a [Step],
+        limits: Limits,
+    ) -> BoxFuture<'a, Result<Results, CommitError>> {
+        Box::pin(async move {
+            loop {
+                let is_named = self.statements.names_work.load(Relaxed);
+                match self.try_once(steps, limits, is_named).await {
+                    Err(error) if is_named && !error.is_in_doubt && has_code(&error.cause, &MIXED_UP) => {
+                        self.statements.names_work.store(false, Relaxed);
+                    }
+                    results => return results,
                 }
-                Ok(())
             }
-            .await;
-            sleep(Duration::from_secs(1)).await;
-        }
+        })
     }
 }
 
-pub(in crate::durable) struct Session {
-    link: Link<Postgres>,
-    names_work: Arc<AtomicBool>,
-}
-
-impl Session {
-    pub(super) async fn commit(&mut self, steps: &[Step], limits: Limits) -> sqlx::Result<Results> {
-        loop {
-            let connection = match self.link.reuse() {
-                Some(connection) => connection,
-                None => acquire(&self.link.pool, limits.total).await?,
-            };
-            let (connection, is_named) =
-                (self.link.connection.insert(connection), self.names_work.load(Relaxed));
-            self.link.is_unfit = true;
-            let results = within(limits.total, async {
-                let results = transact(connection, steps, limits, is_named).await;
-                self.link.is_unfit = match &results {
-                    Ok(_) => false,
-                    Err(sqlx::Error::Database(_)) => connection.execute("ROLLBACK").await.is_err(),
-                    Err(_) => true,
-                };
-                results
-            })
-            .await;
-            self.link.rest();
-            match results {
-                Err(error) if is_named && has_code(&error, &MIXED_UP) => {
-                    self.names_work.store(false, Relaxed)
-                }
-                results => return results,
+impl Transactions {
+    async fn try_once(
+        &mut self,
+        steps: &[Step],
+        limits: Limits,
+        is_named: bool,
+    ) -> Result<Results, CommitError> {
+        let Self { link, statements } = self;
+        let connection = match link.reuse() {
+            Some(connection) => connection,
+            None => acquire(&link.pool, limits.total).await.map_err(CommitError::refused)?,
+        };
+        let (connection, mut is_committing) = (&mut **link.connection.insert(connection), false);
+        link.is_unfit = true;
+        let transaction = async {
+            connection.execute(AssertSqlSafe(begin(limits))).await?;
+            let mut results = Vec::with_capacity(steps.len());
+            for step in steps {
+                results.push(statements.run(connection, step, is_named).await?);
             }
-        }
+            is_committing = true;
+            connection.execute("COMMIT").await?;
+            Ok(results)
+        };
+        let results = within(limits.total, transaction).await;
+        link.is_unfit = match &results {
+            Ok(_) => false,
+            // After a failover, the connection leads to a standby for as long as it lives.
+            Err(error) if has_code(error, &[POSTGRES_READ_ONLY]) => true,
+            Err(sqlx::Error::Database(_)) => {
+                within(SIGN_OF_LIFE, connection.execute("ROLLBACK")).await.is_err()
+            }
+            Err(_) => true,
+        };
+        link.rest();
+        results.map_err(if is_committing { CommitError::at_commit } else { CommitError::refused })
     }
 }
 
-/// The settings last for the transaction alone, so they suit a shared pool and a pooler. The server has the
-/// time limit too, and so frees the locks of a client that has gone silent. A queue's statistics are
-/// always stale, so the planner is left nothing but the indexes.
-async fn transact(
-    connection: &mut PgConnection,
-    steps: &[Step],
-    limits: Limits,
-    is_named: bool,
-) -> sqlx::Result<Results> {
+/// The settings last for the transaction alone, so they suit a shared pool and a pooler.
+///
+/// The server has the time limit too, and so frees the locks of a client that has gone silent. A queue's statistics
+/// are always stale, so the planner is left nothing but the indexes.
+fn begin(limits: Limits) -> String {
     let (total, lock) = (limits.total.as_millis(), limits.lock.as_millis());
-    let begin = format!(
+    format!(
         "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {total}; SET LOCAL lock_timeout = {lock}; \
          SET LOCAL idle_in_transaction_session_timeout = {total}; SET LOCAL plan_cache_mode = force_generic_plan; \
          SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; \
-         SET LOCAL enable_mergejoin = off; SET LOCAL enable_sort = off; SET LOCAL jit = off"
-    );
-    connection.execute(AssertSqlSafe(begin)).await?;
-    let mut results = Vec::with_capacity(steps.len());
-    for step in steps {
-        results.push(run(connection, step, is_named).await?);
-    }
-    connection.execute("COMMIT").await?;
-    Ok(results)
+         SET LOCAL enable_mergejoin = off; SET LOCAL enable_sort = off; SET LOCAL jit = off; {SYNCHRONOUS}"
+    )
 }
 
-pub(super) async fn run(
-    connection: &mut PgConnection,
-    step: &Step,
-    is_named: bool,
-) -> sqlx::Result<Vec<Fetched>> {
-    let query = if is_named {
-        sqlx::query(step.statement.postgres)
-    } else {
-        // With the same text, sqlx would use the name that it has cached.
-        sqlx::query(AssertSqlSafe(format!("{} ", step.statement.postgres))).persistent(false)
-    };
-    let rows = query.bind(&step.json).bind(step.statement.name).fetch_all(connection).await?;
-    Ok(rows.into_iter().map(Fetched::Postgres).collect())
-}
-
-/// A pool hides a server that is down behind its own timeout, so a slow one is checked on.
-pub(in crate::durable) async fn acquire(
-    pool: &PgPool,
-    limit: Duration,
-) -> sqlx::Result<PoolConnection<Postgres>> {
-    let down = async {
-        sleep(Duration::from_millis(250)).await;
-        match PgConnection::connect_with(&pool.connect_options()).await {
-            Err(error)
-                if matches!(error, sqlx::Error::Io(_)) || has_code(&error, &[STARTING_OR_STOPPING]) =>
-            {
-                return Err(error);
+async fn acquire(pool: &PgPool, limit: Duration) -> sqlx::Result<PoolConnection<sqlx::Postgres>> {
+    let acquired = within(limit, async {
+        // The pool tests an idle connection, and would wait for ever on one that has gone silent. Dropping that
+        // wait discards the connection.
+        while pool.num_idle() > 0 {
+            if let Ok(acquired) = timeout(SIGN_OF_LIFE, pool.acquire()).await {
+                return acquired;
             }
-            Err(_) => {}
-            Ok(connection) => drop(connection.close().await),
         }
-        pending().await
-    };
-    let (acquired, down) = (std::pin::pin!(pool.acquire()), std::pin::pin!(down));
-    within(limit, async {
-        let (Either::Left((result, _)) | Either::Right((result, _))) = select(acquired, down).await;
-        result
-    })
-    .await
+        pool.acquire().await
+    });
+    match acquired.await {
+        // A pool hides why it cannot connect. While it is empty, it has room for the connection that finds out.
+        Err(error @ (sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut)) if pool.size() == 0 => {
+            let probe = timeout(SIGN_OF_LIFE, PgConnection::connect_with(&pool.connect_options())).await;
+            Err(probe.ok().and_then(Result::err).unwrap_or(error))
+        }
+        acquired => acquired,
+    }
 }
 
-pub(in crate::durable) async fn within<T>(
+pub(super) async fn within<T>(
     limit: Duration,
     work: impl Future<Output = sqlx::Result<T>>,
 ) -> sqlx::Result<T> {

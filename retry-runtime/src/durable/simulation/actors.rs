@@ -1,102 +1,50 @@
 //! What processes do: call, enqueue, run a worker, and operate.
 
 use std::future::poll_fn;
-use std::io::{self, ErrorKind};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, ready};
 use std::time::Duration;
 
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::guarantees::{End, Party};
-use super::{LEASE, World, backend};
-use crate::durable::{Enqueued, Job, Store};
-use crate::{Context, Policy, retry};
+use super::backend::Client;
+use super::functions::{ONCE, POISON, REPLACING};
+use super::guarantees::{Party, Verb};
+use super::network::Network;
+use super::{LEASE, World};
+use crate::durable::{DurableError, Enqueue, Enqueued, Job, Store};
+use crate::platform::unless;
 
-const JOB: Job<u32> = Job::new("job");
-const KEYS: [&str; 3] = ["a", "b", ONCE];
-/// The key whose work is not idempotent.
-pub(super) const ONCE: &str = "once";
-/// One wait is shorter than the lease, and one longer.
-const POLICIES: [&str; 2] =
-    ["fixed(500ms), foreground, max_attempts = 3", "fixed(5s), foreground, max_attempts = 3"];
+pub(super) const JOB: Job<u32> = Job::new("job");
+/// The keys of a run. With few, parties meet often. With many that share a budget, that is soon spent.
+pub(super) const KEYS: [&[&str]; 3] = [
+    &["plain", REPLACING, ONCE, "full"],
+    &["plain", ONCE],
+    &["full 1", "full 2", "full 3", "full 4", "full 5", "full 6"],
+];
 
 /// Whoever runs an attempt.
 #[derive(Clone)]
-struct Actor {
-    world: World,
-    store: Store,
-    process: usize,
-    party: Party,
+pub(super) struct Actor {
+    pub(super) world: World,
+    pub(super) store: Store,
+    pub(super) process: usize,
+    pub(super) party: Party,
     /// Its worker has been asked to stop.
-    is_stopping: Arc<AtomicBool>,
+    pub(super) is_stopping: Arc<AtomicBool>,
+    has_crashed: watch::Sender<bool>,
 }
 
 impl Actor {
-    async fn call(&self, key: String, input: u32) -> io::Result<()> {
-        let policy = POLICIES[self.world.below(2) as usize].parse().unwrap();
-        let has_succeeded = AtomicBool::new(false);
-        let result = if key == ONCE {
-            self.once(&key, input, policy, &has_succeeded).await
-        } else {
-            self.repeatable(&key, input, policy, &has_succeeded).await
-        };
-        self.world.state().ledger.returned(self.party, &result, has_succeeded.into_inner());
-        result
-    }
-
-    #[retry(crate = crate, policy = policy, name = "job", durable(store = &self.store, key, input = &input), context = cx)]
-    async fn repeatable(
-        &self,
-        key: &str,
-        input: u32,
-        policy: Policy,
-        has_succeeded: &AtomicBool,
-    ) -> io::Result<()> {
-        self.attempt(key, input, cx, has_succeeded).await
-    }
-
-    #[retry(crate = crate, policy = policy, name = "job", durable(store = &self.store, key, input = &input), context = cx, idempotent = false)]
-    async fn once(
-        &self,
-        key: &str,
-        input: u32,
-        policy: Policy,
-        has_succeeded: &AtomicBool,
-    ) -> io::Result<()> {
-        self.attempt(key, input, cx, has_succeeded).await
-    }
-
-    async fn attempt(
-        &self,
-        key: &str,
-        input: u32,
-        cx: &Context,
-        has_succeeded: &AtomicBool,
-    ) -> io::Result<()> {
-        struct Running<'a>(&'a Actor, usize, Option<End>);
-
-        impl Drop for Running<'_> {
-            fn drop(&mut self) {
-                let dropped = if self.0.is_stopping.load(Relaxed) { End::Cut } else { End::Dropped };
-                self.0.world.state().ledger.ended(self.1, self.2.unwrap_or(dropped));
-            }
-        }
-
-        let (world, work) = (&self.world, cx.idempotency_key().to_string());
-        let id = world.state().ledger.began(self.party, self.process, key, &work, input, cx.attempt());
-        let mut running = Running(self, id, None);
-        for _ in 0..[0, 1, 1, 3, 12][world.below(5) as usize] {
-            sleep(world.up_to(LEASE / 4)).await;
-            world.state().ledger.stepped(id);
-        }
-        let succeeds = world.below(3) == 0;
-        has_succeeded.store(succeeds, Relaxed);
-        running.2 = Some(if succeeds { End::Succeeded } else { End::Failed });
-        if succeeds { Ok(()) } else { Err(ErrorKind::ConnectionRefused.into()) }
+    /// Nothing more of its process reaches the database, but what is already on its way.
+    pub(super) fn crash(&self) {
+        self.world.state().ledger.crashed(self.process);
+        self.has_crashed.send_replace(true);
     }
 
     /// Runs `work` as a busy task would: it is sometimes polled late, and may be dropped at any await.
@@ -123,9 +71,9 @@ impl Actor {
     }
 
     async fn be_a_caller(self, key: &str, input: u32) {
-        self.world.state().ledger.arrived(input, key);
+        self.world.state().ledger.arrived(self.party, key, input);
         self.erratically(8, self.call(key.into(), input)).await;
-        self.world.state().ledger.left(input);
+        self.world.state().ledger.left(self.party);
     }
 
     async fn be_a_worker(self) {
@@ -135,31 +83,73 @@ impl Actor {
             self.is_stopping.store(true, Relaxed);
         };
         let worker = self.store.worker().job(JOB, |key, input| self.call(key, input));
-        let mut worker =
-            pin!(worker.concurrency(1 + world.below(3) as usize).grace(grace).run_until(shutdown));
+        let mut worker = pin!(worker.concurrency(world.pick(&[1, 2, 3])).grace(grace).run_until(shutdown));
         self.erratically(80, worker.as_mut()).await;
         // What is dropped from here on is not cut short by a shutdown.
         self.is_stopping.store(false, Relaxed);
     }
 
     async fn be_an_operator(self, key: &str, input: u32) {
+        use Verb::*;
         let (world, store) = (&self.world, &self.store);
-        let enqueue = || JOB.enqueue(store, key, &input).after(world.up_to(LEASE) * world.below(2));
-        let verb = ["enqueue", "enqueue", "replace", "reset", "cancel", "replay", "replay", "prune"]
-            [world.below(8) as usize];
+        let verb =
+            world.pick(&[Enqueue, Enqueue, Enqueue, Enqueue, Replace, Reset, Cancel, Replay, Replay, Prune]);
         let permit = world.state().ledger.operates(verb, key);
-        let outcome = match verb {
-            "enqueue" => enqueue().await.map(Some),
-            "replace" => enqueue().replace().await.map(Some),
-            "reset" => store.reset("job", key).await.map(|_| None),
-            "cancel" => store.cancel("job", key).await.map(|_| None),
-            "replay" => store.replay("job", key).await.map(|_| None),
-            _ => store.prune("job", Duration::ZERO).await.map(|_| None),
-        };
-        if let Ok(Some(Enqueued::New | Enqueued::Replaced)) = outcome {
-            world.state().ledger.enqueued(input);
+        match verb {
+            Enqueue | Replace => {
+                let enqueue = || {
+                    let enqueue = JOB.enqueue(store, key, &input).after(world.up_to(LEASE) * world.below(2));
+                    if verb == Replace { enqueue.replace() } else { enqueue }
+                };
+                let outcome = match world.below(2) {
+                    0 => Some(enqueue().await),
+                    _ => self.in_a_transaction(key, enqueue()).await,
+                };
+                world.state().ledger.enqueued(verb, key, input, outcome);
+            }
+            Reset => drop(store.reset("job", key).await),
+            Cancel => drop(store.cancel("job", key).await),
+            Replay => drop(store.replay("job", key).await),
+            Prune => drop(store.prune("job", Duration::ZERO).await),
         }
         world.state().ledger.has_operated(permit);
+    }
+
+    /// `None` means that the transaction was rolled back.
+    async fn in_a_transaction(
+        &self,
+        key: &str,
+        enqueue: Enqueue<'_>,
+    ) -> Option<Result<Enqueued, DurableError>> {
+        let (world, backend) = (&self.world, &self.world.backend);
+        // One at a time, since a second would wait for the first's locks in real time.
+        let _turn = world.transaction.lock().await;
+        backend.set_clock(world.wall_clock());
+        let mut transaction = Open(backend.begin(), world);
+        let outcome = match &mut transaction.0 {
+            Client::Sqlite(connection) => enqueue.in_transaction(connection).await,
+            Client::Postgres(connection) => enqueue.in_transaction(connection).await,
+        };
+        if let Ok(Enqueued::Kept) = outcome {
+            world.state().ledger.keeps(Some(key));
+        }
+        sleep(world.up_to(LEASE / 4)).await;
+        if world.below(4) == 0 {
+            return None;
+        }
+        transaction.0.execute("COMMIT; BEGIN");
+        world.state().ledger.committed(format!("process {}: a transaction", self.process), backend.records());
+        Some(outcome)
+    }
+}
+
+/// A transaction that is rolled back before any other task runs, as it is when its process crashes.
+struct Open<'a>(Client, &'a World);
+
+impl Drop for Open<'_> {
+    fn drop(&mut self) {
+        self.0.execute("ROLLBACK");
+        self.1.state().ledger.keeps(None);
     }
 }
 
@@ -170,33 +160,50 @@ pub(super) struct Process {
 
 impl Process {
     pub(super) fn start(world: &World) -> Self {
-        let process = world.state().crashed.len();
-        world.state().crashed.push(false);
-        let (store, is_stopping) = (backend::store(process), Arc::default());
-        Self {
-            actor: Actor { world: world.clone(), store, process, party: Party::Worker, is_stopping },
-            tasks: JoinSet::new(),
+        let process = world.state().ledger.new_number() as usize;
+        let network = Arc::new(Network { world: world.clone(), process });
+        let actor = Actor {
+            world: world.clone(),
+            store: Store::new(network, Handle::current()).with_lease(LEASE),
+            process,
+            party: Party::Worker(0),
+            is_stopping: Arc::default(),
+            has_crashed: watch::Sender::new(false),
+        };
+        Self { actor, tasks: JoinSet::new() }
+    }
+
+    pub(super) fn crash(&self) {
+        self.actor.crash();
+    }
+
+    pub(super) fn restart_if_crashed(&mut self) {
+        if *self.actor.has_crashed.borrow() {
+            *self = Self::start(&self.actor.world);
         }
     }
 
     /// Starts one thing.
     pub(super) fn act(&mut self) {
-        let (world, actor) = (&self.actor.world, Actor { is_stopping: Arc::default(), ..self.actor.clone() });
-        let key = KEYS[world.below(3) as usize];
-        let input = world.state().ledger.new_input();
+        let world = self.actor.world.clone();
+        let number = world.state().ledger.new_number();
+        let actor = |party| Actor { party, is_stopping: Arc::default(), ..self.actor.clone() };
+        let (caller, worker) = (actor(Party::Caller(number)), actor(Party::Worker(number)));
+        // Parties with the same input share their work. An input that only one has can be followed.
+        let (key, input) = (world.pick(world.keys), world.pick(&[0, 0, 0, POISON, number]));
         match world.below(10) {
-            0..4 => self.tasks.spawn(Actor { party: Party::Caller(input), ..actor }.be_a_caller(key, input)),
-            4..6 => self.tasks.spawn(actor.be_a_worker()),
-            _ => self.tasks.spawn(actor.be_an_operator(key, input)),
-        };
+            0..4 => self.spawn(caller.be_a_caller(key, input)),
+            4..6 => self.spawn(worker.be_a_worker()),
+            _ => self.spawn(caller.be_an_operator(key, input)),
+        }
     }
 
-    /// Nothing more of it reaches the database, but what is already on its way.
-    pub(super) fn crash(&mut self) {
-        let mut state = self.actor.world.state();
-        state.crashed[self.actor.process] = true;
-        state.ledger.crashed(self.actor.process);
-        self.tasks.abort_all();
+    fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        let mut has_crashed = self.actor.has_crashed.subscribe();
+        self.tasks.spawn(async move {
+            let crash = async { drop(has_crashed.wait_for(|has_crashed| *has_crashed).await) };
+            unless(crash, task).await;
+        });
     }
 
     pub(super) async fn finish(&mut self) {
@@ -204,6 +211,7 @@ impl Process {
     }
 
     pub(super) async fn drain(&self) {
-        self.actor.store.drain("job", 2, |key, input| self.actor.call(key, input)).await.unwrap();
+        let worker = self.actor.store.worker().job(JOB, |key, input| self.actor.call(key, input));
+        worker.concurrency(2).drain().await.unwrap();
     }
 }

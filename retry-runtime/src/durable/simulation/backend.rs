@@ -1,113 +1,168 @@
-//! One SQLite database, on the simulated clock, and the unreliable way to it.
+//! A real database that reads the simulated clock, and answers before any other task runs.
 
-use std::io;
+use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions};
-use sqlx::{Connection, Executor, SqliteConnection};
-use tokio::time::sleep;
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, SqliteConnection};
 
 use super::guarantees::Stored;
-use super::{LEASE, World};
-use crate::durable::Store;
-use crate::durable::clock::wall;
-use crate::durable::database::sqlite::{STAND_IN, run_script};
-use crate::durable::database::{Database, Results, Step};
+use crate::durable::DurableError;
+use crate::durable::database::{
+    Access, Borrowed, CommitError, Database, Fetched, Limits, Results, Session, Step,
+};
+use crate::durable::open::{background, connect};
+use crate::durable::sql::Statement;
 
-const SCHEMA: &str = concat!(
-    include_str!("../../../migrations/sqlite/1.sql"),
-    include_str!("../../../migrations/sqlite/2.sql"),
-    "CREATE TABLE clock (now INTEGER); INSERT INTO clock VALUES (0)"
-);
+pub(super) struct Backend {
+    url: String,
+    database: Arc<dyn Database>,
+    session: Mutex<Box<dyn Session>>,
+    /// Sets the clock, and reads the records.
+    observer: Mutex<Client>,
+    /// Each statement, with the table `clock` in the place of the database's own clock.
+    statements: Mutex<HashMap<&'static str, &'static Statement>>,
+    _folder: Option<tempfile::TempDir>,
+}
 
-#[derive(Clone)]
-pub(super) struct Backend(Arc<Mutex<SqliteConnection>>);
+/// A connection to either database.
+pub(super) enum Client {
+    Sqlite(SqliteConnection),
+    Postgres(PgConnection),
+}
 
-/// The store of a process. Its pool never connects, and only carries the process's number.
-pub(super) fn store(process: usize) -> Store {
-    let pool = SqlitePoolOptions::new().idle_timeout(None).max_lifetime(None);
-    let pool = pool.connect_lazy_with(SqliteConnectOptions::new().filename(process.to_string()));
-    Store::new(Database::Sqlite(pool)).with_lease(LEASE)
+macro_rules! on_either {
+    ($client:expr, |$connection:ident| $query:expr) => {
+        match $client {
+            Client::Sqlite($connection) => at_once($query).unwrap(),
+            Client::Postgres($connection) => at_once($query).unwrap(),
+        }
+    };
+}
+
+impl Client {
+    fn to(url: &str) -> Self {
+        if url.starts_with("sqlite") {
+            Self::Sqlite(at_once(SqliteConnection::connect(url)).unwrap())
+        } else {
+            Self::Postgres(at_once(PgConnection::connect(url)).unwrap())
+        }
+    }
+
+    pub(super) fn execute(&mut self, sql: &str) {
+        on_either!(self, |connection| async { connection.execute(AssertSqlSafe(sql)).await.map(drop) });
+    }
 }
 
 impl Backend {
-    pub(super) fn new() -> Self {
-        let mut connection = at_once(SqliteConnection::connect("sqlite::memory:")).unwrap();
-        at_once(connection.execute(SCHEMA)).unwrap();
-        Self(Arc::new(Mutex::new(connection)))
+    pub(super) fn sqlite() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let backend =
+            Self::at(format!("sqlite://{}", folder.path().join("store.db").display()), Some(folder));
+        backend.observer.lock().unwrap().execute("PRAGMA synchronous = off");
+        backend
     }
 
-    /// Empties the database, and takes this thread's commits from now on.
-    pub(super) fn serve(&self, world: &World) {
-        at_once(self.0.lock().unwrap().execute("DELETE FROM retry_records")).unwrap();
-        let (backend, world) = (self.clone(), world.clone());
-        STAND_IN.set(Some(Box::new(move |pool, steps| {
-            let process = pool.connect_options().get_filename().to_str().unwrap().parse().unwrap();
-            Box::pin(backend.clone().carry(world.clone(), process, steps.to_vec()))
-        })));
+    pub(super) fn postgres() -> Self {
+        let server =
+            std::env::var("RETRY_TEST_POSTGRES").expect("RETRY_TEST_POSTGRES names a throw-away server");
+        let name = format!("simulation_{}", fastrand::u64(..));
+        Client::to(&format!("{server}/postgres")).execute(&format!("CREATE DATABASE {name}"));
+        let backend = Self::at(format!("{server}/{name}"), None);
+        // The server does not crash here, so no commit needs the disk.
+        backend
+            .observer
+            .lock()
+            .unwrap()
+            .execute("ALTER TABLE retry_records SET UNLOGGED; ALTER TABLE clock SET UNLOGGED");
+        backend
     }
 
-    async fn carry(self, world: World, process: usize, steps: Vec<Step>) -> sqlx::Result<Results> {
-        let delay = || world.up_to(if world.is_fault(60) { LEASE * 3 / 2 } else { Duration::from_millis(3) });
-        if world.state().crashed[process] {
-            return Err(sqlx::Error::PoolClosed);
-        }
-        sleep(delay()).await;
-        if world.is_fault(30) {
-            return Err(io::Error::from(io::ErrorKind::ConnectionRefused).into());
-        }
-        if world.is_fault(60) {
-            // The client gives up on a commit that is still on its way.
-            tokio::spawn(async move {
-                sleep(world.up_to(LEASE)).await;
-                self.commit(&world, process, &steps);
-            });
-            return Err(io::Error::from(io::ErrorKind::TimedOut).into());
-        }
-        let results = self.commit(&world, process, &steps);
-        sleep(delay()).await;
-        if world.is_fault(30) {
-            Err(io::Error::from(io::ErrorKind::ConnectionReset).into())
-        } else {
-            Ok(results)
-        }
+    fn at(url: String, folder: Option<tempfile::TempDir>) -> Self {
+        let database = at_once(connect(url.clone(), Access::CreateOrUpgrade)).unwrap();
+        let mut observer = Client::to(&url);
+        observer.execute("CREATE TABLE clock (millis BIGINT); INSERT INTO clock VALUES (0)");
+        let (session, observer) = (Mutex::new(database.session()), Mutex::new(observer));
+        Self { url, database, session, observer, statements: Mutex::default(), _folder: folder }
     }
 
-    fn commit(&self, world: &World, process: usize, steps: &[Step]) -> Results {
-        let connection = &mut *self.0.lock().unwrap();
-        let now = wall().duration_since(SystemTime::UNIX_EPOCH).unwrap().as_millis() as i64;
-        at_once(sqlx::query("UPDATE clock SET now = $1").bind(now).execute(&mut *connection)).unwrap();
-        let mut results = Vec::new();
-        // One at a time, so that each is prepared once and what it does can be told apart.
-        for step in steps {
-            let sql = step.statement.sqlite.replace("unixepoch('subsec') * 1000", "(SELECT now FROM clock)");
-            let rows =
-                at_once(run_script(connection, sql, false, std::slice::from_ref(step))).unwrap().remove(0);
-            if step.statement.role.writes && !rows.is_empty() {
-                let all = "SELECT key, idempotency_key, input, state, attempts FROM retry_records \
-                    WHERE reason IS NOT 'removed' ORDER BY key";
-                let records: Vec<(_, _, String, _, _)> =
-                    at_once(sqlx::query_as(all).fetch_all(&mut *connection)).unwrap();
-                let records = records.into_iter().map(|(key, work, input, state, attempts)| Stored {
-                    key,
-                    work,
-                    input: str::parse(&input).unwrap(),
-                    state,
-                    attempts,
-                });
-                let what = format!("process {process}: {} {}", step.statement.name, step.json);
-                world.state().ledger.committed(what, records.collect());
-            }
-            results.push(rows);
-        }
-        results
+    pub(super) fn is_sqlite(&self) -> bool {
+        self.url.starts_with("sqlite")
+    }
+
+    pub(super) fn clear(&self) {
+        let mut observer = self.observer.lock().unwrap();
+        observer.execute("DELETE FROM retry_records");
+        observer.execute("VACUUM");
+    }
+
+    pub(super) fn set_clock(&self, now: SystemTime) {
+        let millis = now.duration_since(SystemTime::UNIX_EPOCH).unwrap().as_millis() as i64;
+        let update = "UPDATE clock SET millis = $1";
+        on_either!(&mut *self.observer.lock().unwrap(), |connection| async {
+            sqlx::query(update).bind(millis).execute(connection).await.map(drop)
+        });
+    }
+
+    pub(super) fn commit(&self, steps: &[Step], limits: Limits) -> Result<Results, CommitError> {
+        let steps: Vec<_> = steps.iter().map(|step| self.on_the_clock(step)).collect();
+        at_once(self.session.lock().unwrap().commit(&steps, limits))
+    }
+
+    /// A connection of the application's, in a transaction.
+    pub(super) fn begin(&self) -> Client {
+        let mut client = Client::to(&self.url);
+        client.execute("BEGIN");
+        client
+    }
+
+    pub(super) fn run_in(
+        &self,
+        transaction: &mut Borrowed<'_>,
+        step: &Step,
+    ) -> Result<Vec<Fetched>, DurableError> {
+        at_once(self.database.run_in(transaction, &self.on_the_clock(step)))
+    }
+
+    pub(super) fn records(&self) -> Vec<Stored> {
+        let all = "SELECT key, idempotency_key, input, state, attempts, crashes FROM retry_records \
+            WHERE state <> 'removed' ORDER BY key";
+        let rows: Vec<(String, String, String, String, i64, i64)> =
+            on_either!(&mut *self.observer.lock().unwrap(), |connection| sqlx::query_as(all)
+                .fetch_all(connection));
+        let stored = |(key, work, input, state, attempts, crashes): (_, _, String, _, i64, i64)| Stored {
+            key,
+            work,
+            input: input.parse().unwrap(),
+            state,
+            attempts: attempts as u32,
+            crashes: crashes as u32,
+        };
+        rows.into_iter().map(stored).collect()
+    }
+
+    fn on_the_clock(&self, Step { statement, json }: &Step) -> Step {
+        let replace = |sql: &str, clock| &*sql.replace(clock, "(SELECT millis FROM clock)").leak();
+        let rewrite = || {
+            let sqlite = replace(statement.sqlite, "unixepoch('subsec') * 1000");
+            let postgres = replace(statement.postgres, "extract(epoch FROM statement_timestamp()) * 1000");
+            &*Box::leak(Box::new(Statement { sqlite, postgres, ..**statement }))
+        };
+        let statement = *self.statements.lock().unwrap().entry(statement.name).or_insert_with(rewrite);
+        Step { statement, json: json.clone() }
     }
 }
 
-/// Waits for sqlx's thread without letting any other task run, so that a seed always gives the same order.
+/// A pool's connection needs a runtime to go back to its pool.
+impl Drop for Backend {
+    fn drop(&mut self) {
+        at_once(async { *self.session.get_mut().unwrap() = self.database.session() });
+    }
+}
+
+/// Waits for the database in real time, without letting any other task run, so that its speed changes no order.
 fn at_once<F: Future>(work: F) -> F::Output {
     struct Unpark(std::thread::Thread);
 
@@ -117,7 +172,9 @@ fn at_once<F: Future>(work: F) -> F::Output {
         }
     }
 
-    let (mut work, waker) = (pin!(work), Waker::from(Arc::new(Unpark(std::thread::current()))));
+    let _real_runtime = background().unwrap().enter();
+    let mut work = pin!(tokio::task::coop::unconstrained(work));
+    let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
     loop {
         match work.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,

@@ -5,8 +5,9 @@ use std::io;
 
 use tokio::time::Instant;
 
-use super::actors::ONCE;
-use super::{LEASE, MAX_ATTEMPTS, SHORT_WAIT};
+use super::functions::{ONCE, POISON, REPLACING, is_full, most_attempts};
+use super::{LEASE, SHORT_WAIT, TOKENS};
+use crate::durable::{DurableError, Enqueued};
 
 /// A record after a commit.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,13 +18,24 @@ pub(super) struct Stored {
     pub(super) input: u32,
     pub(super) state: String,
     pub(super) attempts: u32,
+    pub(super) crashes: u32,
+}
+
+/// Each has a number that no other has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Party {
+    Caller(u32),
+    Worker(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Party {
-    /// Known by its input, which no other has.
-    Caller(u32),
-    Worker,
+pub(super) enum Verb {
+    Enqueue,
+    Replace,
+    Reset,
+    Cancel,
+    Replay,
+    Prune,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,12 +54,14 @@ struct Attempt {
     work: String,
     life: u32,
     input: u32,
+    number: u32,
+    runs_alone: bool,
     end: Option<(End, Instant)>,
 }
 
 /// An operator's leave to delete a key's record.
 struct Permit {
-    verb: &'static str,
+    verb: Verb,
     key: String,
     until: Option<Instant>,
 }
@@ -58,17 +72,24 @@ pub(super) struct Ledger {
     start: Instant,
     story: Vec<String>,
     broken: Option<String>,
-    inputs: u32,
+    /// The last that was given to a process or a party.
+    number: u32,
     records: Vec<Stored>,
+    commits: usize,
+    /// The last commit after which each key was exhausted.
+    exhausted_at: BTreeMap<String, usize>,
     /// How often each work has been stored or replayed. Each time, its count starts again.
     lives: BTreeMap<String, u32>,
-    /// Each work, attempt and input that has been committed as running, and in which life.
-    claims: BTreeMap<(String, u32, u32), u32>,
-    stored_inputs: BTreeSet<u32>,
+    /// Each work, attempt and input that has been committed as running, with its life and its crashes.
+    claims: BTreeMap<(String, u32, u32), (u32, u32)>,
+    /// The input of each work.
+    inputs: BTreeMap<String, u32>,
     attempts: Vec<Attempt>,
     permits: Vec<Permit>,
-    /// Each live caller's key, and whether it has had that to itself.
-    callers: BTreeMap<u32, (String, bool)>,
+    /// Each live caller's key, whether it has had that to itself, and its permit to replace.
+    callers: BTreeMap<Party, (String, bool, Option<usize>)>,
+    /// The work that an open transaction was told is kept.
+    kept: Option<String>,
     crashed: BTreeSet<usize>,
 }
 
@@ -79,14 +100,17 @@ impl Ledger {
             start: Instant::now(),
             story: Vec::new(),
             broken: None,
-            inputs: 0,
+            number: POISON,
             records: Vec::new(),
+            commits: 0,
+            exhausted_at: BTreeMap::new(),
             lives: BTreeMap::new(),
             claims: BTreeMap::new(),
-            stored_inputs: BTreeSet::new(),
+            inputs: BTreeMap::new(),
             attempts: Vec::new(),
             permits: Vec::new(),
             callers: BTreeMap::new(),
+            kept: None,
             crashed: BTreeSet::new(),
         }
     }
@@ -103,34 +127,47 @@ impl Ledger {
         }
     }
 
-    pub(super) fn new_input(&mut self) -> u32 {
-        self.inputs += 1;
-        self.inputs
+    pub(super) fn new_number(&mut self) -> u32 {
+        self.number += 1;
+        self.number
+    }
+
+    pub(super) fn commits(&self) -> usize {
+        self.commits
     }
 
     pub(super) fn committed(&mut self, what: String, records: Vec<Stored>) {
         self.note(what);
+        self.commits += 1;
         let before = std::mem::replace(&mut self.records, records.clone());
+        for record in records.iter().filter(|record| record.state == "exhausted") {
+            self.exhausted_at.insert(record.key.clone(), self.commits);
+        }
         for new in records.iter().filter(|new| !before.contains(new)) {
             self.note(format!("    {new:?}"));
+            let is_back =
+                self.inputs.contains_key(&new.work) && before.iter().all(|old| old.work != new.work);
+            self.check(!is_back || new.attempts > 0, "one `enqueue` stores its work at most once");
             let goes_on =
                 |old: &Stored| old.work == new.work && (old.state != "exhausted" || new.state == "exhausted");
             let life = self.lives.entry(new.work.clone()).or_default();
             *life += u32::from(!before.iter().any(goes_on));
             if new.state == "running" {
-                self.claims.insert((new.work.clone(), new.attempts, new.input), *life);
+                self.claims.insert((new.work.clone(), new.attempts, new.input), (*life, new.crashes));
             }
-            self.stored_inputs.insert(new.input);
-            self.check(new.attempts <= MAX_ATTEMPTS, "the stored count stays within the cap");
+            let input = *self.inputs.entry(new.work.clone()).or_insert(new.input);
+            self.check(input == new.input, "an idempotency key has one input");
+            self.check(new.attempts <= most_attempts(&new.key), "the stored count stays within the cap");
         }
         for old in before.iter().filter(|old| records.iter().all(|new| new.work != old.work)) {
             self.note(format!("    gone: {old:?}"));
             let is_permitted = |permit: &Permit| {
                 permit.until.is_none_or(|until| Instant::now() <= until)
                     && match permit.verb {
-                        "reset" | "replace" => permit.key == old.key,
-                        "cancel" => permit.key == old.key && old.state != "exhausted",
-                        verb => verb == "prune" && old.state == "exhausted",
+                        Verb::Reset | Verb::Replace => permit.key == old.key,
+                        Verb::Cancel => permit.key == old.key && old.state != "exhausted",
+                        Verb::Prune => old.state == "exhausted",
+                        Verb::Enqueue | Verb::Replay => false,
                     }
             };
             let is_due = self.successes(old).next().is_some() || self.permits.iter().any(is_permitted);
@@ -163,19 +200,32 @@ impl Ledger {
         ));
         let claim = self.claims.get(&(work.into(), number, input)).copied();
         self.check(claim.is_some(), "an attempt is committed, with its own input, before its body runs");
-        let life = claim.unwrap_or_default();
+        let (life, crashes) = claim.unwrap_or_default();
         let earlier = || self.attempts.iter().filter(|attempt| attempt.work == work && attempt.life == life);
         let counted = earlier().filter(|attempt| !matches!(attempt.end, Some((End::Cut, _)))).count() as u32;
         let (last_party, last_end) = earlier().next_back().map(|last| (last.party, last.end)).unzip();
         let is_running = self.attempts.iter().any(|attempt| attempt.key == key && attempt.end.is_none());
 
-        self.check(counted < MAX_ATTEMPTS && counted < number, "every attempt counts, and the cap holds");
+        self.check(
+            counted < most_attempts(key) && counted < number,
+            "every attempt counts, and the cap holds",
+        );
         let follows_a_refusal = last_end.is_none_or(|end| matches!(end, Some((End::Failed, _))));
         self.check(
             key != ONCE || follows_a_refusal,
             "what is not idempotent is repeated only if it had no effect",
         );
+        self.check(self.kept.as_deref() != Some(work), "work that a transaction keeps waits for its end");
+        let runs_alone = crashes >= 2 && matches!(party, Party::Worker(_));
+        if runs_alone {
+            self.note(format!("#{id} runs alone"));
+        }
+        let mut beside =
+            self.attempts.iter().filter(|attempt| attempt.party == party && attempt.end.is_none());
+        let is_crowded = beside.any(|other| runs_alone || other.runs_alone);
+        self.check(!is_crowded, "a record that two crashes have interrupted runs alone");
         if self.is_calm {
+            self.check(!is_full(key) || number == 1 || self.has_token(), "a retry pays the budget");
             self.check(!is_running, "an attempt is dropped before the next begins");
             self.check(
                 number == counted + 1,
@@ -183,8 +233,8 @@ impl Ledger {
             );
             let is_early = matches!(last_end, Some(Some((End::Failed, at))) if at.elapsed() < SHORT_WAIT);
             self.check(!is_early, "a wait is served");
-            let has_a_caller = matches!(last_party, Some(Party::Caller(caller)) if self.callers.get(&caller).is_some_and(|it| it.1));
-            self.check(party != Party::Worker || !has_a_caller, "a live caller keeps its work");
+            let has_a_caller = last_party.is_some_and(|last| self.callers.get(&last).is_some_and(|it| it.1));
+            self.check(matches!(party, Party::Caller(_)) || !has_a_caller, "a live caller keeps its work");
         }
         self.attempts.push(Attempt {
             party,
@@ -193,12 +243,29 @@ impl Ledger {
             work: work.into(),
             life,
             input,
+            number,
+            runs_alone,
             end: None,
         });
         id
     }
 
+    /// Whether the budget can have had a token for one more retry.
+    fn has_token(&self) -> bool {
+        let mut tenths = i64::from(TOKENS) * 10 + (self.start.elapsed().as_secs() as i64 / 10 + 1) * 10;
+        for attempt in self.attempts.iter().filter(|attempt| is_full(&attempt.key)) {
+            tenths += match attempt.end {
+                Some((End::Succeeded, _)) => 1,
+                Some((End::Cut, _)) => 0,
+                _ => -10 * i64::from(attempt.number > 1),
+            };
+        }
+        tenths >= 10
+    }
+
+    /// The attempt is at work, in its body or in a recovery.
     pub(super) fn stepped(&mut self, id: usize) {
+        self.attempts[id].end = None;
         let is_latest = self.attempts[id + 1..].iter().all(|later| later.key != self.attempts[id].key);
         self.check(is_latest, &format!("one attempt runs at a time, but #{id} goes on"));
     }
@@ -208,30 +275,59 @@ impl Ledger {
         self.attempts[id].end = Some((end, Instant::now()));
     }
 
-    pub(super) fn returned(&mut self, party: Party, result: &io::Result<()>, has_succeeded: bool) {
+    fn has_given_up(&self, key: &str, since: usize) -> bool {
+        self.exhausted_at.get(key).is_some_and(|at| *at >= since)
+    }
+
+    /// A call that began after `since` commits has returned to its caller, or to a worker's closure.
+    pub(super) fn returned(
+        &mut self,
+        party: Party,
+        key: &str,
+        since: usize,
+        result: &io::Result<()>,
+        has_succeeded: bool,
+    ) {
         self.note(format!("{party:?} returns {result:?}"));
+        self.check(result.is_ok() == has_succeeded, "a call succeeds if its body does, and only then");
+        let Err(error) = result else { return };
+        let is_final = self.has_given_up(key, since);
         self.check(
-            result.is_ok() == has_succeeded,
-            "a call succeeds if its body does within the lease, and only then",
+            is_final || matches!(party, Party::Caller(_)),
+            "a worker's closure sees only final results",
+        );
+        let says_no_effect = error.kind() == io::ErrorKind::ConnectionRefused;
+        self.check(
+            is_final || !says_no_effect,
+            "a caller whose work goes on is not told that it had no effect",
         );
     }
 
-    pub(super) fn arrived(&mut self, caller: u32, key: &str) {
-        self.note(format!("caller {caller} arrives for {key}"));
+    pub(super) fn fell_back(&mut self, party: Party, key: &str, since: usize) {
+        self.note(format!("{party:?} falls back"));
+        self.check(self.has_given_up(key, since), "a fallback runs only once the work has given up");
+    }
+
+    pub(super) fn arrived(&mut self, caller: Party, key: &str, input: u32) {
+        self.note(format!("{caller:?} arrives for {key}, with input {input}"));
         let mut is_alone = true;
         for other in self.callers.values_mut().filter(|other| other.0 == key) {
             (other.1, is_alone) = (false, false);
         }
-        self.callers.insert(caller, (key.into(), is_alone));
+        let permit = (key == REPLACING).then(|| self.operates(Verb::Replace, key));
+        self.callers.insert(caller, (key.into(), is_alone, permit));
     }
 
-    pub(super) fn left(&mut self, caller: u32) {
-        self.note(format!("caller {caller} has left"));
-        self.callers.remove(&caller);
+    pub(super) fn left(&mut self, caller: Party) {
+        self.note(format!("{caller:?} has left"));
+        if let Some((_, _, Some(permit))) = self.callers.remove(&caller) {
+            // The write of a caller that was dropped is still made.
+            self.permits[permit].until = Some(Instant::now() + LEASE * 4);
+        }
     }
 
-    pub(super) fn operates(&mut self, verb: &'static str, key: &str) -> usize {
-        self.note(format!("an operator asks to {verb} {key}"));
+    pub(super) fn operates(&mut self, verb: Verb, key: &str) -> usize {
+        self.note(format!("someone asks to {verb:?} {key}"));
         self.permits.push(Permit { verb, key: key.into(), until: None });
         self.permits.len() - 1
     }
@@ -241,8 +337,36 @@ impl Ledger {
         self.permits[permit].until = Some(Instant::now() + LEASE * u32::from(!self.is_calm));
     }
 
-    pub(super) fn enqueued(&mut self, input: u32) {
-        self.check(self.stored_inputs.contains(&input), "`enqueue` returns once its record is committed");
+    /// There is no outcome where a transaction was rolled back.
+    pub(super) fn enqueued(
+        &mut self,
+        verb: Verb,
+        key: &str,
+        input: u32,
+        outcome: Option<Result<Enqueued, DurableError>>,
+    ) {
+        self.note(format!("{verb:?} of {key}, with input {input}, gives {outcome:?}"));
+        let stored = self.inputs.values().filter(|stored| **stored == input).count();
+        let is_its_own = input > POISON;
+        match outcome {
+            // Of the replacements in one commit, only the last is ever seen.
+            Some(Ok(_)) if verb == Verb::Replace => {}
+            Some(Ok(_)) => self.check(stored > 0, "`enqueue` returns once its record is committed"),
+            Some(Err(DurableError::InDoubt(_))) => {}
+            _ => self
+                .check(!is_its_own || stored == 0, "an `enqueue` that fails for certain has stored nothing"),
+        }
+    }
+
+    /// A transaction has been told that the work of `key` is kept, or with `None` has ended.
+    pub(super) fn keeps(&mut self, key: Option<&str>) {
+        self.kept =
+            self.records.iter().find(|record| Some(&*record.key) == key).map(|record| record.work.clone());
+        key.into_iter().for_each(|key| self.note(format!("a transaction keeps {key}")));
+    }
+
+    pub(super) fn has_crashed(&self, process: usize) -> bool {
+        self.crashed.contains(&process)
     }
 
     pub(super) fn crashed(&mut self, process: usize) {
@@ -253,6 +377,9 @@ impl Ledger {
     /// After the faults have ceased and a drain has run.
     pub(super) fn close(&mut self, has_ended: bool) {
         self.check(has_ended, "every call and every drain ends");
+        let mut own_inputs = BTreeSet::new();
+        let is_once = self.inputs.values().all(|input| *input <= POISON || own_inputs.insert(*input));
+        self.check(is_once, "one `enqueue` or call stores its work at most once");
         for record in self.records.clone() {
             self.note(format!("left: {record:?}"));
             self.check(record.state == "exhausted", "a drain leaves nothing pending");
@@ -264,11 +391,12 @@ impl Ledger {
         }
     }
 
-    /// The number of attempts, or how a guarantee came to be broken.
-    pub(super) fn verdict(&self) -> Result<usize, String> {
+    /// What has happened. It is an error if that has broken a guarantee.
+    pub(super) fn verdict(&self) -> Result<String, String> {
+        let story = self.story.join("\n");
         match &self.broken {
-            None => Ok(self.attempts.len()),
-            Some(guarantee) => Err(format!("{}\nbroken: {guarantee}", self.story.join("\n"))),
+            None => Ok(story),
+            Some(guarantee) => Err(format!("{story}\nbroken: {guarantee}")),
         }
     }
 }

@@ -21,7 +21,6 @@ on_both! {
     a_clock_that_jumps_back_does_not_lengthen_a_wait,
     a_deadline_passes_while_nobody_runs,
     an_interrupted_attempt_is_not_repeated_unless_that_is_safe,
-    the_record_holds_the_input_of_the_latest_attempt,
     only_the_call_that_gives_up_gets_the_reason,
     a_second_caller_is_told_that_the_work_is_elsewhere,
     a_long_attempt_resets_the_stored_count,
@@ -135,15 +134,6 @@ async fn a_deadline_passes_while_nobody_runs(database: &Database) {
         matches!(error, DurableError::Exhausted { reason: GiveUp::DeadlineExceeded, .. })
             && flaky.calls() == 0
     );
-}
-
-async fn the_record_holds_the_input_of_the_latest_attempt(database: &Database) {
-    let store = database.store().await;
-    leave_pending(&store, "a", "network", "old").await;
-    database.age(30).await;
-    leave_pending(&store, "a", "network", "new").await;
-    let kept = record(&store, "a").await;
-    assert_eq!((kept.attempts, kept.input.as_deref()), (2, Some("\"new\"")));
 }
 
 async fn only_the_call_that_gives_up_gets_the_reason(database: &Database) {

@@ -33,7 +33,13 @@ async fn a_worker_works_on_a_paused_clock(database: &Database) {
     tokio::time::pause();
     let (store, flaky, start) = (database.store().await, Flaky::down(), Instant::now());
     Job::new("task").enqueue(&store, "a", &()).after(secs(86_400)).await.unwrap();
-    store.drain("task", 1, |key, ()| task(&store, key, "fixed(1h), deadline = 150m", flaky)).await.unwrap();
+    store
+        .worker()
+        .job(Job::new("task"), |key, ()| task(&store, key, "fixed(1h), deadline = 150m", flaky))
+        .concurrency(1)
+        .drain()
+        .await
+        .unwrap();
     assert_eq!(
         (flaky.calls(), record(&store, "a").await.state),
         (3, RecordState::Exhausted(GiveUp::DeadlineExceeded))
@@ -50,5 +56,15 @@ fn a_store_serves_one_runtime_while_another_stands_still() {
     first.block_on(task(&store, "a".into(), "network", flaky)).unwrap();
     for call in 2..=9 {
         assert_eq!(runtime().block_on(task(&store, "a".into(), "network", flaky)).unwrap(), call);
+    }
+}
+
+#[test]
+fn a_store_in_memory_outlives_the_runtime_that_opened_it() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let store = runtime().block_on(Store::open("sqlite::memory:")).unwrap();
+    for key in 1..=3 {
+        runtime().block_on(Job::new("task").enqueue(&store, key, &()).into_future()).unwrap();
+        assert_eq!(runtime().block_on(store.list("task")).unwrap().len(), key);
     }
 }

@@ -78,3 +78,12 @@ async fn encoding_stops_at_the_limit() {
     assert!(refusal(Endless(&count)).await.contains("the limit is 1 MiB"));
     assert_eq!(count.get(), (1 << 20) / 10);
 }
+
+#[tokio::test]
+async fn an_option_that_would_come_back_as_none_is_refused() {
+    assert!(refusal([Some(None::<u8>)]).await.contains("None"));
+    assert!(refusal((1, Some(()))).await.contains("None"));
+    let store = Store::open("sqlite::memory:").await.unwrap();
+    leave_pending(&store, "a", QUICK, (None::<Option<u8>>, Some(Some(1)), Some([()]))).await;
+    assert_eq!(record(&store, "a").await.input.as_deref(), Some("[null,1,[null]]"));
+}

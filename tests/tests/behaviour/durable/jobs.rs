@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 
 use super::{QUICK, leave_pending, record, task};
 use crate::child::eventually;
-use crate::database::{Database, on_both};
+use crate::database::{Database, on_both, with_pool};
 
 on_both! {
     enqueuing_spends_no_attempt_and_keeps_pending_work,
@@ -26,6 +26,7 @@ on_both! {
     history_is_bounded_and_obeys_log_error,
     a_summary_counts_by_name_and_state,
     lists_and_pruning_go_past_one_page,
+    large_inputs_come_a_few_at_a_time,
     one_bad_write_fails_only_its_own_caller,
 }
 
@@ -62,7 +63,7 @@ async fn save(store: &Store, key: String, text: String, desk: &Desk) -> io::Resu
 async fn enqueuing_spends_no_attempt_and_keeps_pending_work(database: &Database) {
     let (store, desk) = (database.store().await, Desk::with_permits(9));
     assert_eq!(SAVE.enqueue(&store, 17, &"first".into()).await.unwrap(), Enqueued::New);
-    assert_eq!(SAVE.enqueue(&store, "17", &"second".into()).await.unwrap(), Enqueued::Kept);
+    assert_eq!(SAVE.enqueue(&store, "17", &"first".into()).await.unwrap(), Enqueued::Kept);
     let stored = record(&store, "17").await;
     assert_eq!((stored.state, stored.attempts, &*stored.policy), (RecordState::Pending, 0, ""));
     desk.drain(&store).await;
@@ -142,29 +143,27 @@ async fn work_that_replaces_a_running_attempt_runs_after_it(database: &Database)
 }
 
 async fn a_record_commits_or_rolls_back_with_the_callers_transaction(database: &Database) {
-    macro_rules! check {
-        ($pool:expr, $from_pool:ident) => {{
-            let pool = $pool.await.unwrap();
-            let (store, watcher) = (Store::$from_pool(pool.clone()).await.unwrap(), database.store().await);
-            for commits in [false, true] {
-                let mut transaction = pool.begin().await.unwrap();
-                let enqueue = |text: &str| SAVE.enqueue(&store, "a", &text.into());
-                let outcomes = [
-                    enqueue("first").in_transaction(&mut transaction).await.unwrap(),
-                    enqueue("second").in_transaction(&mut *transaction).await.unwrap(),
-                    enqueue("third").in_transaction(&mut transaction).replace().await.unwrap(),
-                ];
-                assert_eq!(outcomes, [Enqueued::New, Enqueued::Kept, Enqueued::Replaced]);
-                assert_eq!(watcher.list("task").await.unwrap(), []);
-                if commits { transaction.commit().await } else { transaction.rollback().await }.unwrap();
-            }
-            assert_eq!(record(&watcher, "a").await.input.as_deref(), Some("\"third\""));
-        }};
-    }
-    if database.is_sqlite() {
-        check!(sqlx::SqlitePool::connect(&format!("{}?mode=rwc", database.url)), from_sqlite_pool);
-    } else {
-        check!(sqlx::PgPool::connect(&database.url), from_postgres_pool);
+    with_pool!(database, |pool, store| {
+        let watcher = database.store().await;
+        for commits in [false, true] {
+            let mut transaction = pool.begin().await.unwrap();
+            let enqueue = |text: &str| SAVE.enqueue(&store, "a", &text.into());
+            let outcomes = [
+                enqueue("first").in_transaction(&mut transaction).await.unwrap(),
+                enqueue("first").in_transaction(&mut *transaction).await.unwrap(),
+                enqueue("second").in_transaction(&mut transaction).replace().await.unwrap(),
+            ];
+            assert_eq!(outcomes, [Enqueued::New, Enqueued::Kept, Enqueued::Replaced]);
+            assert!(matches!(
+                enqueue("third").in_transaction(&mut transaction).await,
+                Err(DurableError::Conflict)
+            ));
+            assert_eq!(watcher.list("task").await.unwrap(), []);
+            if commits { transaction.commit().await } else { transaction.rollback().await }.unwrap();
+        }
+        assert_eq!(record(&watcher, "a").await.input.as_deref(), Some("\"second\""));
+    });
+    if !database.is_sqlite() {
         let mut other = sqlx::SqlitePool::connect("sqlite::memory:").await.unwrap().begin().await.unwrap();
         let refused = TASK.enqueue(&database.store().await, "b", &()).in_transaction(&mut other).await;
         assert!(matches!(refused, Err(DurableError::Invalid(_))));
@@ -236,8 +235,12 @@ async fn a_summary_counts_by_name_and_state(database: &Database) {
         TASK.enqueue(&store, key, &()).after(secs(3600)).await.unwrap();
     }
     Job::new("other").enqueue(&store, 0, &()).await.unwrap();
-    let changes =
-        [("leased = 1", "'1'"), ("unreadable = 1", "'2', '3'"), ("state = 'exhausted'", "'4', '5', '6'")];
+    database.age(600).await;
+    let changes = [
+        ("state = 'running', lease = 3600000", "'1'"),
+        ("state = 'unreadable'", "'2', '3'"),
+        ("state = 'exhausted'", "'4', '5', '6'"),
+    ];
     for (change, keys) in changes {
         database.execute(&format!("UPDATE retry_records SET {change} WHERE key IN ({keys})")).await;
     }
@@ -245,6 +248,8 @@ async fn a_summary_counts_by_name_and_state(database: &Database) {
     let counts: Vec<_> =
         summary.iter().map(|it| (&*it.name, [it.running, it.unreadable, it.exhausted, it.pending])).collect();
     assert_eq!(counts, [("other", [0, 0, 0, 1]), ("task", [1, 2, 3, 4])]);
+    let minutes_due: Vec<_> = summary.iter().map(|it| it.oldest_due.map(|age| age.as_secs() / 60)).collect();
+    assert!(matches!(minutes_due[..], [Some(10..20), None]), "{minutes_due:?}");
 }
 
 async fn lists_and_pruning_go_past_one_page(database: &Database) {
@@ -260,6 +265,22 @@ async fn lists_and_pruning_go_past_one_page(database: &Database) {
     database.execute("UPDATE retry_records SET state = 'exhausted' WHERE key <> '0600'").await;
     assert_eq!(store.prune("task", Duration::ZERO).await.unwrap(), 1199);
     assert_eq!(store.list("task").await.unwrap(), [record(&store, "0600").await]);
+}
+
+async fn large_inputs_come_a_few_at_a_time(database: &Database) {
+    let (store, desk) = (database.store().await, Desk::with_permits(99));
+    for key in 0..8 {
+        SAVE.enqueue(&store, key, &"x".repeat(1_000_000)).await.unwrap();
+    }
+    let (mut sizes, mut after) = (Vec::new(), None::<String>);
+    while let page @ [.., last] = &store.next_page("task", after.as_deref()).await.unwrap()[..] {
+        sizes.push(page.len());
+        after = Some(last.key.clone());
+    }
+    assert_eq!((sizes, store.list("task").await.unwrap().len()), (vec![3, 3, 2], 8));
+    let worker = store.worker().job(SAVE, |key, text| save(&store, key, text, &desk));
+    worker.concurrency(256).drain().await.unwrap();
+    assert_eq!(desk.seen().len(), 8);
 }
 
 async fn one_bad_write_fails_only_its_own_caller(database: &Database) {

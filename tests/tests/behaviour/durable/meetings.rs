@@ -144,7 +144,13 @@ async fn a_worker_waits_for_the_hook_and_not_for_a_dropped_caller(database: &Dat
         () = eventually(async || store.get("task", "a").await.unwrap().is_some_and(|it| it.last_error.is_some())) => {}
         _ = work(&store, "a".into(), &events) => {}
     }
-    store.drain("task", 4, |key, ()| work(&store, key, &events)).await.unwrap();
+    store
+        .local_worker()
+        .job(Job::new("task"), |key, ()| work(&store, key, &events))
+        .concurrency(4)
+        .drain()
+        .await
+        .unwrap();
     assert!(events.take().ends_with(&["attempt", "hook", "attempt"]));
 }
 
@@ -169,7 +175,13 @@ async fn a_success_whose_write_fails_is_not_listed_as_exhausted(database: &Datab
     };
     database.execute(refuse).await;
     assert_eq!(pay(&store, "a".into(), &payments).await.unwrap(), 1);
-    store.drain("task", 1, |key, ()| pay(&store, key, &payments)).await.unwrap();
+    store
+        .local_worker()
+        .job(Job::new("task"), |key, ()| pay(&store, key, &payments))
+        .concurrency(1)
+        .drain()
+        .await
+        .unwrap();
     database.execute(allow).await;
     eventually(async || store.get("task", "a").await.unwrap().is_none()).await;
     assert_eq!(payments.get(), 1);
@@ -199,8 +211,14 @@ async fn new_work_waits_for_an_attempt_that_was_reset(database: &Database) {
 async fn a_clock_that_jumps_back_does_not_lengthen_a_dead_lease(database: &Database) {
     let (store, flaky) = (database.store().await, Flaky::failing(0));
     leave_pending(&store, "a", QUICK, ()).await;
-    database.execute("UPDATE retry_records SET state = 'running', leased = 1").await;
+    database.execute("UPDATE retry_records SET state = 'running', ran = 0, lease = 20").await;
     database.age(-86_400).await;
-    store.drain("task", 1, |key, ()| task(&store, key, QUICK, flaky)).await.unwrap();
+    store
+        .worker()
+        .job(Job::new("task"), |key, ()| task(&store, key, QUICK, flaky))
+        .concurrency(1)
+        .drain()
+        .await
+        .unwrap();
     assert_eq!(flaky.calls(), 1);
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use retry_runtime::durable::Store;
+use retry_runtime::durable::{Job, Store};
 use retry_runtime::retry;
 use retry_tests::{Flaky, millis, secs};
 use sqlx::{Connection, Executor};
@@ -26,7 +26,7 @@ async fn finish(
     Ok(())
 }
 
-async fn resume_carries_on(database: &Database, outage: impl Future<Output = ()>) {
+async fn a_worker_carries_on(database: &Database, outage: impl Future<Output = ()>) {
     let (store, done, calls) =
         (database.store().await.with_lease(secs(1)), Default::default(), Flaky::down());
     let keys: Vec<_> = (10..40).map(|key| key.to_string()).collect();
@@ -37,8 +37,14 @@ async fn resume_carries_on(database: &Database, outage: impl Future<Output = ()>
         eventually(async || calls.calls() >= 4).await;
         outage.await;
     };
-    let (drained, ()) =
-        tokio::join!(store.drain("task", 2, |key, ()| finish(&store, key, &done, calls)), trouble);
+    let (drained, ()) = tokio::join!(
+        store
+            .worker()
+            .job(Job::new("task"), |key, ()| finish(&store, key, &done, calls))
+            .concurrency(2)
+            .drain(),
+        trouble
+    );
     drained.unwrap();
     let mut done = done.into_inner().unwrap();
     done.sort();
@@ -55,7 +61,7 @@ async fn an_sqlite_file_that_is_locked_for_two_leases() {
         sleep(secs(2)).await;
         hog.close().await.unwrap();
     };
-    resume_carries_on(&database, outage).await;
+    a_worker_carries_on(&database, outage).await;
 }
 
 /// A server of this test's own, since it stops it.
@@ -92,5 +98,5 @@ async fn a_postgres_server_that_stops_and_starts() {
         sleep(secs(2)).await;
         server.run("start").await;
     };
-    resume_carries_on(&database, outage).await;
+    a_worker_carries_on(&database, outage).await;
 }

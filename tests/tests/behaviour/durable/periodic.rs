@@ -8,6 +8,7 @@ use crate::database::{Database, on_both};
 
 on_both! {
     a_long_cycle_passes_over_the_grid_points_that_it_covers,
+    a_cycle_that_a_shutdown_drops_is_due_again,
 }
 
 async fn a_long_cycle_passes_over_the_grid_points_that_it_covers(database: &Database) {
@@ -26,4 +27,18 @@ async fn a_long_cycle_passes_over_the_grid_points_that_it_covers(database: &Data
         database.number("SELECT (written_at - cycle_at) / 1000 FROM retry_schedules").await;
     assert!((1800..2000).contains(&past_the_grid_point), "{past_the_grid_point}");
     assert_eq!(cycles.calls(), 1);
+}
+
+async fn a_cycle_that_a_shutdown_drops_is_due_again(database: &Database) {
+    let cycles = Flaky::down();
+    for start in 1..=2 {
+        let store = database.store().await.with_lease(secs(86_400));
+        let endless = || async {
+            let _ = cycles.count();
+            std::future::pending::<()>().await;
+        };
+        let daily = Periodic::every(secs(86_400)).durable(&store, "daily");
+        daily.run_until(eventually(async || cycles.calls() == start), endless).await.unwrap();
+        store.close().await;
+    }
 }

@@ -2,71 +2,19 @@
 
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
-use retry_runtime::durable::{Job, Store};
+use retry_runtime::durable::{Enqueued, Job, Store};
 use retry_runtime::{DurableError, retry};
 use retry_tests::{Flaky, secs};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
+use super::relay::{Relay, address};
 use super::{QUICK, leave_pending, record, task};
 use crate::child::eventually;
 use crate::database::Database;
 
 const TASK: Job<()> = Job::new("task");
-
-fn address(database: &Database) -> &str {
-    database.url.split(['@', '/']).nth(3).unwrap()
-}
-
-/// Passes bytes on to the server. The connection that next sends `mark` is never heard from again.
-struct Relay {
-    url: String,
-    mark: Arc<Mutex<Option<&'static str>>>,
-    tasks: tokio::task::JoinHandle<()>,
-}
-
-impl Relay {
-    async fn to(database: &Database, passes_the_mark_on: bool) -> Self {
-        let (listener, server) =
-            (TcpListener::bind("127.0.0.1:0").await.unwrap(), address(database).to_owned());
-        let (url, mark) =
-            (database.url.replace(&server, &listener.local_addr().unwrap().to_string()), Arc::default());
-        let shared: Arc<Mutex<Option<&str>>> = Arc::clone(&mark);
-        let tasks = tokio::spawn(async move {
-            let mut connections = tokio::task::JoinSet::<io::Result<()>>::new();
-            loop {
-                let (mut client, mark) = (listener.accept().await.unwrap().0, Arc::clone(&shared));
-                let mut server = TcpStream::connect(&server).await.unwrap();
-                connections.spawn(async move {
-                    let (mut up, mut down) = ([0; 8192], [0; 8192]);
-                    loop {
-                        tokio::select! {
-                            read = server.read(&mut down) => {
-                                let count @ 1.. = read? else { return Ok(()) };
-                                client.write_all(&down[..count]).await?;
-                            }
-                            read = client.read(&mut up) => {
-                                let count @ 1.. = read? else { return Ok(()) };
-                                let text = String::from_utf8_lossy(&up[..count]);
-                                let is_last = mark.lock().unwrap().take_if(|mark| text.contains(*mark)).is_some();
-                                if !is_last || passes_the_mark_on {
-                                    server.write_all(&up[..count]).await?;
-                                }
-                                if is_last {
-                                    std::future::pending::<()>().await;
-                                }
-                            }
-                        }
-                    }
-                });
-            }
-        });
-        Self { url, mark, tasks }
-    }
-}
 
 #[tokio::test]
 #[ignore = "needs Postgres; see CONTRIBUTING.md"]
@@ -80,14 +28,20 @@ async fn a_connection_that_goes_silent_hangs_nothing_and_repeats_nothing() {
         }
         *relay.mark.lock().unwrap() = Some(mark);
         if mark == "RESERVE" {
-            store.drain("task", 1, |key, ()| task(&store, key, QUICK, flaky)).await.unwrap();
+            store
+                .worker()
+                .job(Job::new("task"), |key, ()| task(&store, key, QUICK, flaky))
+                .concurrency(1)
+                .drain()
+                .await
+                .unwrap();
         } else {
             task(&store, "a".into(), "fixed(1ms), foreground, max_attempts = 2", flaky).await.unwrap();
         }
         let left = store.list("task").await.unwrap();
         assert_eq!((flaky.calls(), *relay.mark.lock().unwrap(), left), (2, None, vec![]), "{mark}");
     };
-    let marks = ["BEGIN", "idempotency_key\":", "COMMIT\0", "failure 1", "DELETE", "RESERVE"];
+    let marks = ["BEGIN", "\"work\":", "COMMIT\0", "failure 1", "DELETE", "RESERVE"];
     join_all(marks.into_iter().flat_map(|mark| [(mark, false), (mark, true)]).map(case)).await;
 }
 
@@ -115,7 +69,8 @@ async fn a_login_that_is_revoked_ends_a_worker() {
     database
         .execute(&format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{role}'"))
         .await;
-    let error = store.resume("task", 1, |_, ()| async {}).await.unwrap_err();
+    let error =
+        store.worker().job(Job::new("task"), |_, ()| async {}).concurrency(1).run().await.unwrap_err();
     assert!(error.to_string().contains("not permitted to log in"), "{error}");
 }
 
@@ -130,7 +85,13 @@ async fn busy_stores_lose_nothing(url: &str) {
         }));
         flakies.await;
         let jobs = Flaky::failing(0);
-        store.drain("task", 4, |key, ()| task(store, key, QUICK, jobs)).await.unwrap();
+        store
+            .worker()
+            .job(Job::new("task"), |key, ()| task(store, key, QUICK, jobs))
+            .concurrency(4)
+            .drain()
+            .await
+            .unwrap();
         jobs.calls()
     };
     assert_eq!(join_all((0..4).map(one)).await.iter().sum::<usize>(), 100);
@@ -206,32 +167,38 @@ async fn error_text_that_the_database_cannot_hold_is_escaped() {
 async fn a_record_that_a_transaction_has_locked_holds_up_no_other() {
     let (database, flaky) = (Database::postgres().await, Flaky::failing(0));
     let (store, pool) = (database.store().await, sqlx::PgPool::connect(&database.url).await.unwrap());
-    leave_pending(&store, "b", QUICK, ()).await;
+    leave_pending(&store, "1", QUICK, ()).await;
     let mut transaction = pool.begin().await.unwrap();
-    for key in ["a", "b"] {
+    let locked: Vec<_> = (0..12).map(|key| key.to_string()).collect();
+    for key in &locked {
         TASK.enqueue(&store, key, &()).replace().in_transaction(&mut transaction).await.unwrap();
     }
     let call = async |key: &str| task(&store, key.into(), QUICK, flaky).await.unwrap();
     let other = async {
-        assert_eq!(call("c").await, 1);
+        for number in 1..=20 {
+            assert_eq!(call("c").await, number);
+        }
         transaction.commit().await.unwrap();
     };
-    tokio::join!(call("a"), call("b"), other);
+    // Those behind the lock would fail, if the others had to wait for their time limit.
+    let behind_the_lock = join_all(locked.iter().map(|key| call(key)));
+    tokio::join!(behind_the_lock, other);
     assert_eq!(store.list("task").await.unwrap(), []);
 }
 
 #[tokio::test]
 #[ignore = "needs Postgres; see CONTRIBUTING.md"]
-async fn new_work_is_announced_to_other_processes_at_its_commit() {
+async fn new_work_is_announced_to_other_processes_but_not_from_the_applications_transaction() {
     let database = Database::postgres().await;
     let (store, pool) = (database.store().await, sqlx::PgPool::connect(&database.url).await.unwrap());
     let mut listener = sqlx::postgres::PgListener::connect(&database.url).await.unwrap();
     listener.listen("retry_records").await.unwrap();
     task(&store, "a call is no news".into(), QUICK, Flaky::failing(1)).await.unwrap();
     let mut transaction = pool.begin().await.unwrap();
-    Job::new("second").enqueue(&store, 1, &()).in_transaction(&mut transaction).await.unwrap();
+    Job::new("quiet").enqueue(&store, 1, &()).in_transaction(&mut transaction).await.unwrap();
     Job::new("first").enqueue(&store, 1, &()).await.unwrap();
     transaction.commit().await.unwrap();
+    Job::new("second").enqueue(&store, 1, &()).await.unwrap();
     for name in ["first", "second"] {
         assert_eq!(listener.recv().await.unwrap().payload(), name);
     }
@@ -240,4 +207,72 @@ async fn new_work_is_announced_to_other_processes_at_its_commit() {
     let worker = store.worker().job(TASK, |_, ()| async {});
     worker.run_until(eventually(async || database.number(listeners).await == 2)).await.unwrap();
     eventually(async || database.number(listeners).await == 1).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres; see CONTRIBUTING.md"]
+async fn an_enqueue_whose_reply_is_lost_runs_at_most_once() {
+    let case = async |(is_committed, has_a_worker): (bool, bool)| {
+        let (database, flaky) = (Database::postgres().await, Flaky::failing(0));
+        let (relay, direct) = (Relay::to(&database, is_committed).await, database.store().await);
+        let store = Store::open(&relay.url).await.unwrap().with_lease(secs(9));
+        let worker = || direct.worker().job(TASK, |key, ()| task(&direct, key, QUICK, flaky));
+        *relay.mark.lock().unwrap() = Some("COMMIT\0");
+        let enqueued: Result<_, _> = tokio::select! {
+            enqueued = TASK.enqueue(&store, "a", &()).into_future() => enqueued,
+            ended = worker().run(), if has_a_worker => panic!("{ended:?}"),
+        };
+        worker().drain().await.unwrap();
+        assert_eq!(flaky.calls(), usize::from(is_committed));
+        // Only a record that is still there shows what has become of the commit.
+        match enqueued {
+            Ok(outcome) => assert!(outcome == Enqueued::New && is_committed && !has_a_worker),
+            Err(error) => {
+                assert!(matches!(error, DurableError::InDoubt(_)) && (has_a_worker || !is_committed))
+            }
+        }
+    };
+    join_all([(false, false), (true, false), (true, true)].map(case)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres; see CONTRIBUTING.md"]
+async fn connections_to_a_server_that_has_become_read_only_are_dropped() {
+    let database = Database::postgres().await;
+    let (name, store) = (database.url.rsplit('/').next().unwrap(), database.store().await);
+    let set_read_only = async |value| {
+        let alter = format!("ALTER DATABASE {name} SET default_transaction_read_only = {value}");
+        database.execute(&format!("BEGIN READ WRITE; {alter}; COMMIT")).await;
+    };
+    set_read_only("on").await;
+    join_all((0..4).map(|_| store.summary())).await;
+    set_read_only("off").await;
+    assert_eq!(task(&store, "a".into(), QUICK, Flaky::failing(1)).await.unwrap(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres; see CONTRIBUTING.md"]
+async fn statistics_of_an_empty_queue_do_not_make_a_backlog_dearer() {
+    const JOBS: i64 = 2000;
+    let (database, flaky) = (Database::postgres().await, Flaky::failing(0));
+    let store = database.store().await;
+    let drain = async |jobs| {
+        let enqueues = (0..jobs).map(|key| TASK.enqueue(&store, key, &()).into_future());
+        futures_util::future::try_join_all(enqueues).await.unwrap();
+        store.worker().job(TASK, |key, ()| task(&store, key, QUICK, flaky)).drain().await.unwrap();
+    };
+    TASK.enqueue(&store, "one", &()).await.unwrap();
+    database.execute("ALTER TABLE retry_records SET (autovacuum_enabled = off); ANALYZE retry_records").await;
+    for _ in 0..8 {
+        drain(2).await;
+    }
+    drain(JOBS).await;
+    store.close().await;
+    // A connection reports its counts when it ends.
+    let table = "FROM pg_stat_user_tables WHERE relname = 'retry_records'";
+    eventually(async || database.number(&format!("SELECT n_tup_del {table}")).await == JOBS + 17).await;
+    // The other indexes keep dead entries for as long as any transaction on the server is open.
+    let entries = "SELECT idx_tup_read FROM pg_stat_user_indexes WHERE indexrelname = 'retry_records_pkey'";
+    let read = database.number(&format!("SELECT (seq_tup_read + ({entries}))::bigint {table}")).await;
+    assert!(read < JOBS * 30, "{} rows and entries for each job", read / JOBS);
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use retry_runtime::GiveUp;
-use retry_runtime::durable::RecordState;
+use retry_runtime::durable::{Job, RecordState};
 use retry_tests::{millis, secs};
 use tokio::time::sleep;
 
@@ -15,7 +15,9 @@ on_both! {
     a_crash_counts_as_an_attempt,
     a_restart_waits_only_the_remainder_on_the_first_terms,
     a_long_healthy_attempt_is_not_started_twice,
-    a_stalled_holder_is_taken_over_and_its_write_is_refused,
+    #[cfg(unix)]
+    a_success_that_comes_after_its_lease_finishes_the_work,
+    a_record_that_kills_its_process_spends_no_others_attempts,
     several_processes_open_one_new_store,
     random_kills_lose_nothing,
     random_kills_and_stops_lose_no_job,
@@ -75,28 +77,49 @@ async fn a_restart_waits_only_the_remainder_on_the_first_terms(database: &Databa
 }
 
 async fn a_long_healthy_attempt_is_not_started_twice(database: &Database) {
-    let holder = spawn(database, &["call", QUICK, "work"]);
-    attempts_reach(database, 1).await;
-    for _ in 0..3 {
-        assert_eq!(output(spawn(database, &["call", QUICK, "succeed"])).await, "Elsewhere");
-        sleep(secs(1)).await;
+    // The second blocks the only thread of its runtime.
+    for (before, behaviour) in ["work", "block"].into_iter().enumerate() {
+        let holder = spawn(database, &["call", QUICK, behaviour]);
+        attempts_reach(database, before + 1).await;
+        for _ in 0..2 {
+            assert_eq!(output(spawn(database, &["call", QUICK, "succeed"])).await, "Elsewhere");
+            sleep(secs(1)).await;
+        }
+        release(database);
+        assert_eq!((&*output(holder).await, column(database, 0)), ("ok", vec!["1".into(); before + 1]));
+        std::fs::remove_file(database.folder().join("release")).unwrap();
     }
-    release(database);
-    assert_eq!((&*output(holder).await, column(database, 0)), ("ok", vec!["1".into()]));
 }
 
-async fn a_stalled_holder_is_taken_over_and_its_write_is_refused(database: &Database) {
-    let stalled = spawn(database, &["call", QUICK, "stall"]);
+#[cfg(unix)]
+async fn a_success_that_comes_after_its_lease_finishes_the_work(database: &Database) {
+    let frozen = spawn(database, &["call", QUICK, "freeze"]);
     attempts_reach(database, 1).await;
     assert_eq!(output(spawn(database, &["call", QUICK, "fail"])).await, "timed out");
-    release(database);
-    assert_eq!(output(stalled).await, "LeaseLost");
+    let store = database.store().await;
+    assert_eq!(store.list("job").await.unwrap()[0].state, RecordState::Exhausted(GiveUp::AttemptsExhausted));
+
+    let thaw = std::process::Command::new("sh")
+        .arg("-c")
+        .arg(format!("kill -CONT {}", frozen.id().unwrap()))
+        .status();
+    assert!(thaw.unwrap().success());
+    assert_eq!((&*output(frozen).await, store.list("job").await.unwrap()), ("ok", vec![]));
     assert_eq!(column(database, 0), ["1", "2", "3"]);
-    assert_eq!(
-        database.store().await.list("job").await.unwrap()[0].attempts,
-        3,
-        "the late success deleted nothing"
-    );
+}
+
+async fn a_record_that_kills_its_process_spends_no_others_attempts(database: &Database) {
+    let store = database.store().await;
+    for key in 0..8 {
+        Job::new("risky").enqueue(&store, key, &(key == 3)).await.unwrap();
+    }
+    let mut crashes = 0;
+    while !spawn(database, &["risky"]).wait().await.unwrap().success() {
+        crashes += 1;
+    }
+    let left = store.list("risky").await.unwrap();
+    let left: Vec<_> = left.iter().map(|it| (&*it.key, it.state)).collect();
+    assert_eq!((left, crashes), (vec![("3", RecordState::Exhausted(GiveUp::AttemptsExhausted))], 4));
 }
 
 async fn several_processes_open_one_new_store(database: &Database) {
@@ -119,7 +142,7 @@ async fn random_kills_lose_nothing(database: &Database) {
         )
         .await;
     }
-    let mut workers = [(); 4].map(|()| spawn(database, &["resume"]));
+    let mut workers = [(); 4].map(|()| spawn(database, &["work"]));
     for kill in 0..kills {
         // Paced by progress, so that on any machine the kills fall while there is work.
         attempts_reach(database, 2 * keys * kill / kills + 1).await;
@@ -127,7 +150,7 @@ async fn random_kills_lose_nothing(database: &Database) {
         let worker = &mut workers[rng.usize(..4)];
         assert!(worker.try_wait().unwrap().is_none(), "a worker ended by itself");
         worker.kill().await.unwrap();
-        *worker = spawn(database, &["resume"]);
+        *worker = spawn(database, &["work"]);
     }
     eventually(async || {
         database.number("SELECT count(*) FROM retry_records WHERE state <> 'exhausted'").await == 0

@@ -1,7 +1,9 @@
+//! A worker takes up what calls have left, and sets aside what it cannot use.
+
 use std::cell::Cell;
 use std::io;
 
-use retry_runtime::durable::{RecordState, Store};
+use retry_runtime::durable::{Job, RecordState, Store};
 use retry_runtime::testing::skip_waits;
 use retry_runtime::{DurableError, retry};
 use retry_tests::log::logged;
@@ -16,7 +18,8 @@ on_both! {
     a_waiting_record_takes_no_slot,
     a_record_that_does_not_decode_blocks_nothing,
     a_clock_that_jumps_back_does_not_stall_a_worker,
-    a_running_worker_takes_up_what_another_set_aside,
+    a_record_that_one_worker_cannot_read_is_offered_to_another_at_once,
+    a_replay_takes_an_unreadable_record,
     work_is_not_run_under_another_key,
     a_panic_counts_as_a_crash_and_ends_no_other_work,
     a_slow_hook_is_part_of_the_wait,
@@ -44,9 +47,18 @@ async fn concurrency_is_bounded_and_inputs_come_back(database: &Database) {
     for number in 1..=20 {
         leave_pending(&store, &number.to_string(), QUICK, number).await;
     }
-    store.drain("task", 3, |key, number| add(&store, key, number, &counts)).await.unwrap();
+    store
+        .local_worker()
+        .job(Job::new("task"), |key, number| add(&store, key, number, &counts))
+        .concurrency(3)
+        .drain()
+        .await
+        .unwrap();
     assert_eq!(counts.map(Cell::into_inner), [0, 3, 210]);
-    assert!(matches!(store.resume("task", 0, |_, ()| async {}).await, Err(DurableError::Invalid(_))));
+    assert!(matches!(
+        store.worker().job(Job::new("task"), |_, ()| async {}).concurrency(0).run().await,
+        Err(DurableError::Invalid(_))
+    ));
 }
 
 async fn a_waiting_record_takes_no_slot(database: &Database) {
@@ -56,10 +68,14 @@ async fn a_waiting_record_takes_no_slot(database: &Database) {
     }
     database.age(3600).await;
     let spawned = store.clone();
-    let worker =
-        tokio::spawn(
-            async move { spawned.resume("task", 1, |key, ()| task(&spawned, key, QUICK, flaky)).await },
-        );
+    let worker = tokio::spawn(async move {
+        spawned
+            .worker()
+            .job(Job::new("task"), |key, ()| task(&spawned, key, QUICK, flaky))
+            .concurrency(1)
+            .run()
+            .await
+    });
     let all_wait = async || {
         store
             .list("task")
@@ -78,7 +94,14 @@ async fn a_record_that_does_not_decode_blocks_nothing(database: &Database) {
     leave_pending(&store, "bad policy", QUICK, ()).await;
     leave_pending(&store, "good", QUICK, ()).await;
     database.execute("UPDATE retry_records SET policy = 'fibonacci' WHERE key = 'bad policy'").await;
-    let (result, lines) = logged(store.drain("task", 1, |key, ()| task(&store, key, QUICK, flaky))).await;
+    let (result, lines) = logged(
+        store
+            .worker()
+            .job(Job::new("task"), |key, ()| task(&store, key, QUICK, flaky))
+            .concurrency(1)
+            .drain(),
+    )
+    .await;
     result.unwrap();
     assert_eq!((flaky.calls(), lines.iter().filter(|line| line.contains("set aside")).count()), (1, 2));
     assert!(!lines.concat().contains("SECRET"));
@@ -88,7 +111,13 @@ async fn a_record_that_does_not_decode_blocks_nothing(database: &Database) {
         (RecordState::Unreadable, 1, Some("\"SECRET\""))
     );
 
-    store.drain("task", 1, |key, _: String| task(&store, key, QUICK, flaky)).await.unwrap();
+    store
+        .worker()
+        .job(Job::new("task"), |key, _: String| task(&store, key, QUICK, flaky))
+        .concurrency(1)
+        .drain()
+        .await
+        .unwrap();
     assert_eq!(flaky.calls(), 2, "a release that can read the record finishes it");
 }
 
@@ -96,31 +125,51 @@ async fn a_clock_that_jumps_back_does_not_stall_a_worker(database: &Database) {
     let (store, flaky) = (database.store().await, Flaky::failing(0));
     leave_pending(&store, "a", QUICK, ()).await;
     database.age(-86_400).await;
-    let drained = store.drain("task", 1, |key, ()| task(&store, key, QUICK, flaky));
+    let drained = store
+        .worker()
+        .job(Job::new("task"), |key, ()| task(&store, key, QUICK, flaky))
+        .concurrency(1)
+        .drain();
     tokio::time::timeout(millis(120_000), drained).await.unwrap().unwrap();
     assert_eq!(flaky.calls(), 1);
 }
 
-async fn a_running_worker_takes_up_what_another_set_aside(database: &Database) {
-    let (store, flaky) = (database.store().await, Flaky::failing(0));
-    leave_pending(&store, "a", "fixed(1h)", ()).await;
-    let older_worker = async {
-        for _ in 0..2 {
-            database.execute("UPDATE retry_records SET unreadable = 1").await;
-            eventually(async || record(&store, "a").await.state == RecordState::Pending).await;
-        }
+async fn a_record_that_one_worker_cannot_read_is_offered_to_another_at_once(database: &Database) {
+    let (store, flaky) = (database.store().await.with_lease(secs(3600)), Flaky::failing(0));
+    let looks = Flaky::down();
+    leave_pending(&store, "a", QUICK, "new").await;
+    let older = store.worker().job(Job::<u32>::new("task"), |_, _| looks.call());
+    let newer = async {
+        eventually(async || record(&store, "a").await.state == RecordState::Unreadable).await;
+        let newer = store.worker().job(Job::new("task"), |key, _: String| task(&store, key, QUICK, flaky));
+        newer.run_until(eventually(async || store.summary().await.unwrap().is_empty())).await.unwrap();
     };
-    let worker = store.clone().with_lease(millis(50));
-    tokio::select! {
-        ended = worker.resume("task", 1, |key, ()| task(&worker, key, QUICK, flaky)) => panic!("{ended:?}"),
-        () = older_worker => {}
-    }
+    older.run_until(newer).await.unwrap();
+    assert_eq!((looks.calls(), flaky.calls()), (0, 1));
+}
+
+async fn a_replay_takes_an_unreadable_record(database: &Database) {
+    let (store, flaky) = (database.store().await, Flaky::failing(0));
+    leave_pending(&store, "a", QUICK, ()).await;
+    database.execute("UPDATE retry_records SET policy = 'fibonacci'").await;
+    let worker = || store.worker().job(Job::new("task"), |key, ()| task(&store, key, QUICK, flaky));
+    worker().drain().await.unwrap();
+    assert_eq!(record(&store, "a").await.state, RecordState::Unreadable);
+    assert!(store.replay("task", "a").await.unwrap());
+    worker().drain().await.unwrap();
+    assert_eq!((flaky.calls(), store.summary().await.unwrap()), (1, vec![]));
 }
 
 async fn work_is_not_run_under_another_key(database: &Database) {
     let (store, flaky) = (database.store().await, Flaky::failing(0));
     leave_pending(&store, "order-17", QUICK, ()).await;
-    store.drain("task", 1, |key, ()| task(&store, format!("order-{key}"), QUICK, flaky)).await.unwrap();
+    store
+        .worker()
+        .job(Job::new("task"), |key, ()| task(&store, format!("order-{key}"), QUICK, flaky))
+        .concurrency(1)
+        .drain()
+        .await
+        .unwrap();
     let kept = record(&store, "order-17").await;
     assert_eq!((flaky.calls(), kept.state, kept.attempts), (0, RecordState::Unreadable, 1));
     assert!(kept.last_error.unwrap().contains("`key` differs"));
@@ -145,10 +194,11 @@ async fn a_panic_counts_as_a_crash_and_ends_no_other_work(database: &Database) {
         let left = store.list("task").await.unwrap();
         left.iter()
             .map(|it| (it.state, it.attempts))
-            .eq([(RecordState::Running, 2), (RecordState::Running, 1)])
+            .eq([(RecordState::Pending, 2), (RecordState::Pending, 1)])
+            && left.iter().all(|it| it.due_at > std::time::SystemTime::now() + secs(3000))
     };
     tokio::select! {
-        ended = store.resume("task", 1, call) => panic!("{ended:?}"),
+        ended = store.worker().job(Job::new("task"), call).concurrency(1).run() => panic!("{ended:?}"),
         () = eventually(two_wait_out_the_lease) => {}
     }
 }
@@ -173,7 +223,7 @@ async fn a_float_comes_back_exactly(database: &Database) {
         seen.push(input);
         task(&store, key, QUICK, flaky)
     };
-    store.drain("task", 1, call).await.unwrap();
+    store.worker().job(Job::new("task"), call).concurrency(1).drain().await.unwrap();
     assert_eq!(seen, [0.37 * 3.0]);
 }
 
@@ -185,6 +235,12 @@ async fn bytes_that_are_no_text_block_no_other_record() {
         leave_pending(&store, key, QUICK, ()).await;
     }
     database.execute("UPDATE retry_records SET input = CAST(x'ff' AS TEXT) WHERE key = 'b'").await;
-    store.drain("task", 3, |key, ()| task(&store, key, QUICK, flaky)).await.unwrap();
+    store
+        .worker()
+        .job(Job::new("task"), |key, ()| task(&store, key, QUICK, flaky))
+        .concurrency(3)
+        .drain()
+        .await
+        .unwrap();
     assert_eq!((flaky.calls(), record(&store, "b").await.state), (2, RecordState::Unreadable));
 }

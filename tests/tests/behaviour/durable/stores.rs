@@ -2,20 +2,18 @@
 
 use std::fs;
 
-use retry_runtime::durable::{RecordState, Store};
-use retry_runtime::testing::skip_waits;
-use retry_runtime::{DurableError, GiveUp, Periodic};
-use retry_tests::{Flaky, secs};
+use retry_runtime::DurableError;
+use retry_runtime::durable::{Job, Store};
+use retry_tests::Flaky;
 use sqlx::SqlSafeStr;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 
-use super::{QUICK, leave_pending, record, task};
+use super::{QUICK, leave_pending, task};
 use crate::database::{Database, on_both};
 
 on_both! {
     a_store_shares_the_applications_pool_and_leaves_its_migrations_alone,
     a_newer_format_is_refused_untouched,
-    a_store_of_format_1_opens_whole,
 }
 
 async fn a_store_shares_the_applications_pool_and_leaves_its_migrations_alone(database: &Database) {
@@ -32,6 +30,8 @@ async fn a_store_shares_the_applications_pool_and_leaves_its_migrations_alone(da
             migrator(1).run(&pool).await.unwrap();
             let store = Store::$from_pool(pool.clone()).await.unwrap();
             migrator(2).run(&pool).await.unwrap();
+            Store::$from_pool(pool.clone()).await.unwrap().close().await;
+            assert!(!pool.is_closed());
             store
         }};
     }
@@ -50,42 +50,15 @@ async fn a_newer_format_is_refused_untouched(database: &Database) {
     leave_pending(&store, "a", QUICK, ()).await;
     store.close().await;
     let columns = "version, description, success, checksum, execution_time";
-    database.execute(&format!("INSERT INTO retry_migrations ({columns}) SELECT 3, 'next', success, checksum, 0 FROM retry_migrations WHERE version = 1")).await;
+    database.execute(&format!("INSERT INTO retry_migrations ({columns}) SELECT 4, 'next', success, checksum, 0 FROM retry_migrations WHERE version = 1")).await;
     let before = fs::read(database.sqlite_file()).ok();
     let error = Store::open(&database.url).await.unwrap_err();
     assert!(
-        matches!(error, DurableError::NewerFormat { version: 3, .. })
+        matches!(error, DurableError::NewerFormat { version: 4, .. })
             && error.to_string().contains("upgrade")
     );
     assert_eq!(fs::read(database.sqlite_file()).ok(), before);
     assert_eq!(database.number("SELECT count(*) FROM retry_records").await, 1);
-}
-
-async fn a_store_of_format_1_opens_whole(database: &Database) {
-    if database.is_sqlite() {
-        fs::write(database.sqlite_file(), include_bytes!("../../../fixtures/format-1.sqlite")).unwrap();
-    } else {
-        database.execute(include_str!("../../../fixtures/format-1.postgres.sql")).await;
-    }
-    let store = database.store().await;
-    let waiting = record(&store, "waiting 'é'").await;
-    assert_eq!((waiting.attempts, waiting.input.as_deref()), (1, Some(r#"{"bytes":[1,2],"path":"a/b"}"#)));
-    assert_eq!(
-        waiting.policy,
-        "exponential(30s, factor = 1.5), max_attempts = 4, jitter = 10%, max_delay = 1h"
-    );
-    assert_eq!((waiting.idempotency_key.len(), waiting.last_error.as_deref()), (36, Some("timed out")));
-    assert_eq!(record(&store, "exhausted").await.state, RecordState::Exhausted(GiveUp::AttemptsExhausted));
-
-    for (key, attempts_left) in [("waiting 'é'", 3), ("interrupted", 7), ("exhausted", 0)] {
-        let flaky = Flaky::down();
-        skip_waits(task(&store, key.into(), QUICK, flaky)).await.0.unwrap_err();
-        assert_eq!(flaky.calls(), attempts_left, "{key}");
-    }
-    let (flaky, century) =
-        (Flaky::down(), Periodic::every(secs(100 * 365 * 86_400)).durable(&store, "century"));
-    century.run_until(tokio::time::sleep(secs(1)), || flaky.call()).await.unwrap();
-    assert_eq!(flaky.calls(), 0, "the stored grid has had its cycle");
 }
 
 #[tokio::test]
@@ -154,7 +127,8 @@ async fn rights_to_the_data_are_enough_and_losing_them_ends_a_worker() {
     assert_eq!(task(&store, "a".into(), QUICK, Flaky::failing(1)).await.unwrap(), 2);
 
     database.execute(&format!("REVOKE ALL ON retry_records FROM {role}")).await;
-    let error = store.resume("task", 1, |_, ()| async {}).await.unwrap_err();
+    let error =
+        store.worker().job(Job::new("task"), |_, ()| async {}).concurrency(1).run().await.unwrap_err();
     assert!(error.to_string().contains("permission denied"), "{error}");
 }
 
@@ -166,4 +140,18 @@ async fn a_store_in_memory_serves_tests() {
         task(&store, "b".into(), QUICK, Flaky::failing(1))
     );
     assert_eq!((a.unwrap(), b.unwrap()), (3, 2));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn only_its_owner_can_read_a_new_file() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let database = Database::sqlite().await;
+    let store = database.store().await;
+    leave_pending(&store, "a", QUICK, "SECRET").await;
+    let files = fs::read_dir(database.folder()).unwrap();
+    let modes: Vec<_> =
+        files.map(|file| file.unwrap().metadata().unwrap().permissions().mode() & 0o777).collect();
+    assert_eq!(modes, [0o600; 3], "the database, its log and its index");
 }

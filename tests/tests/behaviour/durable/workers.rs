@@ -16,7 +16,6 @@ use crate::database::{Database, on_both};
 
 on_both! {
     jobs_share_one_limit_and_none_starves_another,
-    resume_counts_the_whole_closure_toward_its_limit,
     what_is_reserved_ahead_does_not_wait_behind_slow_work,
     a_drain_finishes_what_its_jobs_enqueue,
     a_worker_can_be_spawned,
@@ -85,24 +84,10 @@ async fn jobs_share_one_limit_and_none_starves_another(database: &Database) {
     for key in 0..3 {
         MAIL.enqueue(store, key, &key).await.unwrap();
     }
-    let worker = store.worker().job(TASK, |key, ()| tally.task(store, key));
+    let worker = store.local_worker().job(TASK, |key, ()| tally.task(store, key));
     worker.job(MAIL, |key, number| tally.mail(store, key, number)).concurrency(3).drain().await.unwrap();
     let (order, peak) = (tally.order.take(), tally.peak.get());
     assert!(order.len() == 63 && peak <= 3 && !order[40..].contains(&"mail"), "{peak} {order:?}");
-}
-
-async fn resume_counts_the_whole_closure_toward_its_limit(database: &Database) {
-    let (store, only_one) = (&database.store().await, &tokio::sync::Mutex::new(0));
-    for key in 0..10 {
-        MAIL.enqueue(store, key, &key).await.unwrap();
-    }
-    let call = |key, number| async move {
-        let mut done = only_one.try_lock().unwrap();
-        mail(store, key, number).await.unwrap();
-        *done += 1;
-    };
-    tokio::time::timeout(secs(20), store.drain("mail", 1, call)).await.unwrap().unwrap();
-    assert_eq!(*only_one.lock().await, 10);
 }
 
 async fn what_is_reserved_ahead_does_not_wait_behind_slow_work(database: &Database) {
@@ -115,8 +100,8 @@ async fn what_is_reserved_ahead_does_not_wait_behind_slow_work(database: &Databa
     for key in 0..3 {
         TASK.enqueue(&store, key, &()).await.unwrap();
     }
-    let one_is_free =
-        eventually(async || flaky.calls() == 2 && store.summary().await.unwrap()[0].pending == 1);
+    let waiting = "SELECT count(*) FROM retry_records WHERE state = 'waiting'";
+    let one_is_free = eventually(async || flaky.calls() == 2 && database.number(waiting).await == 1);
     let worker = store.worker().job(TASK, |key, ()| only_the_first_is_quick(&store, key, flaky));
     worker.concurrency(1).grace(millis(0)).run_until(one_is_free).await.unwrap();
 }
@@ -157,6 +142,8 @@ async fn a_worker_that_cannot_work_is_refused() {
         (store.worker().drain().await, "no job"),
         (one().job(TASK, |_, ()| async {}).drain().await, "two jobs named \"task\""),
         (one().concurrency(0).run().await, "concurrency of 0"),
+        (one().limit(0).run().await, "limit of 0"),
+        (store.worker().limit(1).job(TASK, |_, ()| async {}).run().await, "move it after a `job`"),
     ] {
         assert!(
             matches!(&ended, Err(DurableError::Invalid(message)) if message.contains(cause)),
@@ -237,7 +224,7 @@ async fn a_shutdown_frees_what_is_only_reserved(database: &Database) {
 async fn a_slow_closure_keeps_its_reservation(database: &Database) {
     let (store, calls) = (&database.store().await.with_lease(secs(3)), &Cell::new(0));
     MAIL.enqueue(store, "a", &1).await.unwrap();
-    let worker = store.worker().job(MAIL, |key, number| async move {
+    let worker = store.local_worker().job(MAIL, |key, number| async move {
         calls.set(calls.get() + 1);
         sleep(millis(3300)).await;
         mail(store, key, number).await.unwrap();
@@ -253,12 +240,12 @@ async fn a_closure_that_never_reaches_its_function_is_not_called_for_ever(databa
         calls += 1;
         async {}
     };
-    store.drain("task", 1, call).await.unwrap();
+    store.worker().job(Job::new("task"), call).concurrency(1).drain().await.unwrap();
     assert_eq!((calls, state(&store, "a").await), (5, (RecordState::Unreadable, 0)));
 }
 
 async fn a_panic_in_decoding_sets_one_record_aside(database: &Database) {
-    #[derive(serde::Deserialize)]
+    #[derive(serde::Serialize, serde::Deserialize)]
     #[serde(from = "u32")]
     struct Even(u32);
 
@@ -273,7 +260,13 @@ async fn a_panic_in_decoding_sets_one_record_aside(database: &Database) {
     for number in 1..=2 {
         MAIL.enqueue(&store, number, &number).await.unwrap();
     }
-    store.drain("mail", 1, |key, Even(number)| mail(&store, key, number)).await.unwrap();
+    store
+        .worker()
+        .job(Job::new("mail"), |key, Even(number)| mail(&store, key, number))
+        .concurrency(1)
+        .drain()
+        .await
+        .unwrap();
     let left = store.list("mail").await.unwrap();
     assert_eq!(
         left.iter().map(|it| (&*it.key, it.state)).collect::<Vec<_>>(),

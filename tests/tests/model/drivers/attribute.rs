@@ -202,5 +202,5 @@ pub(super) async fn work(client: &Client) {
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;
         client.world.note_result(&call_with_key(client, key).await);
     };
-    store.worker().job(JOB, job).drain().await.unwrap();
+    store.local_worker().job(JOB, job).drain().await.unwrap();
 }

@@ -6,9 +6,14 @@
 use sqlx::migrate::{Migration, MigrationType};
 use sqlx::{AssertSqlSafe, Executor, Row, SqlSafeStr};
 
-use super::connect::Access;
-use super::database::Database;
-use super::{DurableError, FORMAT_VERSION};
+use crate::durable::{DurableError, FORMAT_VERSION};
+
+/// What opening a store may do to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::durable) enum Access {
+    CreateOrUpgrade,
+    AsItIs,
+}
 
 /// A write that changes nothing, so that a read-only store is refused now and not in the first call.
 const PROBE: &str = "DELETE FROM retry_schedules WHERE 1 = 0;";
@@ -29,8 +34,9 @@ struct Dialect {
 #[cfg(feature = "sqlite")]
 const SQLITE: Dialect = Dialect {
     migrations: [
-        include_str!("../../migrations/sqlite/1.sql"),
-        include_str!("../../migrations/sqlite/2.sql"),
+        include_str!("../../../migrations/sqlite/1.sql"),
+        include_str!("../../../migrations/sqlite/2.sql"),
+        include_str!("../../../migrations/sqlite/3.sql"),
     ],
     has_table: "SELECT 1 FROM sqlite_master WHERE name = 'retry_migrations'",
     time_type: "TIMESTAMP",
@@ -42,8 +48,9 @@ const SQLITE: Dialect = Dialect {
 #[cfg(feature = "postgres")]
 const POSTGRES: Dialect = Dialect {
     migrations: [
-        include_str!("../../migrations/postgres/1.sql"),
-        include_str!("../../migrations/postgres/2.sql"),
+        include_str!("../../../migrations/postgres/1.sql"),
+        include_str!("../../../migrations/postgres/2.sql"),
+        include_str!("../../../migrations/postgres/3.sql"),
     ],
     has_table: "SELECT 1 WHERE to_regclass('retry_migrations') IS NOT NULL",
     time_type: "TIMESTAMPTZ",
@@ -52,61 +59,60 @@ const POSTGRES: Dialect = Dialect {
     bytes_suffix: "', 'hex')",
 };
 
-/// The body of the transaction, for either database's types.
+/// The body of the transaction, for either database's types. A store that is refused is rolled back.
 macro_rules! upgrade {
-    ($transaction:expr, $dialect:expr, $access:expr) => {
-        async {
-            let (mut transaction, mut applied) = ($transaction, Vec::new());
-            if !transaction.fetch_all($dialect.has_table).await?.is_empty() {
-                for row in transaction.fetch_all(APPLIED).await? {
-                    applied.push((row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
-                }
-            }
-            match $dialect.script(&applied, $access) {
-                Ok(script) => {
-                    transaction.execute(AssertSqlSafe(script)).await?;
-                    transaction.commit().await.map(Ok)
-                }
-                Err(refusal) => transaction.rollback().await.map(|()| Err(refusal)),
+    ($transaction:ident, $dialect:expr, $access:expr) => {{
+        let mut applied = Vec::new();
+        if !$transaction.fetch_all($dialect.has_table).await?.is_empty() {
+            for row in $transaction.fetch_all(APPLIED).await? {
+                applied.push((row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
             }
         }
-    };
+        match $dialect.script(&applied, $access) {
+            Ok(script) => $transaction.execute(AssertSqlSafe(script)).await?,
+            Err(refusal) => return $transaction.rollback().await.map(|()| Err(refusal)),
+        }
+    }};
 }
 
 /// Brings the schema up to date in one transaction, which also keeps other openers out until it is done.
-/// A store that is refused is rolled back, and so unchanged.
-pub(super) async fn migrate(database: &Database, access: Access) -> Result<(), DurableError> {
+#[cfg(feature = "sqlite")]
+pub(super) async fn sqlite(pool: &sqlx::SqlitePool, access: Access) -> Result<(), DurableError> {
     let upgraded = async {
-        match database {
-            #[cfg(feature = "sqlite")]
-            Database::Sqlite(pool) => {
-                let begin = if access == Access::AsItIs { "BEGIN" } else { "BEGIN IMMEDIATE" };
-                upgrade!(pool.begin_with(begin).await?, SQLITE, access).await
-            }
-            #[cfg(feature = "postgres")]
-            Database::Postgres(server) => {
-                use std::time::Duration;
-
-                use sqlx::Connection;
-
-                use super::database::postgres::{acquire, within};
-
-                // Read committed, so that an opener that waited for the lock sees what the one before it made.
-                // The lock is "retry" in ASCII, and ends with the transaction.
-                let begin =
-                    "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(491328401017)";
-                let mut connection = acquire(&server.pool, Duration::from_secs(30)).await?;
-                // Long enough to index a large store.
-                let upgraded = upgrade!(connection.begin_with(begin).await?, POSTGRES, access);
-                let upgraded = within(Duration::from_secs(600), upgraded).await;
-                if upgraded.is_err() {
-                    connection.close_on_drop();
-                }
-                upgraded
-            }
-        }
+        let begin = if access == Access::AsItIs { "BEGIN" } else { "BEGIN IMMEDIATE" };
+        let mut transaction = pool.begin_with(begin).await?;
+        upgrade!(transaction, SQLITE, access);
+        transaction.commit().await.map(Ok)
     };
-    upgraded.await.map_err(DurableError::Database)?
+    upgraded.await.map_err(DurableError::database)?
+}
+
+/// The same on Postgres. It gives the name of the schema that holds the tables, quoted for SQL.
+#[cfg(feature = "postgres")]
+pub(super) async fn postgres(
+    connection: &mut sqlx::PgConnection,
+    access: Access,
+) -> Result<String, DurableError> {
+    use sqlx::Connection;
+
+    use super::postgres::{SYNCHRONOUS, within};
+
+    /// Long enough to rewrite a large store.
+    const LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
+    const SCHEMA: &str =
+        "SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = 'retry_migrations'::regclass";
+    // Read committed, so that an opener that waited for the lock sees what the one before it made. The lock is
+    // "retry" in ASCII, and ends with the transaction.
+    let begin = format!(
+        "BEGIN ISOLATION LEVEL READ COMMITTED; {SYNCHRONOUS}; SELECT pg_advisory_xact_lock(491328401017)"
+    );
+    let upgraded = async {
+        let mut transaction = connection.begin_with(AssertSqlSafe(begin)).await?;
+        upgrade!(transaction, POSTGRES, access);
+        let schema = transaction.fetch_one(SCHEMA).await?.try_get(0)?;
+        transaction.commit().await.map(|()| Ok(schema))
+    };
+    within(LIMIT, upgraded).await.map_err(DurableError::database)?
 }
 
 impl Dialect {

@@ -1,0 +1,169 @@
+//! An attempt that is counted, and the steps that write its result.
+
+use std::future::pending;
+use std::pin::Pin;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::pending_write::PendingWrite;
+use super::turn::{Progress, Right, Turn};
+use super::{Halt, State, Stored};
+use crate::classify::ErrorText;
+use crate::durable::DurableError;
+use crate::durable::lease::Lease;
+use crate::durable::transition::{Failed, Fence, Keeper, Transition};
+use crate::durable::tries::Concluded;
+use crate::platform::unless;
+use crate::protocol::{Call, History, Next, Site, Standing, Terms, report};
+use crate::{Budget, GiveUp};
+
+pub(super) struct Attempt {
+    lease: Lease,
+    number: u32,
+    is_first: bool,
+    is_idempotent: bool,
+    claimed_at: Instant,
+}
+
+impl Attempt {
+    pub(super) fn new(lease: Lease, number: u32, is_first: bool, terms: Terms) -> Self {
+        Self { lease, number, is_first, is_idempotent: terms.idempotent, claimed_at: Instant::now() }
+    }
+
+    fn fence(&self) -> Fence {
+        Fence::held(self.lease.token())
+    }
+
+    fn failed(&self, error: Option<&str>) -> Failed {
+        Failed { attempt: self.number, error: error.map(String::from) }
+    }
+
+    pub(super) fn exhaust(&self, reason: GiveUp, error: Option<&str>) -> Transition {
+        Transition::Exhaust { fence: self.fence(), reason, failed: Some(self.failed(error)) }
+    }
+
+    /// What is written if it is dropped. A shutdown may have `cut` it short, and the record is due again after `wait`.
+    pub(super) fn drop_write(&self, is_cut: bool, wait: Duration) -> Transition {
+        let (fence, attempts, was_first) = (self.fence(), self.number - 1, self.is_first);
+        match self.lease.ran() {
+            None => Transition::Unclaim { fence, attempts, was_first, wait },
+            Some(_) if !is_cut => Transition::Interrupt { fence, ran: self.claimed_at.elapsed(), wait },
+            Some(_) if self.is_idempotent => Transition::Unclaim { fence, attempts, was_first, wait },
+            Some(_) => self.exhaust(GiveUp::NotIdempotent, Some("a shutdown cut the attempt short")),
+        }
+    }
+
+    pub(super) fn has_begun(&self) -> bool {
+        self.lease.ran().is_some()
+    }
+}
+
+impl Stored {
+    /// Runs the claimed attempt, or a recovery after it, for as long as the lease holds.
+    pub async fn guard<F: Future>(&mut self, work: Pin<&mut F>) -> Result<F::Output, DurableError> {
+        let State::Running(attempt) = &self.state else { return Err(DurableError::LeaseLost) };
+        // A worker drops the calls in its own task itself.
+        let cut = async {
+            match self.worker.as_ref().filter(|worker| worker.is_spawned) {
+                Some(worker) => worker.ticket.until_cut().await,
+                None => pending().await,
+            }
+        };
+        unless(cut, attempt.lease.hold(work))
+            .await
+            .ok_or(DurableError::Cancelled)?
+            .ok_or(DurableError::LeaseLost)
+    }
+
+    /// `guard` has ended with `error`, and the attempt has been dropped.
+    pub fn on_interruption(&mut self, call: &mut Call<History>, error: DurableError) -> Halt {
+        self.state = self.pending_write().map_or(State::Left, State::Writing);
+        call.failed = call.failed.saturating_add(1);
+        self.halt(call, error)
+    }
+
+    /// Deletes the record. The work has succeeded, whatever becomes of that write.
+    pub async fn on_success(&mut self, budget: Option<&Budget>) {
+        let (State::Running(attempt), Some(work)) = (self.take_state(), self.work) else { return };
+        budget.iter().filter(|_| attempt.number > 1).for_each(|budget| budget.reward_stored_retry());
+        let success = PendingWrite::Success { token: attempt.lease.token(), work };
+        let _finishing =
+            self.worker.as_ref().map(|worker| worker.ticket.finishing(attempt.claimed_at.elapsed()));
+        self.state = State::Writing(success.clone());
+        drop(attempt);
+        match success.make(&self.store, &self.id, self.store.lease).await {
+            Ok(()) => self.state = State::Over,
+            Err(error) => {
+                let what = "the work succeeded but its record remains, so it may run again";
+                report::trouble(&self.id.name, what, ErrorText::Display(&error));
+            }
+        }
+    }
+
+    /// Keeps the text of a failure for the next write. It is no part of `on_failure`, since it cannot be held across
+    /// an await.
+    pub fn note(&mut self, error: ErrorText<'_>) {
+        self.last_error = error.render();
+    }
+
+    /// Writes the wait that the core has chosen, if it has. A worker keeps the record only while it `has_hook` to run.
+    pub async fn on_failure(
+        &mut self,
+        site: &Site,
+        call: &mut Call<History>,
+        next: &Next,
+        has_hook: bool,
+    ) -> Result<(), Halt> {
+        let Next::Wait(wait) = *next else { return Ok(()) };
+        let keeper = if self.worker.is_none() || has_hook { Keeper::Caller } else { Keeper::Nobody };
+        self.park(call.standing(site), wait, keeper).await.map_err(|error| self.halt(call, error))
+    }
+
+    /// The attempt has failed, and another is due after `wait`.
+    pub(super) async fn park(
+        &mut self,
+        standing: Standing,
+        wait: Duration,
+        keeper: Keeper,
+    ) -> Result<(), DurableError> {
+        let State::Running(attempt) = self.take_state() else { return Err(DurableError::LeaseLost) };
+        let (fence, failed, was_in_time) =
+            (attempt.fence(), attempt.failed(self.last_error.as_deref()), attempt.lease.is_live());
+        let park = |keeper| Transition::Park {
+            fence: fence.clone(),
+            count: standing.into(),
+            wait,
+            keeper,
+            failed: failed.clone(),
+        };
+        self.state = State::Writing(PendingWrite::Change(park(Keeper::Nobody)));
+        drop(attempt);
+        let concluded = self.store.conclude(&self.id, park(keeper)).await?;
+        self.state = State::Left;
+        match concluded {
+            Concluded::Written(Some(lease)) => {
+                self.served = Some(standing.attempts);
+                self.state = State::Waiting(Turn {
+                    right: Right::Kept(lease),
+                    work: Progress::after_failure(standing, wait),
+                });
+                Ok(())
+            }
+            Concluded::Written(None) => Ok(()),
+            Concluded::Refused if was_in_time => Err(DurableError::Elsewhere),
+            Concluded::Refused => Err(DurableError::LeaseLost),
+        }
+    }
+
+    /// What `on_retry` has left of the stored wait.
+    pub fn left_of(&self, wait: Duration) -> Duration {
+        match &self.state {
+            // A hook that takes no time leaves the wait exactly as the policy gave it.
+            State::Waiting(turn) if turn.work.since.elapsed() >= Duration::from_millis(50) => {
+                turn.work.time_left()
+            }
+            _ => wait,
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! A stored call: one state machine, whose steps stand beside the core's four.
+//!
+//! | The core | The store | In |
+//! |---|---|---|
+//! | `before_attempt` | `before_attempt`, `watch`, `before_pause`, `claim` | `admit.rs` |
+//! | `on_success` | `guard`, `on_success` | `attempt.rs` |
+//! | `on_failure` | `on_failure` | `attempt.rs` |
+//! | `finish` | `finish` | `finish.rs` |
+//!
+//! A call can be dropped at any await. Before each write it notes in its state the clean-up that it would need, and
+//! `Drop` runs that in the background.
+
+mod admit;
+mod attempt;
+mod finish;
+mod pending_write;
+mod read;
+mod turn;
+
+use std::fmt::Display;
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use self::attempt::Attempt;
+pub use self::finish::FromDurableError;
+use self::pending_write::PendingWrite;
+use self::read::Sighting;
+use self::turn::{Right, Turn};
+use super::error::check_text;
+use super::transition::Id;
+use super::worker::{Assignment, Ticket};
+use super::{DurableError, MAX_KEY_BYTES, Store};
+use crate::protocol::{Site, Stop, Terms};
+
+/// The end of a call for a reason of the store's.
+type Halt = (DurableError, Stop);
+
+/// How long a worker's record rests when its call ends without an attempt, so that the worker does not spin.
+const REST: Duration = Duration::from_millis(500);
+
+/// Where a call stands with its work. `docs/architecture.md` draws the transitions.
+enum State {
+    /// The call cannot go on. Its first step ends it with this error.
+    Refused(DurableError),
+    /// There is no record, as far as this call knows.
+    Unstored,
+    /// Someone else has made the record, or has touched it. This is how it stood when it was last read.
+    Reading(Option<Sighting>),
+    /// The next attempt is this call's to make.
+    Waiting(Turn),
+    /// An attempt is counted.
+    Running(Attempt),
+    /// A write is under way, or has failed. This one must follow if the call ends here.
+    Writing(PendingWrite),
+    /// The work goes on without this call, or may.
+    Left,
+    /// The work has succeeded or given up, or was never stored.
+    Over,
+}
+
+/// The durable side of one call.
+pub struct Stored {
+    store: Store,
+    id: Arc<Id>,
+    state: State,
+    input: Option<Arc<str>>,
+    /// Another input under the key is to be replaced.
+    replaces: bool,
+    /// The idempotency key of the work that this call has met. Later work under the same key is not its own.
+    work: Option<Uuid>,
+    /// The attempt whose wait this call has served.
+    served: Option<u32>,
+    last_error: Option<String>,
+    /// Present if the call makes one attempt for a worker.
+    worker: Option<Assignment>,
+}
+
+impl Stored {
+    /// A call that has not touched the store.
+    pub fn new(
+        store: &Store,
+        site: &Site,
+        key: &(impl Display + ?Sized),
+        input: Result<Option<String>, DurableError>,
+        replaces: bool,
+    ) -> Self {
+        let id = Id::new(site.name, key.to_string());
+        let input = store.check(site.name).and(check_text("key", &id.key, MAX_KEY_BYTES)).and(input);
+        let (state, input) = match input {
+            Ok(input) => (State::Unstored, input.map(Arc::from)),
+            Err(error) => (State::Refused(error), None),
+        };
+        let store = store.clone();
+        let mut call = Self {
+            store,
+            id,
+            state,
+            input,
+            replaces,
+            work: None,
+            served: None,
+            last_error: None,
+            worker: None,
+        };
+        call.redeem_ticket(terms(site));
+        call
+    }
+
+    /// Takes the record that a worker has reserved for this call, if there is one.
+    fn redeem_ticket(&mut self, terms: Terms) {
+        let State::Unstored = self.state else { return };
+        let Some((assignment, reservation)) = Ticket::redeem(&self.store, &self.id, self.input.as_deref())
+        else {
+            return;
+        };
+        self.worker = Some(assignment);
+        let turn = reservation.and_then(|reservation| {
+            let age = reservation.age(&self.store);
+            Turn::of(&reservation.row, Right::Reserved(reservation.lease), age, terms)
+        });
+        self.state = match turn {
+            Ok((turn, work)) => {
+                self.work = Some(work);
+                State::Waiting(turn)
+            }
+            Err(error) => State::Refused(error),
+        };
+    }
+
+    /// Takes the state out for a step that puts another in its place.
+    fn take_state(&mut self) -> State {
+        mem::replace(&mut self.state, State::Left)
+    }
+
+    /// A write has found the record changed. A worker's call leaves it at that, and any other reads it.
+    fn lose_race(&mut self) -> Result<(), DurableError> {
+        if self.worker.is_some() {
+            self.state = State::Left;
+            return Err(DurableError::Elsewhere);
+        }
+        self.state = State::Reading(None);
+        Ok(())
+    }
+
+    fn rest(&self) -> Duration {
+        if self.worker.is_some() { REST.min(self.store.lease) } else { Duration::ZERO }
+    }
+}
+
+impl Drop for Stored {
+    fn drop(&mut self) {
+        if let Some(write) = self.pending_write() {
+            self.store.send_errand(write.make_in_background(self.store.clone(), Arc::clone(&self.id)));
+        }
+    }
+}
+
+fn terms(site: &Site) -> Terms {
+    Terms { plan: site.plan, idempotent: site.idempotent }
+}

@@ -1,0 +1,114 @@
+//! Reading a record that someone else has made or touched.
+
+use std::time::Duration;
+
+use super::turn::{Right, Turn};
+use super::{State, Stored};
+use crate::durable::DurableError;
+use crate::durable::input::is_same;
+use crate::durable::row::{self, Row};
+use crate::durable::transition::{Keeper, Transition, Work};
+use crate::protocol::Terms;
+
+/// How a record stood when a call found an attempt running.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Sighting {
+    state: row::State,
+    token: i64,
+    written_at: i64,
+    /// The attempts that have ended.
+    results: u32,
+}
+
+impl Sighting {
+    fn of(row: &Row) -> Self {
+        let results = row.attempts.saturating_sub(row.ran.is_some().into());
+        Self { state: row.state, token: row.token, written_at: row.written_at, results }
+    }
+}
+
+impl Stored {
+    /// Leaves `Reading` for `Unstored` or `Waiting`. While another's attempt is running, it gives what is left of that
+    /// lease instead.
+    pub(super) async fn read(&mut self, terms: Terms) -> Result<Option<Duration>, DurableError> {
+        while let State::Reading(before) = self.state {
+            // Boxed, since this rare path would make every call's future larger.
+            if let Some(left) = Box::pin(self.read_once(before, terms)).await? {
+                return Ok(Some(left));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn read_once(
+        &mut self,
+        before: Option<Sighting>,
+        terms: Terms,
+    ) -> Result<Option<Duration>, DurableError> {
+        let input = self.work.is_none().then(|| self.input.as_deref().unwrap_or_default());
+        let Some(row) = self.store.peek(&self.id, input).await? else {
+            // Any other record that has gone has just succeeded, and running it again would repeat it.
+            if !before.is_some_and(|before| before.state == row::State::Removed) {
+                return Err(DurableError::Elsewhere);
+            }
+            self.state = State::Unstored;
+            return Ok(None);
+        };
+        if row.is_from_the_future() {
+            self.store.ask(&self.id, &Transition::Rebase { token: row.token }).await?;
+            return Ok(None);
+        }
+        let work = row.idempotency_key.parse().ok();
+        if self.work.is_some() && self.work != work {
+            return Err(DurableError::Elsewhere);
+        }
+        let has_other_input = self.work.is_none()
+            && row.state != row::State::Removed
+            && !is_same(row.input.as_deref(), self.input.as_deref());
+        match row.state {
+            _ if has_other_input && self.replaces => self.replace().await.map(|()| None),
+            row::State::Exhausted => Err(row.into_exhausted()),
+            _ if has_other_input => Err(DurableError::Conflict),
+            _ => {
+                self.work = work;
+                self.meet(&row, before, terms).await
+            }
+        }
+    }
+
+    /// The record has this call's own work, or none.
+    async fn meet(
+        &mut self,
+        row: &Row,
+        before: Option<Sighting>,
+        terms: Terms,
+    ) -> Result<Option<Duration>, DurableError> {
+        let now = Sighting::of(row);
+        let changed = before.filter(|before| *before != now && before.state != row::State::Removed);
+        self.state = State::Reading(Some(now));
+        match (row.state, row.attempt_holds_for()) {
+            // A renewal or a result is a sign of life. A lease that was let go is not.
+            (row::State::Running, Some(_)) if changed.is_some() => Err(DurableError::Elsewhere),
+            _ if changed.is_some_and(|before| before.results < now.results) => Err(DurableError::Elsewhere),
+            (_, Some(left)) => Ok(Some(left)),
+            (row::State::Removed, None) => self.store.ask(&self.id, &Transition::Sweep).await.map(|_| None),
+            (_, None) => {
+                let right = Right::Seen(row.token, row.idempotency_key.clone());
+                self.state = State::Waiting(Turn::of(row, right, Duration::ZERO, terms)?.0);
+                Ok(None)
+            }
+        }
+    }
+
+    /// Puts this call's work in the place of the record's. The call then reads that as it would any other.
+    async fn replace(&mut self) -> Result<(), DurableError> {
+        let work = Work::new(self.input.clone());
+        let idempotency_key = work.idempotency_key;
+        let replace = Transition::Replace { work, after: Duration::ZERO, keeper: Keeper::Caller };
+        (self.state, self.work) = match self.store.ask(&self.id, &replace).await?.matched() {
+            true => (State::Reading(None), Some(idempotency_key)),
+            false => (State::Unstored, None),
+        };
+        Ok(())
+    }
+}

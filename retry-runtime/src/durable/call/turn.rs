@@ -1,0 +1,153 @@
+//! A record between two attempts, as the call that is to make the next one has it.
+
+use std::time::Duration;
+
+use retry_policy::MAX_CASES;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use crate::GiveUp;
+use crate::durable::DurableError;
+use crate::durable::lease::Lease;
+use crate::durable::row::Row;
+use crate::durable::transition::{Count, Failed, Fence};
+use crate::protocol::{Standing, Terms, readmit};
+
+const INTERRUPTED: &str = "the attempt was interrupted";
+
+pub(super) struct Turn {
+    pub(super) right: Right,
+    pub(super) work: Progress,
+}
+
+/// What lets the call write to the record.
+pub(super) enum Right {
+    /// A worker has reserved it for the call.
+    Reserved(Lease),
+    /// The call has told workers to leave it alone.
+    Kept(Lease),
+    /// The call has only read it, with this token and idempotency key.
+    Seen(i64, String),
+}
+
+/// How far the work has got.
+pub(super) struct Progress {
+    /// As of `since`, like `wait`.
+    pub(super) standing: Standing,
+    pub(super) since: Instant,
+    pub(super) wait: Duration,
+    /// No attempt has fixed the policy yet.
+    pub(super) is_first: bool,
+    /// The last attempt, if it has no result.
+    pub(super) interrupted: Option<Failed>,
+    /// As the record had it.
+    pub(super) last_error: Option<String>,
+    /// How often in a row a worker has found it held back.
+    pub(super) looks: u32,
+    pub(super) stage: Stage,
+}
+
+/// How much of `before_attempt` a turn has behind it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    /// It comes from a record, whose terms allow another attempt or give a reason against that.
+    Read(Result<(), GiveUp>),
+    /// The core has taken on its count and its policy.
+    Restored,
+    /// Its wait is served and its retry is paid for.
+    Admitted,
+}
+
+impl Turn {
+    /// The turn of a record that was read `age` ago, and the record's idempotency key.
+    pub(super) fn of(
+        row: &Row,
+        right: Right,
+        age: Duration,
+        terms: Terms,
+    ) -> Result<(Self, Uuid), DurableError> {
+        let (policy, idempotency_key) = row.terms()?;
+        let mut standing = policy.map_or(unstarted(terms), |plan| Standing {
+            plan,
+            attempts: row.attempts,
+            age: row.age() + age,
+            previous: row.previous_wait,
+            cases: row.cases,
+            is_paid: row.is_paid,
+            may_have_had_effect: false,
+        });
+        // A record does not say what its attempts did. Work that is not idempotent goes on only after those that had
+        // no effect, unless it has been replayed, which keeps its failures and sets its count back.
+        standing.may_have_had_effect = terms.idempotent && row.attempts > 0 || row.failures > row.attempts;
+        let stage = Stage::Read(readmit(&mut standing, terms.idempotent, row.ran));
+        let work = Progress {
+            is_first: policy.is_none(),
+            interrupted: row.ran.map(|_| Failed { attempt: row.attempts, error: Some(INTERRUPTED.into()) }),
+            last_error: row.last_error.clone(),
+            looks: row.looks,
+            stage,
+            ..Progress::after_failure(standing, row.time_left())
+        };
+        Ok((Self { right, work }, idempotency_key))
+    }
+
+    pub(super) fn fence(&self) -> Fence {
+        match &self.right {
+            Right::Reserved(lease) | Right::Kept(lease) => Fence::held(lease.token()),
+            Right::Seen(token, idempotency_key) => Fence::seen(*token, idempotency_key),
+        }
+    }
+}
+
+impl Progress {
+    /// For work that this call has stored, with no attempt made.
+    pub(super) fn unstarted(terms: Terms) -> Self {
+        Self {
+            is_first: true,
+            stage: Stage::Admitted,
+            ..Self::after_failure(unstarted(terms), Duration::ZERO)
+        }
+    }
+
+    /// For work whose next attempt is due after `wait`.
+    pub(super) fn after_failure(standing: Standing, wait: Duration) -> Self {
+        let since = Instant::now();
+        Self {
+            standing,
+            since,
+            wait,
+            is_first: false,
+            interrupted: None,
+            last_error: None,
+            looks: 0,
+            stage: Stage::Restored,
+        }
+    }
+
+    pub(super) fn time_left(&self) -> Duration {
+        self.wait.saturating_sub(self.since.elapsed())
+    }
+
+    pub(super) fn standing_now(&self) -> Standing {
+        let age = if self.is_first { Duration::ZERO } else { self.standing.age + self.since.elapsed() };
+        Standing { age, ..self.standing }
+    }
+}
+
+pub(super) fn unstarted(terms: Terms) -> Standing {
+    Standing {
+        plan: terms.plan,
+        attempts: 0,
+        age: Duration::ZERO,
+        previous: Duration::ZERO,
+        cases: [0; MAX_CASES],
+        is_paid: false,
+        may_have_had_effect: false,
+    }
+}
+
+impl From<Standing> for Count {
+    fn from(Standing { attempts, previous, cases, is_paid, .. }: Standing) -> Self {
+        Self { attempts, previous_wait: previous, cases, is_paid }
+    }
+}

@@ -1,0 +1,444 @@
+//! Everything that can be asked of a store, by name.
+//!
+//! A transition that changes who holds a record also changes its token. So one that arrives late, or from a holder
+//! that has been taken over, matches nothing.
+
+mod statement;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::row::State;
+use crate::GiveUp;
+
+/// The most records that a statement of upkeep touches.
+pub(super) const PAGE: usize = 500;
+
+/// What a transition is about. The key is empty where that is a whole name.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Id {
+    pub(super) name: Box<str>,
+    pub(super) key: Box<str>,
+}
+
+impl Id {
+    pub(super) fn new(name: &str, key: impl Into<Box<str>>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), key: key.into() })
+    }
+}
+
+/// A fencing token, which is positive. It is random, so that a record that is deleted and made again cannot repeat one.
+pub(super) fn new_token() -> i64 {
+    thread_local! {
+        // Not the generator of jitter or of the application, which may be seeded alike in two processes.
+        static TOKENS: RefCell<fastrand::Rng> = RefCell::new(fresh_generator());
+    }
+    // A call may be dropped after the thread's own values are.
+    TOKENS.try_with(|tokens| tokens.borrow_mut().i64(1..)).unwrap_or_else(|_| fresh_generator().i64(1..))
+}
+
+fn fresh_generator() -> fastrand::Rng {
+    let (high, low) = Uuid::new_v4().as_u64_pair();
+    fastrand::Rng::with_seed(high ^ low)
+}
+
+/// What a write expects of a record's token, and what it leaves there.
+#[derive(Clone)]
+pub(super) struct Fence {
+    /// The token of the writer's own lease.
+    pub(super) held: Option<i64>,
+    /// A token that the writer has read, with the record's idempotency key. It counts only while no attempt runs.
+    pub(super) seen: Option<(i64, Arc<str>)>,
+    pub(super) next: i64,
+}
+
+impl Fence {
+    pub(super) fn held(token: i64) -> Self {
+        Self { held: Some(token), seen: None, next: new_token() }
+    }
+
+    pub(super) fn seen(token: i64, idempotency_key: &str) -> Self {
+        Self { held: None, seen: Some((token, idempotency_key.into())), next: new_token() }
+    }
+}
+
+/// What makes one piece of work differ from the next under the same key.
+#[derive(Clone)]
+pub(super) struct Work {
+    pub(super) idempotency_key: Uuid,
+    pub(super) input: Option<Arc<str>>,
+}
+
+impl Work {
+    pub(super) fn new(input: Option<Arc<str>>) -> Self {
+        Self { idempotency_key: Uuid::new_v4(), input }
+    }
+}
+
+/// How far work has got.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Count {
+    pub(super) attempts: u32,
+    pub(super) previous_wait: Duration,
+    pub(super) cases: [u8; 8],
+    /// The next attempt has its token from the budget.
+    pub(super) is_paid: bool,
+}
+
+/// A line of a record's history.
+#[derive(Clone)]
+pub(super) struct Failed {
+    pub(super) attempt: u32,
+    pub(super) error: Option<String>,
+}
+
+/// Who has a record while it waits.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Keeper {
+    Nobody,
+    /// The writer, who is going to make the next attempt.
+    Caller,
+}
+
+impl Keeper {
+    fn state(self) -> State {
+        match self {
+            Self::Nobody => State::Waiting,
+            Self::Caller => State::Kept,
+        }
+    }
+}
+
+/// A worker's name among those that have set a record aside, and how far back it has to look for such records.
+#[derive(Clone, Copy)]
+pub(super) struct Reader {
+    pub(super) id: u32,
+    pub(super) age: Duration,
+}
+
+/// The records that a worker reserves from.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Due,
+    Held,
+    Unreadable(Reader),
+}
+
+impl Source {
+    /// The state that a record goes back to, if its reservation is not used.
+    pub(super) fn state(self) -> State {
+        match self {
+            Self::Due => State::Waiting,
+            Self::Held => State::Held,
+            Self::Unreadable(_) => State::Unreadable,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Transition {
+    /// New work, with its first attempt counted.
+    Begin {
+        token: i64,
+        work: Work,
+        policy: String,
+    },
+    /// New work, with no attempt.
+    Enqueue {
+        token: i64,
+        work: Work,
+        after: Duration,
+        keeper: Keeper,
+    },
+    /// New work in the place of any other.
+    Replace {
+        work: Work,
+        after: Duration,
+        keeper: Keeper,
+    },
+    /// New work in the place of work that has been removed.
+    Revive {
+        work: Work,
+        after: Duration,
+    },
+    /// Counts an attempt. The first brings the policy.
+    Claim {
+        fence: Fence,
+        count: Count,
+        policy: Option<String>,
+        interrupted: Option<Failed>,
+    },
+    /// Takes back the count of an attempt that never began, or that a shutdown cut short.
+    Unclaim {
+        fence: Fence,
+        attempts: u32,
+        was_first: bool,
+        wait: Duration,
+    },
+    /// Ends the lease of an attempt that was dropped, and so has no result.
+    Interrupt {
+        fence: Fence,
+        ran: Duration,
+        wait: Duration,
+    },
+    /// An attempt has failed, and another is due after `wait`.
+    Park {
+        fence: Fence,
+        count: Count,
+        wait: Duration,
+        keeper: Keeper,
+        failed: Failed,
+    },
+    /// No attempt for now. With no `wait`, it stays due when it was.
+    Postpone {
+        fence: Fence,
+        wait: Option<Duration>,
+        keeper: Keeper,
+        is_paid: bool,
+    },
+    /// A worker has looked at its condition, this many times in a row, and found it false.
+    Hold {
+        fence: Fence,
+        looks: u32,
+        is_paid: bool,
+    },
+    /// Ends a lease under which no attempt runs, and leaves the record in this state.
+    GiveBack {
+        fence: Fence,
+        state: State,
+    },
+    Exhaust {
+        fence: Fence,
+        reason: GiveUp,
+        failed: Option<Failed>,
+    },
+    /// Deletes the record of an attempt that has succeeded.
+    Finish {
+        token: i64,
+    },
+    /// Extends a lease. An attempt has `ran` for so long.
+    Renew {
+        token: i64,
+        ran: Option<Duration>,
+    },
+    /// Ends the lease of an attempt whose work has been replaced or removed.
+    Vacate {
+        token: i64,
+    },
+    /// Forgets work. The record stays, unseen, until `Sweep` finds that no attempt holds it.
+    Remove(Removal),
+    Sweep,
+    Replay {
+        fence: Fence,
+    },
+    /// A worker's closure did not reach the function.
+    Miss {
+        fence: Fence,
+        misses: u32,
+        wait: Duration,
+    },
+    SetAside {
+        fence: Fence,
+        reader: u32,
+        error: String,
+    },
+    /// Moves a record to the present, after the clock has jumped back behind it.
+    Rebase {
+        token: i64,
+    },
+    /// Keeps this work from starting until the transaction ends, unless it is running.
+    Lock {
+        idempotency_key: String,
+    },
+    Peek {
+        with_input: bool,
+    },
+
+    /// Leases records without counting an attempt.
+    Reserve {
+        token: i64,
+        source: Source,
+        slots: usize,
+    },
+    Survey(Reader),
+    /// `Rebase` for a page of the records of any name.
+    RebaseAll,
+    /// Makes it look to waiting records as if time had passed that a test has skipped.
+    #[cfg(feature = "testing")]
+    SkipAhead {
+        skipped: Duration,
+    },
+    /// A page of the records that gave up at least `age` ago.
+    Prune {
+        age: Duration,
+    },
+    List {
+        inclusive: bool,
+        page: usize,
+    },
+    History,
+    Summary,
+
+    ClaimCycle {
+        token: i64,
+        interval: Duration,
+    },
+    RenewCycle {
+        token: i64,
+    },
+    FinishCycle {
+        token: i64,
+        interval: Duration,
+    },
+    /// Makes a cycle that was dropped due again.
+    UnclaimCycle {
+        token: i64,
+        interval: Duration,
+    },
+    RebaseCycle,
+    NextCycle {
+        interval: Duration,
+    },
+}
+
+/// Which work a `Remove` takes.
+#[derive(Clone, Copy)]
+pub(super) enum Removal {
+    /// Work that is neither running nor exhausted.
+    Pending,
+    /// Any. An attempt that is running cannot renew its lease.
+    Any,
+    /// The work with this idempotency key, which has succeeded after its lease.
+    Done(Uuid),
+}
+
+/// The lease that a transition gives its writer.
+#[derive(Clone, Copy)]
+pub(super) enum Grant {
+    /// It needs no renewal until shortly before the record is `due_in`, since nobody takes the record before then.
+    Record {
+        token: i64,
+        due_in: Duration,
+    },
+    Cycle {
+        token: i64,
+    },
+}
+
+/// Requests for one key that one run of a statement answers together.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Merge {
+    /// The first is made, and the others find the key taken.
+    Insert,
+    /// The last is made, as if it had replaced the others at once.
+    Replace,
+    Peek {
+        with_input: bool,
+    },
+}
+
+impl Transition {
+    pub(super) fn grant(&self) -> Option<Grant> {
+        let (token, due_in) = match self {
+            Self::Begin { token, .. } => (*token, Duration::ZERO),
+            Self::Claim { fence, .. } => (fence.next, Duration::ZERO),
+            Self::Enqueue { token, after, keeper: Keeper::Caller, .. } => (*token, *after),
+            Self::Park { fence, wait, keeper: Keeper::Caller, .. } => (fence.next, *wait),
+            Self::Postpone { fence, wait, keeper: Keeper::Caller, .. } => {
+                (fence.next, wait.unwrap_or_default())
+            }
+            Self::ClaimCycle { token, .. } => return Some(Grant::Cycle { token: *token }),
+            _ => return None,
+        };
+        Some(Grant::Record { token, due_in })
+    }
+
+    /// The token that an insert writes. A row with another is that of a request that it was merged with.
+    pub(super) fn inserted_token(&self) -> Option<i64> {
+        match self {
+            Self::Begin { token, .. } | Self::Enqueue { token, .. } => Some(*token),
+            _ => None,
+        }
+    }
+
+    pub(super) fn merge(&self) -> Option<Merge> {
+        match self {
+            Self::Begin { .. } | Self::Enqueue { .. } => Some(Merge::Insert),
+            Self::Replace { .. } => Some(Merge::Replace),
+            Self::Peek { with_input } => Some(Merge::Peek { with_input: *with_input }),
+            _ => None,
+        }
+    }
+
+    /// Whether it can be sent again after its reply was lost.
+    ///
+    /// New work may have run and gone by then, and an operator's change may meet later work.
+    pub(super) fn is_safe_to_repeat(&self) -> bool {
+        !matches!(
+            self,
+            Self::Enqueue { .. }
+                | Self::Replace { .. }
+                | Self::Revive { .. }
+                | Self::Remove(Removal::Pending | Removal::Any)
+        )
+    }
+
+    /// Whether it can queue behind the writes that have a lease to lose.
+    ///
+    /// What takes back a write that may still be in the queue must also wait, or it would overtake that write.
+    pub(super) fn can_wait(&self) -> bool {
+        match self {
+            Self::Begin { .. } | Self::Enqueue { .. } | Self::Replace { .. } | Self::Revive { .. } => true,
+            Self::Claim { fence, .. } | Self::Postpone { fence, .. } => fence.held.is_none(),
+            Self::Unclaim { .. } | Self::GiveBack { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// Whether a worker may find something to do after it.
+    pub(super) fn frees_work(&self) -> bool {
+        match self {
+            Self::Enqueue { keeper, .. }
+            | Self::Replace { keeper, .. }
+            | Self::Postpone { keeper, .. }
+            | Self::Park { keeper, .. } => *keeper == Keeper::Nobody,
+            Self::Revive { .. }
+            | Self::Unclaim { .. }
+            | Self::Interrupt { .. }
+            | Self::GiveBack { .. }
+            | Self::SetAside { .. }
+            | Self::Vacate { .. }
+            | Self::Replay { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// The lease of the attempt that it ends.
+    pub(super) fn ended_attempt(&self) -> Option<i64> {
+        match self {
+            Self::Unclaim { fence, .. }
+            | Self::Interrupt { fence, .. }
+            | Self::Park { fence, .. }
+            | Self::Exhaust { fence, .. } => fence.held,
+            _ => None,
+        }
+    }
+
+    /// Escapes what is not ASCII in its error text, and says whether that changed anything.
+    pub(super) fn make_ascii(&mut self) -> bool {
+        let text = match self {
+            Self::Park { failed, .. } | Self::Exhaust { failed: Some(failed), .. } => failed.error.as_mut(),
+            Self::SetAside { error, .. } => Some(error),
+            _ => None,
+        };
+        let Some(text) = text.filter(|text| !text.is_ascii()) else { return false };
+        *text = text
+            .chars()
+            .map(|c| if c.is_ascii() { c.into() } else { c.escape_unicode().to_string() })
+            .collect();
+        true
+    }
+}

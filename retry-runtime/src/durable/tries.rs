@@ -1,0 +1,148 @@
+//! Applying a transition through a database's trouble.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::clock::Timestamp;
+use super::database::CommitError;
+use super::lease::Lease;
+use super::row::Row;
+use super::store::Answer;
+use super::test_clock::ClockHold;
+use super::transition::{Id, Removal, Transition};
+use super::{DurableError, Store};
+
+/// The pauses between tries of a transition.
+pub(super) struct Tries<'a> {
+    store: &'a Store,
+    patience: Duration,
+    /// Patience runs from the first failure, since time in the queue is no trouble.
+    first_failure: Option<Timestamp>,
+    pause: Duration,
+    /// A try may have been applied with only its reply lost.
+    is_in_doubt: bool,
+}
+
+impl<'a> Tries<'a> {
+    pub(super) fn new(store: &'a Store, patience: Duration) -> Self {
+        Self { store, patience, first_failure: None, pause: Duration::from_millis(5), is_in_doubt: false }
+    }
+
+    /// Pauses for another try, or gives `error` back.
+    pub(super) async fn back_off(
+        &mut self,
+        error: CommitError,
+        is_worth_waiting: fn(&CommitError) -> bool,
+    ) -> Result<(), CommitError> {
+        self.is_in_doubt |= error.is_in_doubt;
+        let now = self.store.now();
+        let spent = now.monotonic - self.first_failure.get_or_insert(now).monotonic;
+        if !is_worth_waiting(&error) || spent + self.pause >= self.patience {
+            return Err(error);
+        }
+        let _clock = ClockHold::new(self.store.background());
+        self.store.sleep(self.pause).await;
+        self.pause = Duration::from_secs(1).min(self.pause * 2);
+        Ok(())
+    }
+}
+
+/// What has become of a write about an attempt.
+pub(super) enum Concluded {
+    Written(Option<Lease>),
+    /// The record is someone else's now.
+    Refused,
+}
+
+impl Store {
+    /// Applies a transition for a caller who has nothing to lose yet, and so waits out only hiccups.
+    pub(super) async fn ask(&self, id: &Arc<Id>, transition: &Transition) -> Result<Answer, DurableError> {
+        self.ask_for(id, transition, 0).await
+    }
+
+    async fn ask_for(
+        &self,
+        id: &Arc<Id>,
+        transition: &Transition,
+        reply_size: usize,
+    ) -> Result<Answer, DurableError> {
+        let mut tries = Tries::new(self, self.time_limit());
+        loop {
+            match self.apply_and(id, transition, reply_size, |answer| answer).await {
+                Ok(answer) if !answer.matched() && tries.is_in_doubt => {
+                    return Box::pin(self.find_own_write(id, transition, answer)).await;
+                }
+                Ok(answer) => return Ok(answer),
+                Err(error) if error.is_in_doubt && !transition.is_safe_to_repeat() => {
+                    return Err(DurableError::InDoubt(error.cause));
+                }
+                Err(error) => tries.back_off(error, CommitError::is_hiccup).await?,
+            }
+        }
+    }
+
+    /// A repeat has matched nothing, after a try whose reply was lost. That try may have begun an attempt.
+    async fn find_own_write(
+        &self,
+        id: &Arc<Id>,
+        repeated: &Transition,
+        answer: Answer,
+    ) -> Result<Answer, DurableError> {
+        let (Transition::Begin { .. } | Transition::Claim { .. }, Some(grant)) = (repeated, repeated.grant())
+        else {
+            return Ok(answer);
+        };
+        let answer = self.ask(id, &grant.renewal(None)).await?;
+        Ok(Answer { lease: answer.matched().then(|| Lease::start(self, id, grant, answer.sent)), ..answer })
+    }
+
+    /// Reads a record. Its input is left out, unless there is an `input_like` to compare it with.
+    pub(super) async fn peek(
+        &self,
+        id: &Arc<Id>,
+        input_like: Option<&str>,
+    ) -> Result<Option<Row>, DurableError> {
+        let peek = Transition::Peek { with_input: input_like.is_some() };
+        let answer = self.ask_for(id, &peek, input_like.map_or(0, str::len)).await?;
+        answer.rows.first().map(|row| Row::read(row)).transpose()
+    }
+
+    /// Writes what has happened, through any trouble that may pass.
+    pub(super) async fn conclude(
+        &self,
+        id: &Arc<Id>,
+        mut transition: Transition,
+    ) -> Result<Concluded, DurableError> {
+        let mut tries = Tries::new(self, self.lease);
+        loop {
+            match self.apply(id, &transition).await {
+                Ok(answer) if answer.matched() => return Ok(Concluded::Written(answer.lease)),
+                Ok(_) => break,
+                Err(error) if error.is_untranslatable() && transition.make_ascii() => {}
+                Err(error) => tries.back_off(error, CommitError::may_pass).await?,
+            }
+        }
+        if let Some(token) = transition.ended_attempt() {
+            Box::pin(self.vacate(id, token)).await;
+        }
+        Ok(Concluded::Refused)
+    }
+
+    /// Lets new work start, where the work that `token` held has been replaced or removed. If this fails, the
+    /// lease runs out by itself.
+    pub(super) async fn vacate(&self, id: &Arc<Id>, token: i64) {
+        if self.ask(id, &Transition::Vacate { token }).await.is_ok_and(|answer| answer.matched()) {
+            let _ = self.ask(id, &Transition::Sweep).await;
+        }
+    }
+
+    /// Removes a record's work, and says whether there was such work.
+    pub(super) async fn remove(&self, id: &Arc<Id>, removal: Removal) -> Result<bool, DurableError> {
+        let is_removed = self.ask(id, &Transition::Remove(removal)).await?.matched();
+        if is_removed {
+            // What this leaves is not seen, and goes with the next use of the key or with `prune`.
+            let _ = self.ask(id, &Transition::Sweep).await;
+        }
+        Ok(is_removed)
+    }
+}

@@ -1,0 +1,89 @@
+//! One trip to the store for the records of one kind.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::serve::Shift;
+use super::ticket::Ticket;
+use crate::durable::DurableError;
+use crate::durable::clock::millis;
+use crate::durable::row::Row;
+use crate::durable::store::Answer;
+use crate::durable::transition::{Id, PAGE, Reader, Source, Transition, new_token};
+
+pub(super) struct Fetch {
+    pub(super) kind: usize,
+    pub(super) id: Arc<Id>,
+    /// The most records to reserve in all.
+    pub(super) slots: usize,
+    /// Where to reserve them from, in this order, and the most from each.
+    pub(super) sources: Vec<(Source, usize)>,
+    pub(super) reader: Reader,
+    /// It surveys even if it finds records.
+    pub(super) surveys: bool,
+    /// It first mends what a clock that has jumped back has left.
+    pub(super) rebases: bool,
+}
+
+pub(super) struct Fetched {
+    pub(super) tickets: Vec<Arc<Ticket>>,
+    pub(super) survey: Option<Survey>,
+}
+
+/// What is left of a kind.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Survey {
+    /// The time until a record in line can be taken, if there is any.
+    pub(super) any_in: Option<Duration>,
+    /// The same for a record that nobody holds or keeps.
+    pub(super) waiting_in: Option<Duration>,
+    pub(super) has_held: bool,
+    /// Another worker has set aside a record that this one has not tried.
+    pub(super) has_unreadable: bool,
+}
+
+impl Fetch {
+    pub(super) async fn run(self, shift: Arc<Shift>) -> Result<Fetched, DurableError> {
+        while self.rebases && shift.store.apply(&self.id, &Transition::RebaseAll).await?.rows.len() == PAGE {}
+        let mut tickets = Vec::new();
+        for &(source, most) in &self.sources {
+            let slots = most.min(self.slots - tickets.len());
+            if slots > 0 {
+                tickets.extend(self.reserve(&shift, source, slots).await?);
+            }
+        }
+        let survey = if self.surveys || tickets.is_empty() { Some(self.survey(&shift).await?) } else { None };
+        Ok(Fetched { tickets, survey })
+    }
+
+    /// The writer makes the tickets, so they are given back even if the worker stops meanwhile.
+    async fn reserve(
+        &self,
+        shift: &Arc<Shift>,
+        source: Source,
+        slots: usize,
+    ) -> Result<Vec<Arc<Ticket>>, DurableError> {
+        let (kind, owner, is_awaited) = (self.kind, Arc::clone(shift), shift.phase.subscribe());
+        let tickets = move |answer: Answer| {
+            let ticket = |row| Ticket::new(&owner, kind, source, row, answer.sent);
+            let tickets = answer.rows.iter().map(|row| Row::read(row).map(ticket)).collect();
+            drop(is_awaited);
+            tickets
+        };
+        shift
+            .store
+            .apply_and(&self.id, &Transition::Reserve { token: new_token(), source, slots }, 0, tickets)
+            .await?
+    }
+
+    async fn survey(&self, shift: &Shift) -> Result<Survey, DurableError> {
+        let rows = shift.store.apply(&self.id, &Transition::Survey(self.reader)).await?.rows;
+        let number = |column| rows.first().map_or(Ok(None), |row| row.number(column));
+        Ok(Survey {
+            any_in: number("any_in")?.map(millis),
+            waiting_in: number("waiting_in")?.map(millis),
+            has_held: number("held")?.is_some(),
+            has_unreadable: number("unreadable")?.is_some(),
+        })
+    }
+}

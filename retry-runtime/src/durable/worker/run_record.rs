@@ -1,0 +1,103 @@
+//! One reserved record, from its reservation to the end of its closure.
+
+use std::future::pending;
+use std::panic::AssertUnwindSafe;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::time::timeout;
+
+use super::closure::{Closure, Unstarted};
+use super::ticket::{Ticket, wrong_key};
+use crate::classify::ErrorText;
+use crate::durable::transition::{Fence, Transition};
+use crate::platform::unless;
+use crate::protocol::report;
+
+/// How often in a row a closure may fail to reach its function, before the record is set aside.
+const MOST_MISSES: u32 = 5;
+/// A record that was reserved ahead, and finds the slots taken by slow work, goes back for other workers.
+const LONGEST_IN_LINE: Duration = Duration::from_millis(250);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+
+/// Gives the record's kind, for the worker to look at again.
+pub(super) async fn run_record<C: Closure>(closures: &Mutex<Vec<C>>, ticket: Arc<Ticket>) -> usize {
+    // Once the function has the record, it decides what a stop means.
+    let stop = async {
+        ticket.until_stop().await;
+        if ticket.reservation().is_none() {
+            pending::<()>().await;
+        }
+    };
+    let work = async {
+        let patience = if ticket.runs_alone { Duration::MAX } else { LONGEST_IN_LINE };
+        timeout(patience, ticket.take_slot()).await.ok()?;
+        Some(run_closure(closures, &ticket).await)
+    };
+    if let Some(ended) = unless(stop, work).await.flatten() {
+        settle(&ticket, ended).await;
+    }
+    ticket.kind
+}
+
+async fn run_closure<C: Closure>(closures: &Mutex<Vec<C>>, ticket: &Arc<Ticket>) -> Result<(), Unstarted> {
+    let input = input_of(ticket)?;
+    let _offer = ticket.offer();
+    let future =
+        closures.lock().unwrap_or_else(PoisonError::into_inner)[ticket.kind].start(&ticket.id.key, &input)?;
+    drop(input);
+    // A panic must not end the other attempts.
+    AssertUnwindSafe(ticket.run(future)).catch_unwind().await.map_err(|_| Unstarted::Panicked)
+}
+
+/// A copy, since a function that the closure spawns may take the reservation before the closure has returned.
+fn input_of(ticket: &Ticket) -> Result<String, Unstarted> {
+    let reservation = ticket.reservation();
+    let row = reservation.as_ref().map(|reservation| &reservation.row);
+    if let Some(Err(error)) = row.map(|row| row.terms()) {
+        return Err(Unstarted::Unreadable(error.to_string()));
+    }
+    Ok(row.and_then(|row| row.input.as_deref()).unwrap_or("null").into())
+}
+
+/// Deals with a closure that has ended, if it did not reach its function.
+async fn settle(ticket: &Ticket, ended: Result<(), Unstarted>) {
+    let (store, name) = (&ticket.shift.store, &*ticket.id.name);
+    let has_panicked = matches!(ended, Err(Unstarted::Panicked));
+    if has_panicked {
+        report::trouble(
+            name,
+            "a worker's closure panicked; its record is due again after a lease",
+            ErrorText::Absent,
+        );
+    }
+    let Some(reservation) = ticket.reservation().take() else { return };
+    let (fence, misses) = (Fence::held(reservation.lease.token()), reservation.row.misses.saturating_add(1));
+    let cause = match ended {
+        Err(Unstarted::Unreadable(cause)) => Some(cause),
+        _ if ticket.met_another_key.load(Relaxed) => Some(wrong_key().to_string()),
+        _ if misses >= MOST_MISSES => Some(format!(
+            "the worker's closure ended {MOST_MISSES} times without reaching a durable function of this name; \
+             one that it spawns must have the worker's store, and the record's key and input"
+        )),
+        _ => None,
+    };
+    let transition = match cause {
+        Some(error) => {
+            report::trouble(name, "a record cannot be used, and is set aside", ErrorText::Display(&error));
+            Transition::SetAside { fence, reader: ticket.shift.reader.load(Relaxed), error }
+        }
+        None if has_panicked => Transition::Miss { fence, misses, wait: store.lease },
+        None => {
+            let what =
+                "the closure awaited no durable function of this name; it is called again after a pause";
+            report::trouble(name, what, ErrorText::Absent);
+            Transition::Miss { fence, misses, wait: store.lease.min(FIRST_PAUSE * 2u32.pow(misses)) }
+        }
+    };
+    drop(reservation);
+    // If this fails, the reservation runs out and the record comes up again.
+    let _ = Box::pin(store.conclude(&ticket.id, transition)).await;
+}

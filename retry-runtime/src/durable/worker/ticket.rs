@@ -1,0 +1,290 @@
+//! A reserved record, on its way from a worker through the user's closure to the annotated function.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use tokio::sync::{Notify, Semaphore, watch};
+use tokio::time::timeout;
+
+use super::serve::{Phase, Shift};
+use super::slots::{Load, Slot};
+use crate::durable::clock::Timestamp;
+use crate::durable::input::is_same;
+use crate::durable::lease::Lease;
+use crate::durable::row::Row;
+use crate::durable::transition::{Fence, Grant, Id, Source, Transition};
+use crate::durable::{DurableError, Store};
+use crate::platform::unless;
+
+/// After this many crashes in a row, a record may be their cause.
+const CRASHES_TO_RUN_ALONE: u32 = 2;
+/// A body that takes less than this is quicker than a commit.
+const QUICK: Duration = Duration::from_millis(10);
+
+tokio::task_local! {
+    static TICKET: Arc<Ticket>;
+}
+
+pub(in crate::durable) struct Ticket {
+    pub(super) shift: Arc<Shift>,
+    pub(super) kind: usize,
+    pub(super) id: Arc<Id>,
+    pub(super) runs_alone: bool,
+    source: Source,
+    /// Until it is redeemed.
+    reservation: Mutex<Option<Reservation>>,
+    /// A call in another task than the closure's has redeemed it.
+    is_redeemed_elsewhere: AtomicBool,
+    /// The function came with another key.
+    pub(super) met_another_key: AtomicBool,
+    place: Mutex<(Load, Option<Slot>)>,
+    /// The function has stopped, and the work is not over.
+    handed_back: Notify,
+    /// Has no permits, and is closed once the closure's future is gone.
+    closure: Semaphore,
+    /// A worker that stops waits until all of these are dropped.
+    phase: watch::Receiver<Phase>,
+}
+
+pub(in crate::durable) struct Reservation {
+    pub(in crate::durable) row: Row,
+    pub(in crate::durable) lease: Lease,
+    made_at: Timestamp,
+}
+
+impl Reservation {
+    pub(in crate::durable) fn age(&self, store: &Store) -> Duration {
+        store.now().since(self.made_at)
+    }
+}
+
+/// A call's part in a worker.
+pub(in crate::durable) struct Assignment {
+    pub(in crate::durable) ticket: Arc<Ticket>,
+    /// The call runs in another task than the closure, so the worker cannot drop it.
+    pub(in crate::durable) is_spawned: bool,
+}
+
+/// The tickets whose closures are running, for functions that those have spawned.
+#[derive(Default)]
+pub(in crate::durable) struct Offers(Mutex<HashMap<Arc<Id>, Weak<Ticket>>>);
+
+impl Ticket {
+    /// For a row that was reserved by a transaction `sent` at that time.
+    pub(super) fn new(
+        shift: &Arc<Shift>,
+        kind: usize,
+        source: Source,
+        mut row: Row,
+        sent: Timestamp,
+    ) -> Arc<Self> {
+        let id = Id::new(&shift.kinds[kind].name, std::mem::take(&mut row.key));
+        let lease =
+            Lease::start(&shift.store, &id, Grant::Record { token: row.token, due_in: Duration::ZERO }, sent);
+        let ticket = Self {
+            shift: Arc::clone(shift),
+            kind,
+            id,
+            runs_alone: row.crashes >= CRASHES_TO_RUN_ALONE,
+            source,
+            reservation: Mutex::new(Some(Reservation { row, lease, made_at: shift.store.now() })),
+            is_redeemed_elsewhere: AtomicBool::new(false),
+            met_another_key: AtomicBool::new(false),
+            place: Mutex::default(),
+            handed_back: Notify::new(),
+            closure: Semaphore::new(0),
+            phase: shift.phase.subscribe(),
+        };
+        ticket.change(|load| Load {
+            later_looks: matches!(source, Source::Held).into(),
+            ..ticket.in_line(load)
+        });
+        Arc::new(ticket)
+    }
+
+    /// Offers the ticket to the function, until the guard is dropped.
+    pub(super) fn offer(self: &Arc<Self>) -> impl Sized {
+        struct Offer<'a>(&'a Arc<Ticket>);
+
+        impl Drop for Offer<'_> {
+            fn drop(&mut self) {
+                let (ticket, mut offers) = (self.0, lock(&self.0.shift.store.offers().0));
+                if offers.get(&ticket.id).is_some_and(|offered| offered.as_ptr() == Arc::as_ptr(ticket)) {
+                    offers.remove(&ticket.id);
+                }
+                ticket.closure.close();
+            }
+        }
+
+        lock(&self.shift.store.offers().0).insert(Arc::clone(&self.id), Arc::downgrade(self));
+        Offer(self)
+    }
+
+    /// Runs the closure's future, until it ends or its function hands the record back.
+    pub(super) async fn run(self: &Arc<Self>, future: impl Future) {
+        unless(self.handed_back.notified(), TICKET.scope(Arc::clone(self), future)).await;
+    }
+
+    /// The reservation for a call, if a worker has one. An error ends the call, and the record is handed back.
+    pub(in crate::durable) fn redeem(
+        store: &Store,
+        id: &Arc<Id>,
+        input: Option<&str>,
+    ) -> Option<(Assignment, Result<Reservation, DurableError>)> {
+        let own = TICKET.try_with(Arc::clone).ok().filter(|ticket| ticket.id.name == id.name);
+        if let Some((reservation, ticket)) =
+            own.and_then(|ticket| Some((ticket.redeem_in_closure(id)?, ticket)))
+        {
+            return Some((Assignment { ticket, is_spawned: false }, reservation));
+        }
+        let ticket = lock(&store.offers().0).get(id)?.upgrade()?;
+        let reservation = ticket.redeem_elsewhere(input)?;
+        Some((Assignment { ticket, is_spawned: true }, Ok(reservation)))
+    }
+
+    /// The first function of the job's name that the closure awaits is the one that it is meant for.
+    fn redeem_in_closure(&self, id: &Id) -> Option<Result<Reservation, DurableError>> {
+        let mut reservation = self.reservation();
+        if *id == *self.id {
+            let is_taken = self.is_redeemed_elsewhere.load(Relaxed);
+            return reservation.take().map(Ok).or(is_taken.then_some(Err(DurableError::Elsewhere)));
+        }
+        // Under another key the work would run as new, and again after each lease, with no cap.
+        reservation.as_ref()?;
+        self.met_another_key.store(true, Relaxed);
+        Some(Err(wrong_key()))
+    }
+
+    /// A call in another task is known only by its key and its input.
+    fn redeem_elsewhere(&self, input: Option<&str>) -> Option<Reservation> {
+        let rewrite = self.shift.kinds[self.kind].rewrite_input;
+        let mut reservation = self.reservation();
+        let stored = reservation.as_ref()?.row.input.as_deref();
+        let is_rewritten =
+            || rewrite(stored.unwrap_or("null")).is_some_and(|stored| is_same(Some(&stored), input));
+        if !is_same(stored, input) && !is_rewritten() {
+            return None;
+        }
+        self.is_redeemed_elsewhere.store(true, Relaxed);
+        reservation.take()
+    }
+
+    pub(super) fn reservation(&self) -> MutexGuard<'_, Option<Reservation>> {
+        lock(&self.reservation)
+    }
+
+    pub(super) async fn take_slot(&self) {
+        let slot = self.shift.slots.take(self.kind, self.runs_alone).await;
+        lock(&self.place).1 = Some(slot);
+    }
+
+    /// Awaits a condition with no slot, and takes one once that is met. `None` means that the record is to be held.
+    ///
+    /// A worker watches only a few conditions at a time, each for a second. So that a slow condition is met too, every
+    /// second look lasts twice as long, every fourth four times, and so on up to 64 seconds.
+    pub(in crate::durable) async fn watch<F: Future>(&self, looks: u32, condition: F) -> Option<F::Output> {
+        let load = lock(&self.place).0;
+        let is_first = load.later_looks == 0;
+        if is_first && load.first_looks == 0 && !self.shift.slots.has_first_look(self.kind) {
+            return None;
+        }
+        lock(&self.place).1 = None;
+        self.change(|load| Load { busy: 0, alone: 0, first_looks: is_first.into(), ..load });
+        self.shift.slots.worker.wake();
+        let met = async {
+            let output =
+                timeout(Duration::from_secs(1 << looks.trailing_zeros().min(6)), condition).await.ok()?;
+            self.change(|load| self.in_line(load));
+            self.take_slot().await;
+            Some(output)
+        };
+        unless(self.until_stop(), met).await.flatten()
+    }
+
+    pub(in crate::durable) fn has_claimed(&self) {
+        self.change(|load| Load { first_looks: 0, later_looks: 0, ..load });
+    }
+
+    /// The body has succeeded after `ran`, and its record is being deleted for as long as the guard lives.
+    ///
+    /// That commit may reserve the slot's next record. Where commits take longer than bodies, it counts the attempt of
+    /// the next, and reserves the one after.
+    pub(in crate::durable) fn finishing(self: &Arc<Self>, ran: Duration) -> impl Sized + use<> {
+        struct Finishing(Arc<Ticket>);
+
+        impl Drop for Finishing {
+            fn drop(&mut self) {
+                self.0.change(|load| Load { credit: 0, ..load });
+            }
+        }
+
+        lock(&self.place).1 = None;
+        self.change(|load| Load { credit: if ran < QUICK { 2 } else { 1 }, alone: 0, ..load });
+        Finishing(Arc::clone(self))
+    }
+
+    /// Has the worker drop the closure's future, and waits for that. A call inside that future ends with it.
+    pub(in crate::durable) async fn hand_back(&self) {
+        self.handed_back.notify_one();
+        let _ = self.closure.acquire().await;
+    }
+
+    /// Whether the worker's grace is over, so that an attempt that is dropped now is not counted.
+    pub(in crate::durable) fn is_cut(&self) -> bool {
+        *self.phase.borrow() == Phase::Cutting
+    }
+
+    pub(in crate::durable) async fn until_cut(&self) {
+        self.until(Phase::Cutting).await;
+    }
+
+    pub(super) async fn until_stop(&self) {
+        self.until(Phase::Stopping).await;
+    }
+
+    async fn until(&self, phase: Phase) {
+        let mut now = self.phase.clone();
+        // Without a budget, or the work beside this could be polled first and claim after the stop.
+        tokio::task::coop::unconstrained(async { drop(now.wait_for(|now| *now >= phase).await) }).await;
+    }
+
+    fn in_line(&self, load: Load) -> Load {
+        Load { busy: 1, alone: self.runs_alone.into(), ..load }
+    }
+
+    fn change(&self, change: impl FnOnce(Load) -> Load) {
+        let load = &mut lock(&self.place).0;
+        let new = change(*load);
+        self.shift.slots.change(self.kind, std::mem::replace(load, new), new);
+    }
+}
+
+/// A reservation that nobody has used is given back.
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        self.change(|_| Load::default());
+        if self.is_redeemed_elsewhere.load(Relaxed) {
+            self.shift.slots.worker.wake();
+        }
+        if let Some(Reservation { lease, .. }) = self.reservation().take() {
+            let (store, id) = (self.shift.store.clone(), Arc::clone(&self.id));
+            let give_back =
+                Transition::GiveBack { fence: Fence::held(lease.token()), state: self.source.state() };
+            self.shift.store.send_errand(async move { store.conclude(&id, give_back).await });
+        }
+    }
+}
+
+pub(super) fn wrong_key() -> DurableError {
+    DurableError::Invalid(
+        "in a worker, the function's `key` differs from the record's; if it is built from an argument, \
+         store that argument in `input` and pass it back"
+            .into(),
+    )
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
