@@ -7,28 +7,36 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
-use tokio::task::AbortHandle;
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::Store;
+use super::alarms::{AlarmId, Ring};
 use super::clock::Timestamp;
 use super::database::CommitError;
 use super::test_clock::ClockHold;
 use super::transition::{Grant, Id, Transition};
 use super::tries::Tries;
+use crate::platform::unless;
+
+/// A longer time could overflow the clock, and an early renewal does no harm.
+const LONGEST_ALARM: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// A lease, which is renewed until this is dropped.
 pub(super) struct Lease {
     shared: Arc<Shared>,
-    renewals: AbortHandle,
+    first_renewal: AlarmId,
 }
 
 struct Shared {
     store: Store,
+    id: Arc<Id>,
     grant: Grant,
     status: Mutex<Status>,
     /// Woken when the lease is in doubt, renewed or lost.
     holder: AtomicWaker,
+    /// Tells the renewals that the lease has been dropped.
+    dropped: Notify,
 }
 
 #[derive(Clone, Copy)]
@@ -53,9 +61,15 @@ impl Lease {
     /// For a write that was `sent` at that time, and has matched.
     pub(super) fn start(store: &Store, id: &Arc<Id>, grant: Grant, sent: Timestamp) -> Self {
         let status = Mutex::new(Status { sent, began: None, is_lost: false });
-        let shared = Arc::new(Shared { store: store.clone(), grant, status, holder: AtomicWaker::new() });
-        let renewals = store.background().spawn(Arc::clone(&shared).keep(Arc::clone(id))).abort_handle();
-        Self { shared, renewals }
+        let (id, holder, dropped) = (Arc::clone(id), AtomicWaker::new(), Notify::new());
+        let shared = Arc::new(Shared { store: store.clone(), id, grant, status, holder, dropped });
+        let third = store.lease / 3;
+        let first_after = match grant {
+            Grant::Record { due_in, .. } => due_in.min(LONGEST_ALARM).saturating_sub(third * 2).max(third),
+            Grant::Cycle { .. } => third,
+        };
+        let at = store.now().monotonic + shared.left_of(first_after);
+        Self { first_renewal: store.alarms().set(at, Arc::<Shared>::clone(&shared)), shared }
     }
 
     pub(super) fn token(&self) -> i64 {
@@ -98,7 +112,14 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.renewals.abort();
+        self.shared.store.alarms().call_off(self.first_renewal);
+        self.shared.dropped.notify_one();
+    }
+}
+
+impl Ring for Shared {
+    fn ring(self: Arc<Self>) {
+        tokio::spawn(async move { unless(self.dropped.notified(), self.keep()).await });
     }
 }
 
@@ -127,22 +148,15 @@ impl Shared {
         self.left_of(self.life())
     }
 
-    async fn keep(self: Arc<Self>, id: Arc<Id>) {
-        let third = self.store.lease / 3;
-        let mut first_after = third;
-        if let Grant::Record { due_in, .. } = self.grant {
-            first_after = third.max(due_in.saturating_sub(third * 2));
-        }
-        sleep(self.left_of(first_after)).await;
-        // Boxed, since most leases end before their first renewal.
-        while Box::pin(self.renew_in_time(&id)).await {
-            sleep(self.left_of(third)).await;
+    async fn keep(&self) {
+        while self.renew_in_time().await {
+            sleep(self.left_of(self.store.lease / 3)).await;
         }
     }
 
     /// Renews the lease and says whether it could. The holder learns at once if that takes too long.
-    async fn renew_in_time(&self, id: &Arc<Id>) -> bool {
-        let mut renewal = pin!(self.renew(id));
+    async fn renew_in_time(&self) -> bool {
+        let mut renewal = pin!(self.renew());
         let sent = match timeout(self.until_expiry(), renewal.as_mut()).await {
             Ok(sent) => sent,
             Err(_) => {
@@ -158,10 +172,10 @@ impl Shared {
         sent.is_some()
     }
 
-    async fn renew(&self, id: &Arc<Id>) -> Option<Timestamp> {
+    async fn renew(&self) -> Option<Timestamp> {
         let mut tries = Tries::new(&self.store, self.store.lease);
         loop {
-            match self.store.apply(id, &self.grant.renewal(self.ran())).await {
+            match self.store.apply(&self.id, &self.grant.renewal(self.ran())).await {
                 Ok(answer) => return answer.matched().then_some(answer.sent),
                 Err(error) => tries.back_off(error, CommitError::may_pass).await.ok()?,
             }

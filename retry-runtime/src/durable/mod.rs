@@ -19,6 +19,7 @@ mod row;
 mod transition;
 mod writer;
 
+mod alarms;
 mod lease;
 mod open;
 mod store;

@@ -102,11 +102,20 @@ macro_rules! word {
     // An attempt may be running under the key, be it one of work that has been replaced or removed.
     ($dialect:ident HAS_ATTEMPT) => {
         concat!(
-            "((", word!($dialect STATE), " = 'running' OR ", word!($dialect IS_OUSTED), ") AND r.written_at + r.lease > ",
+            "((", word!($dialect STATE), " = 'running' OR ", word!($dialect HAS_OLD_FENCE), ") AND r.written_at + r.lease > ",
             word!($dialect NOW), ")"
         )
     };
-    ($dialect:ident IS_OUSTED) => { concat!(word!($dialect STATE), " IN ('replaced', 'removed')") };
+    // The fence is that of an attempt whose work has been replaced or removed.
+    ($dialect:ident HAS_OLD_FENCE) => { concat!(word!($dialect STATE), " IN ('replaced', 'removed')") };
+    ($dialect:ident IS_HOLDER) => { concat!("(r.fence = b.held OR r.fence = b.next) AND NOT ", word!($dialect HAS_OLD_FENCE)) };
+    // A new policy starts the deadline.
+    ($dialect:ident POLICY) => {
+        concat!(
+            "policy = coalesce(b.policy, r.policy), started_at = CASE WHEN b.policy IS NULL THEN r.started_at - ",
+            word!($dialect JUMP), " ELSE ", word!($dialect NOW), " END"
+        )
+    };
     ($dialect:ident LEASE_LEFT) => { concat!("r.written_at + r.lease - ", word!($dialect JUMP), " - ", word!($dialect NOW)) };
     // Forgets all that earlier work has left in a record.
     ($dialect:ident AFRESH) => {
@@ -168,7 +177,7 @@ macro_rules! statements {
                 "WITH b AS (SELECT value ->> 'name' AS name, value ->> 'key' AS key",
                 $(", value ->> '", stringify!($field), "' AS ", stringify!($field),)*
                 // The offsets keep SQLite from working an object or a field out anew wherever it is used.
-                " FROM (SELECT jsonb(value) AS value FROM json_each(?) LIMIT -1 OFFSET 0) LIMIT -1 OFFSET 0) ",
+                " FROM (SELECT value FROM jsonb_each(?) LIMIT -1 OFFSET 0) LIMIT -1 OFFSET 0) ",
                 $(word!(sqlite $piece)),+
             ),
             // A pooler may bind parameters to the wrong prepared statement. `$2` makes that an error.
@@ -206,13 +215,17 @@ statements! {
         ran = nullif(coalesce(b.ran, r.ran), -1), looks = coalesce(b.looks, r.looks), misses = coalesce(b.misses, r.misses), \
         crashes = coalesce(b.crashes, r.crashes + CASE WHEN r.fence = b.seen AND r.state = 'running' THEN 1 ELSE 0 END), \
         refused_by = CASE WHEN b.reader IS NULL THEN r.refused_by WHEN b.reader = '' THEN '' \
-        ELSE substr(b.reader || r.refused_by, 1, 2048) END, policy = coalesce(b.policy, r.policy), \
+        ELSE substr(b.reader || r.refused_by, 1, 2048) END, ", POLICY, ", \
         last_error = CASE WHEN b.failed IS NULL THEN coalesce(b.error, r.last_error) ELSE b.error END, \
         history = CASE WHEN b.failed IS NULL OR r.fence = b.next THEN r.history ELSE ", WITH_FAILURE, " END, \
-        started_at = CASE WHEN b.policy IS NULL THEN r.started_at - ", JUMP, " ELSE ", NOW, " END, \
         due_at = coalesce(", NOW, " + b.due_in, r.due_at - ", JUMP, "), written_at = ", NOW, FOR_EACH,
-        " AND ((r.fence = b.held OR r.fence = b.next) AND NOT ", IS_OUSTED,
-        " OR r.fence = b.seen AND r.idempotency_key = b.work AND NOT ", HAS_ATTEMPT, ")", CHANGED, ANNOUNCED;
+        " AND (", IS_HOLDER, " OR r.fence = b.seen AND r.idempotency_key = b.work AND NOT ", HAS_ATTEMPT, ")", CHANGED, ANNOUNCED;
+
+    /// What `UPDATE` would do for a holder who begins an attempt, in less time. Each job has one of these.
+    CLAIM(held: bigint, next: bigint, lease: bigint, attempts: bigint, policy: text) WRITE_EACH:
+        "UPDATE retry_records AS r SET fence = b.next, state = 'running', lease = b.lease, attempts = b.attempts, is_paid = 0, \
+        ran = 0, looks = 0, misses = 0, refused_by = '', ", POLICY, ", due_at = ", NOW, ", written_at = ", NOW, FOR_EACH,
+        " AND ", IS_HOLDER, CHANGED;
 
     /// With no `lease`, it only moves the record's times with a clock that has jumped back.
     RENEW(held: bigint, lease: bigint, ran: bigint) WRITE_EACH:
@@ -220,7 +233,7 @@ statements! {
         ran = CASE WHEN r.state = 'running' THEN coalesce(b.ran, r.ran) ELSE r.ran END, started_at = r.started_at - ", JUMP,
         ", due_at = r.due_at - ", JUMP, ", written_at = ", NOW, FOR_EACH, " AND r.fence = b.held", CHANGED;
 
-    DELETE(held: bigint) WRITE_EACH: DELETE_EACH, " AND r.fence = b.held AND NOT ", IS_OUSTED, ")", CHANGED;
+    DELETE(held: bigint) WRITE_EACH: DELETE_EACH, " AND r.fence = b.held AND NOT ", HAS_OLD_FENCE, ")", CHANGED;
 
     /// An attempt that is running keeps its fence and its lease.
     REPLACE(
@@ -244,7 +257,7 @@ statements! {
     VACATE(held: bigint, next: bigint, is_quiet: bigint) WRITE_EACH:
         "UPDATE retry_records AS r SET state = CASE WHEN r.state = 'replaced' THEN 'waiting' ELSE r.state END, \
         fence = b.next, lease = 0, due_at = r.due_at - ", JUMP, ", written_at = ", NOW, FOR_EACH,
-        " AND abs(r.fence) = b.held AND ", IS_OUSTED, CHANGED, ANNOUNCED;
+        " AND abs(r.fence) = b.held AND ", HAS_OLD_FENCE, CHANGED, ANNOUNCED;
 
     SWEEP() WRITE_EACH: DELETE_EACH, " AND ", STATE, " = 'removed' AND NOT ", HAS_ATTEMPT, ")", CHANGED;
 

@@ -10,6 +10,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio::time::{Sleep, timeout};
 
+use super::alarms::Alarms;
 use super::clock::Timestamp;
 use super::database::{CommitError, Database, Fetched};
 use super::error::check_text;
@@ -19,6 +20,7 @@ use super::transition::{Id, Transition};
 use super::worker::Offers;
 use super::writer::{self, Committed, Request};
 use super::{DurableError, MAX_NAME_BYTES};
+use crate::platform::unless;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const LEASES: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::from_secs(24 * 3600);
@@ -46,6 +48,9 @@ struct Shared {
     /// Tells workers of a name that may have work, or with `None` that any may.
     news: broadcast::Sender<Option<Arc<Id>>>,
     offers: Offers,
+    alarms: Arc<Alarms>,
+    /// The task that rings the alarms ends when this is dropped.
+    _alive: oneshot::Sender<()>,
 }
 
 /// What a transition has done, once it is committed.
@@ -71,6 +76,9 @@ impl Store {
         let is_writing = writer.subscribe();
         let write = writer::write(Arc::clone(&database), requests, gatherers.clone());
         background.spawn(write.map(|()| drop(is_writing)));
+        let (alarms, (alive, gone)) = (Arc::<Alarms>::default(), oneshot::channel());
+        let ringing = Arc::clone(&alarms);
+        background.spawn(async move { unless(gone, ringing.run()).await });
         let shared = Shared {
             database,
             background,
@@ -80,6 +88,8 @@ impl Store {
             errands,
             news: broadcast::Sender::new(256),
             offers: Offers::default(),
+            alarms,
+            _alive: alive,
         };
         Self { shared: Arc::new(shared), lease: DEFAULT_LEASE }
     }
@@ -122,6 +132,10 @@ impl Store {
 
     pub(super) fn offers(&self) -> &Offers {
         &self.shared.offers
+    }
+
+    pub(super) fn alarms(&self) -> &Alarms {
+        &self.shared.alarms
     }
 
     pub(super) fn now(&self) -> Timestamp {
@@ -171,9 +185,9 @@ impl Store {
         let (store, subject, clock) = (self.clone(), Arc::clone(id), ClockHold::new(self.background()));
         let (grant, inserted, frees_work) =
             (transition.grant(), transition.inserted_token(), transition.frees_work());
-        let (reply, replied) = oneshot::channel();
+        let (is_in_burst, (reply, replied)) = (!self.shared.gatherers.is_closed(), oneshot::channel());
         let answer = move |result: Result<Committed, CommitError>| {
-            let _ = reply.send(result.map(|Committed { mut rows, sent }| {
+            let result = result.map(|Committed { mut rows, sent }| {
                 rows.retain(|row| inserted.is_none() || row.number("fence").ok().flatten() == inserted);
                 let lease = grant
                     .filter(|_| !rows.is_empty())
@@ -182,7 +196,9 @@ impl Store {
                     store.announce(Some(subject));
                 }
                 then(Answer { rows, lease, sent })
-            }));
+            });
+            // The answers to a burst lead to the next one, so the writer waits a moment for all to be taken.
+            let _ = reply.send((result, is_in_burst.then(|| store.gather())));
             drop(clock);
         };
         let (statement, fields) = transition.statement(id, self.lease);
@@ -197,8 +213,11 @@ impl Store {
             limit: self.time_limit(),
             answer: Box::new(answer),
         });
-        // Only a writer that has panicked leaves a request unanswered.
-        replied.map(|reply| reply.unwrap_or_else(|_| Err(CommitError::at_commit(sqlx::Error::WorkerCrashed))))
+        replied.map(|reply| match reply {
+            Ok((result, _gathering)) => result,
+            // Only a writer that has panicked leaves a request unanswered.
+            Err(_) => Err(CommitError::at_commit(sqlx::Error::WorkerCrashed)),
+        })
     }
 
     fn submit(&self, request: Request) {

@@ -26,9 +26,8 @@ const MIXED_UP: [&str; 4] = ["42P05", "26000", "08P01", "22023"];
 const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 const OPENING: Duration = Duration::from_secs(30);
 
-/// Has the commit wait for the disk, and for a synchronous standby. Only `remote_apply` waits for more.
-pub(super) const SYNCHRONOUS: &str = "SELECT set_config('synchronous_commit', 'on', true) \
-    WHERE current_setting('synchronous_commit') NOT IN ('on', 'remote_apply')";
+/// Has the commit wait for the disk, and for a synchronous standby.
+pub(super) const SYNCHRONOUS: &str = "SET LOCAL synchronous_commit = on";
 
 pub(in crate::durable) struct Postgres {
     pool: PgPool,

@@ -34,6 +34,11 @@ impl Transition {
                 let fields = fields.with("next", new_token()).work(work).waiting(Keeper::Nobody, lease);
                 (sql::REPLACE, fields.time("due_in", *after).flag("only_removed", true))
             }
+            // With no interruption to account for, the rest of the count is as the record has it.
+            Self::Claim { fence: fence @ Fence { seen: None, .. }, count, policy, interrupted: None } => {
+                let fields = fields.fence(fence).time("lease", lease).with("attempts", count.attempts);
+                (sql::CLAIM, fields.maybe("policy", policy.as_ref()))
+            }
             Self::Claim { fence, count, policy, interrupted } => {
                 let fields = fields.fence(fence).running(lease).count(count).maybe("policy", policy.as_ref());
                 let fields = fields.with("looks", 0).with("misses", 0).with("reader", "");

@@ -10,7 +10,7 @@ use super::{Committed, Request};
 use crate::durable::database::CommitError;
 use crate::durable::transition::{Id, Merge};
 
-const MOST_KEYS: usize = 512;
+const MOST_KEYS: usize = 1024;
 const MOST_BYTES: usize = 2 << 20;
 
 /// Requests for one key, of which one is made and all get its answer.

@@ -1,0 +1,79 @@
+//! Starts tasks at a later time. It is for those that are nearly always called off first, as a lease's renewals are.
+//!
+//! A task that sleeps would cost each lease a timer, and two wake-ups of the store's thread.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::Notify;
+use tokio::time::timeout_at;
+
+/// An alarm's time, and a number that no other has.
+pub(super) type AlarmId = (Instant, u64);
+
+/// What rings must not block.
+pub(super) trait Ring: Send + Sync {
+    fn ring(self: Arc<Self>);
+}
+
+#[derive(Default)]
+pub(super) struct Alarms {
+    state: Mutex<State>,
+    has_earlier: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    set: BTreeMap<AlarmId, Arc<dyn Ring>>,
+    count: u64,
+    /// When `run` looks again by itself.
+    wakes_at: Option<Instant>,
+}
+
+impl Alarms {
+    pub(super) fn set(&self, at: Instant, alarm: Arc<dyn Ring>) -> AlarmId {
+        let mut state = self.state();
+        state.count += 1;
+        let id = (at, state.count);
+        state.set.insert(id, alarm);
+        if state.wakes_at.is_none_or(|wakes_at| at < wakes_at) {
+            state.wakes_at = Some(at);
+            self.has_earlier.notify_one();
+        }
+        id
+    }
+
+    pub(super) fn call_off(&self, id: AlarmId) {
+        let alarm = self.state().set.remove(&id);
+        drop(alarm);
+    }
+
+    /// Rings each alarm at its time, and never ends.
+    pub(super) async fn run(&self) {
+        loop {
+            match self.ring_due() {
+                Some(next) => drop(timeout_at(next.into(), self.has_earlier.notified()).await),
+                None => self.has_earlier.notified().await,
+            }
+        }
+    }
+
+    /// Gives the time of the next look.
+    fn ring_due(&self) -> Option<Instant> {
+        let (now, mut state) = (tokio::time::Instant::now().into_std(), self.state());
+        let later = state.set.split_off(&(now, u64::MAX));
+        let due = std::mem::replace(&mut state.set, later);
+        let first = state.set.keys().next().map(|(at, _)| *at);
+        // Keeping the time of an alarm that was called off spares each later one a wake-up.
+        state.wakes_at = state.wakes_at.filter(|at| *at > now).or(first);
+        let wakes_at = state.wakes_at;
+        drop(state);
+        due.into_values().for_each(Ring::ring);
+        wakes_at
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
