@@ -202,7 +202,8 @@ impl Transactions {
                 results.push(statements.run(connection, step, is_named).await?);
             }
             is_committing = true;
-            connection.execute("COMMIT").await?;
+            // A commit that has a notice waits for those of others, which is no sign of a locked record.
+            connection.execute("SET LOCAL lock_timeout = 0; COMMIT").await?;
             Ok(results)
         };
         let results = within(limits.total, transaction).await;

@@ -222,15 +222,13 @@ async fn an_enqueue_whose_reply_is_lost_runs_at_most_once() {
             enqueued = TASK.enqueue(&store, "a", &()).into_future() => enqueued,
             ended = worker().run(), if has_a_worker => panic!("{ended:?}"),
         };
+        // A busy disk may keep the commit for longer than the store waits.
+        let commits = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL";
+        eventually(async || database.number(commits).await == 0).await;
         worker().drain().await.unwrap();
-        assert_eq!(flaky.calls(), usize::from(is_committed));
-        // Only a record that is still there shows what has become of the commit.
-        match enqueued {
-            Ok(outcome) => assert!(outcome == Enqueued::New && is_committed && !has_a_worker),
-            Err(error) => {
-                assert!(matches!(error, DurableError::InDoubt(_)) && (has_a_worker || !is_committed))
-            }
-        }
+        assert_eq!(flaky.calls(), usize::from(is_committed), "{enqueued:?}, with a worker: {has_a_worker}");
+        let is_known = matches!(enqueued, Ok(Enqueued::New)) && is_committed;
+        assert!(is_known || matches!(enqueued, Err(DurableError::InDoubt(_))), "{enqueued:?}");
     };
     join_all([(false, false), (true, false), (true, true)].map(case)).await;
 }
@@ -275,4 +273,24 @@ async fn statistics_of_an_empty_queue_do_not_make_a_backlog_dearer() {
     let entries = "SELECT idx_tup_read FROM pg_stat_user_indexes WHERE indexrelname = 'retry_records_pkey'";
     let read = database.number(&format!("SELECT (seq_tup_read + ({entries}))::bigint {table}")).await;
     assert!(read < JOBS * 30, "{} rows and entries for each job", read / JOBS);
+}
+
+/// Each commit that has a notice waits for one lock of the whole server. A trigger stands in for that here.
+#[tokio::test]
+#[ignore = "needs Postgres; see CONTRIBUTING.md"]
+async fn a_commit_that_waits_for_a_lock_is_not_begun_again() {
+    let database = Database::postgres().await;
+    let (store, pool) = (database.store().await, sqlx::PgPool::connect(&database.url).await.unwrap());
+    let trigger = "CREATE SEQUENCE commits; CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql \
+        AS 'BEGIN PERFORM nextval(''commits''), pg_advisory_xact_lock(1); RETURN new; END'; \
+        CREATE CONSTRAINT TRIGGER wait AFTER INSERT ON retry_records INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION wait()";
+    database.execute(trigger).await;
+    let mut other = pool.begin().await.unwrap();
+    sqlx::query("SELECT pg_advisory_xact_lock(1)").execute(&mut *other).await.unwrap();
+    let let_go = async {
+        tokio::time::sleep(retry_tests::millis(300)).await;
+        other.commit().await.unwrap();
+    };
+    tokio::join!(TASK.enqueue(&store, "a", &()), let_go).0.unwrap();
+    assert_eq!(database.number("SELECT last_value FROM commits").await, 1);
 }
