@@ -72,7 +72,16 @@ impl<'a> Enqueue<'a> {
         let (after, keeper) = (self.after, Keeper::Nobody);
         loop {
             if self
-                .write(&Transition::Enqueue { token: new_token(), work: work.clone(), after, keeper }, &work)
+                .write(
+                    &Transition::Enqueue {
+                        token: new_token(),
+                        work: work.clone(),
+                        after,
+                        keeper,
+                        is_call: false,
+                    },
+                    &work,
+                )
                 .await?
             {
                 return Ok(Enqueued::New);

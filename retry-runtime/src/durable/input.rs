@@ -1,5 +1,6 @@
 //! An input as JSON, which is refused where JSON would not give it back.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 
 use serde::ser::{self, Error as _, Serialize, Serializer};
@@ -24,9 +25,22 @@ pub fn encode(input: &(impl Serialize + ?Sized)) -> Result<Option<String>, Durab
 /// Whether two inputs are the same JSON value. No input is the same as `null`.
 pub(super) fn is_same(first: Option<&str>, second: Option<&str>) -> bool {
     let [first, second] = [first, second].map(|input| input.unwrap_or("null"));
+    if first == second {
+        return true;
+    }
     let value = |input| serde_json::from_str::<Value>(input).ok();
-    first == second
-        || value(first).zip(value(second)).is_some_and(|(first, second)| first == second && is_exact(&first))
+    let has_long_number = [first, second]
+        .iter()
+        .any(|json| json.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() > 18));
+    value(first)
+        .zip(value(second))
+        .is_some_and(|(first, second)| first == second && (is_exact(&first) || !has_long_number))
+}
+
+/// A hash that inputs share if they are the same JSON value.
+pub(super) fn fingerprint(input: Option<&str>) -> Option<u64> {
+    let value: Value = serde_json::from_str(input.unwrap_or("null")).ok()?;
+    Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(value))
 }
 
 /// serde_json rounds an integer that needs more than 64 bits, so two that differ may be read alike.

@@ -117,6 +117,14 @@ macro_rules! word {
         )
     };
     ($dialect:ident LEASE_LEFT) => { concat!("r.written_at + r.lease - ", word!($dialect JUMP), " - ", word!($dialect NOW)) };
+    ($dialect:ident NEW_RECORDS) => {
+        concat!(
+            "INSERT INTO retry_records AS r (name, key, fence, state, lease, started_at, written_at, due_at, attempts, ran, \
+             policy, idempotency_key, input) SELECT name, key, next, state, lease, ", word!($dialect NOW), ", ",
+            word!($dialect NOW), ", ", word!($dialect NOW), " + due_in, attempts, ran, policy, work, input FROM b WHERE true \
+             ON CONFLICT (name, key)"
+        )
+    };
     // Forgets all that earlier work has left in a record.
     ($dialect:ident AFRESH) => {
         concat!(
@@ -128,13 +136,13 @@ macro_rules! word {
     // The inputs of the rows before this one. A reply stops growing at 2 MiB, so that a slow link carries it in time.
     ($dialect:ident FITS) => { "before < 2097152" };
     ($dialect:ident SIZE) => { "coalesce(octet_length(input), 0) AS size" };
-    // A statement that reserves is these two around a condition and an order. An attempt whose lease has run out has
-    // crashed.
+    // A statement that reserves is these two around a condition and an order. An attempt or a closure whose lease has run
+    // out has crashed.
     ($dialect:ident RESERVE_FROM) => {
         concat!(
             "UPDATE retry_records AS r SET state = 'reserved', fence = ", word!($dialect [next]), ", lease = ",
             word!($dialect [lease]), ", written_at = ", word!($dialect NOW),
-            ", crashes = crashes + CASE WHEN state = 'running' THEN 1 ELSE 0 END", word!($dialect AMONG),
+            ", crashes = crashes + CASE WHEN state IN ('running', 'reserved') THEN 1 ELSE 0 END", word!($dialect AMONG),
             "SELECT id FROM (SELECT id, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (SELECT ",
             word!($dialect ROW_ID), " AS id, ", word!($dialect SIZE), " FROM retry_records WHERE ", word!($dialect NAMED)
         )
@@ -197,9 +205,16 @@ statements! {
         next: bigint, state: text, lease: bigint, due_in: bigint, attempts: bigint, ran: bigint, policy: text, work: text,
         input: text, is_quiet: bigint
     ) WRITE_EACH:
-        "INSERT INTO retry_records AS r (name, key, fence, state, lease, started_at, written_at, due_at, attempts, ran, \
-        policy, idempotency_key, input) SELECT name, key, next, state, lease, ", NOW, ", ", NOW, ", ", NOW, " + due_in, \
-        attempts, ran, policy, work, input FROM b WHERE true ON CONFLICT (name, key) DO NOTHING", CHANGED, ", fence", ANNOUNCED;
+        NEW_RECORDS, " DO NOTHING", CHANGED, ", fence", ANNOUNCED;
+
+    /// The same for a call. It also gives the row that is there, if that has another input. A later look might find
+    /// the record gone, and could then not tell whose work has been done.
+    BEGIN(
+        next: bigint, state: text, lease: bigint, due_in: bigint, attempts: bigint, ran: bigint, policy: text, work: text,
+        input: text, is_quiet: bigint
+    ) WRITE_EACH:
+        NEW_RECORDS, " DO UPDATE SET fence = r.fence WHERE coalesce(r.input, 'null') <> coalesce(excluded.input, 'null')",
+        CHANGED, ", fence", ANNOUNCED;
 
     /// Moves a record to `state`, and sets the columns whose fields are not null. A `ran` of -1 sets it to null.
     ///

@@ -61,6 +61,8 @@ pub(super) struct Answer {
     pub(super) lease: Option<Lease>,
     /// When its transaction was sent.
     pub(super) sent: Timestamp,
+    /// A call's insert has met a record with another input.
+    pub(super) met_other_input: bool,
 }
 
 impl Answer {
@@ -187,15 +189,17 @@ impl Store {
             (transition.grant(), transition.inserted_token(), transition.frees_work());
         let (is_in_burst, (reply, replied)) = (!self.shared.gatherers.is_closed(), oneshot::channel());
         let answer = move |result: Result<Committed, CommitError>| {
-            let result = result.map(|Committed { mut rows, sent }| {
-                rows.retain(|row| inserted.is_none() || row.number("fence").ok().flatten() == inserted);
+            let result = result.map(|Committed { mut rows, sent, token }| {
+                let fence = |row: &Fetched| row.number("fence").ok().flatten();
+                let met_other_input = inserted.is_some() && rows.iter().any(|row| fence(row) != token);
+                rows.retain(|row| inserted.is_none() || fence(row) == inserted);
                 let lease = grant
                     .filter(|_| !rows.is_empty())
                     .map(|grant| Lease::start(&store, &subject, grant, sent));
                 if frees_work && !rows.is_empty() {
                     store.announce(Some(subject));
                 }
-                then(Answer { rows, lease, sent })
+                then(Answer { rows, lease, sent, met_other_input })
             });
             // The answers to a burst lead to the next one, so the writer waits a moment for all to be taken.
             let _ = reply.send((result, is_in_burst.then(|| store.gather())));
@@ -210,6 +214,7 @@ impl Store {
             object,
             merge: transition.merge(),
             can_wait: transition.can_wait(),
+            token: inserted,
             limit: self.time_limit(),
             answer: Box::new(answer),
         });

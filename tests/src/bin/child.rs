@@ -55,9 +55,15 @@ async fn main() -> anyhow::Result<()> {
             worked?;
             enqueued?;
         }
-        ["risky"] => {
-            let store = store().await?;
-            store.worker().job(RISKY, |key, is_deadly| risky(&store, key, is_deadly)).drain().await?;
+        ["risky", place] => {
+            let store = &store().await?;
+            let call = |key, is_deadly| async move {
+                if is_deadly && place == "closure" {
+                    die().await;
+                }
+                risky(store, key, is_deadly).await
+            };
+            store.worker().job(RISKY, call).drain().await?;
         }
         ["daily"] => {
             let daily = Periodic::every(secs(24 * 3600)).durable(&store().await?, "daily");
@@ -108,8 +114,16 @@ const RISKY: Job<bool> = Job::new("risky");
 /// A sound job lasts long enough to be running when a deadly one beside it ends the process.
 #[retry(fixed(1ms), foreground, max_attempts = 4, durable(store, job = RISKY, key, input = &is_deadly))]
 async fn risky(store: &Store, key: String, is_deadly: bool) -> io::Result<()> {
-    tokio::time::sleep(millis(if is_deadly { 20 } else { 150 })).await;
-    if is_deadly { std::process::exit(1) } else { Ok(()) }
+    if is_deadly {
+        die().await;
+    }
+    tokio::time::sleep(millis(150)).await;
+    Ok(())
+}
+
+async fn die() {
+    tokio::time::sleep(millis(20)).await;
+    std::process::exit(1)
 }
 
 /// The stored policy is the one in force.

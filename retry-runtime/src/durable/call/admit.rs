@@ -122,7 +122,12 @@ impl Stored {
             return Ok(ended);
         }
         if self.worker.is_some() {
-            return self.watch_for_worker(call, condition).await;
+            let has_queued =
+                |call: &Self| call.worker.as_ref().is_some_and(|worker| worker.ticket.has_queued());
+            let had_queued = has_queued(self);
+            let ended = self.watch_for_worker(call, condition).await?;
+            // `false` has the call look at its condition again.
+            return Ok(ended.map(|is_met| is_met && had_queued == has_queued(self)));
         }
         self.keep(site, call, Duration::ZERO).await?;
         Ok(condition.await)
@@ -140,7 +145,7 @@ impl Stored {
         if let Some(ended) = worker.ticket.watch(looks, condition).await {
             return Ok(ended);
         }
-        let hold = Transition::Hold { fence: turn.fence(), looks, is_paid: turn.work.standing.is_paid };
+        let hold = Transition::Hold { fence: turn.fence(), looks, rest: turn.rest() };
         self.write_last(hold).await.map_err(|error| self.halt(call, error))?;
         Err(self.hand_back())
     }
@@ -182,15 +187,15 @@ impl Stored {
         while self.read(terms).await?.is_none() {
             let (transition, token, work, idempotency_key) = match self.take_state() {
                 State::Waiting(turn) => {
-                    let (fence, is_paid) = (turn.fence(), turn.work.standing.is_paid);
+                    let (fence, rest) = (turn.fence(), turn.rest());
                     let (token, wait) = (fence.next, Some(wait).filter(|wait| *wait > turn.work.time_left()));
-                    (Transition::Postpone { fence, wait, keeper, is_paid }, token, turn.work, self.work)
+                    (Transition::Postpone { fence, wait, keeper, rest }, token, turn.work, self.work)
                 }
                 State::Unstored => {
                     let (token, work) = (new_token(), Work::new(self.input.clone()));
                     let idempotency_key = Some(work.idempotency_key);
                     (
-                        Transition::Enqueue { token, work, after: wait, keeper },
+                        Transition::Enqueue { token, work, after: wait, keeper, is_call: true },
                         token,
                         Progress::unstarted(terms),
                         idempotency_key,
@@ -215,6 +220,7 @@ impl Stored {
                 self.state = kept.map_or(State::Left, State::Waiting);
                 break;
             }
+            self.met_other_input = answer.met_other_input;
             self.lose_race()?;
         }
         Ok(())
@@ -259,7 +265,9 @@ impl Stored {
         };
         let undo = Transition::Unclaim { fence, attempts: before.attempts, was_first, wait: self.rest() };
         self.state = State::Writing(PendingWrite::Change(undo));
-        let Some(lease) = self.store.ask(&self.id, &claim).await?.lease else {
+        let answer = self.store.ask(&self.id, &claim).await?;
+        let Some(lease) = answer.lease else {
+            self.met_other_input = answer.met_other_input;
             return self.lose_race().map(|()| None);
         };
         let standing = with_next_attempt(before);

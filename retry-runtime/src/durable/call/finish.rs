@@ -48,6 +48,9 @@ impl Stored {
         stop: Stop,
         says_no_effect: bool,
     ) -> (Stop, Option<DurableError>) {
+        if let Some(exhausted) = Box::pin(self.exhaust_cut_attempt()).await {
+            return (exhausted.reason().into(), Some(exhausted));
+        }
         // Boxed, since its rare paths would make every call's future larger.
         let refusal = Box::pin(self.write_stop(site, call, stop)).await;
         let (error, stop) = match refusal.map(|error| self.halt(call, error)) {
@@ -67,6 +70,19 @@ impl Stored {
         }
         worker.ticket.hand_back().await;
         (call.leave_pending(stop, Fate::HandedBack), Some(self.pending(stop.reason).0))
+    }
+
+    /// Gives up, if a shutdown has cut short an attempt that cannot be repeated. Only a spawned call lives to see that.
+    async fn exhaust_cut_attempt(&mut self) -> Option<DurableError> {
+        let State::Writing(PendingWrite::Change(exhaust)) = &self.state else { return None };
+        let Transition::Exhaust { reason: reason @ GiveUp::NotIdempotent, failed: Some(failed), .. } =
+            exhaust.clone()
+        else {
+            return None;
+        };
+        self.worker.as_ref().filter(|worker| worker.ticket.is_cut())?;
+        self.exhaust(exhaust.clone()).await.ok()?;
+        Some(DurableError::Exhausted { attempts: failed.attempt, reason, last_error: failed.error })
     }
 
     /// Gives an error if the call has made no attempt, and its work could not be stored either.

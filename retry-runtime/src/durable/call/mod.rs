@@ -31,7 +31,7 @@ use self::read::Sighting;
 use self::turn::{Right, Turn};
 use super::error::check_text;
 use super::transition::Id;
-use super::worker::{Assignment, Ticket};
+use super::worker::{Assignment, Redeemed, Ticket};
 use super::{DurableError, MAX_KEY_BYTES, Store};
 use crate::protocol::{Site, Stop, Terms};
 
@@ -71,6 +71,8 @@ pub struct Stored {
     replaces: bool,
     /// The idempotency key of the work that this call has met. Later work under the same key is not its own.
     work: Option<Uuid>,
+    /// The record that kept this call from storing its work had another input.
+    met_other_input: bool,
     /// The attempt whose wait this call has served.
     served: Option<u32>,
     last_error: Option<String>,
@@ -101,6 +103,7 @@ impl Stored {
             input,
             replaces,
             work: None,
+            met_other_input: false,
             served: None,
             last_error: None,
             worker: None,
@@ -112,9 +115,13 @@ impl Stored {
     /// Takes the record that a worker has reserved for this call, if there is one.
     fn redeem_ticket(&mut self, terms: Terms) {
         let State::Unstored = self.state else { return };
-        let Some((assignment, reservation)) = Ticket::redeem(&self.store, &self.id, self.input.as_deref())
-        else {
-            return;
+        let (assignment, reservation) = match Ticket::redeem(&self.store, &self.id, self.input.as_deref()) {
+            None => return,
+            Some(Redeemed::Reserved(assignment, reservation)) => (assignment, reservation),
+            Some(Redeemed::Late(work)) => {
+                (self.state, self.work) = (State::Reading(None), Some(work));
+                return;
+            }
         };
         self.worker = Some(assignment);
         let turn = reservation.and_then(|reservation| {

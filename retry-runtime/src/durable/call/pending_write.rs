@@ -35,10 +35,12 @@ impl Stored {
             State::Waiting(Turn { right: Right::Kept(lease), .. }) => {
                 return Some(PendingWrite::give_back(lease.token()));
             }
-            State::Waiting(turn) => {
-                let (wait, is_paid) = (Some(self.rest()), turn.work.standing.is_paid);
-                Transition::Postpone { fence: turn.fence(), wait, keeper: Keeper::Nobody, is_paid }
-            }
+            State::Waiting(turn) => Transition::Postpone {
+                fence: turn.fence(),
+                wait: Some(self.rest()),
+                keeper: Keeper::Nobody,
+                rest: turn.rest(),
+            },
             State::Running(attempt) => {
                 let is_cut = self.worker.as_ref().is_some_and(|worker| worker.ticket.is_cut());
                 let wait = match () {

@@ -47,8 +47,9 @@ impl Stored {
     ) -> Result<Option<Duration>, DurableError> {
         let input = self.work.is_none().then(|| self.input.as_deref().unwrap_or_default());
         let Some(row) = self.store.peek(&self.id, input).await? else {
-            // Any other record that has gone has just succeeded, and running it again would repeat it.
-            if !before.is_some_and(|before| before.state == row::State::Removed) {
+            // If the record had this call's work, that has just succeeded, and running it again would repeat it.
+            let was_other_work = self.met_other_input && self.work.is_none();
+            if !was_other_work && !before.is_some_and(|before| before.state == row::State::Removed) {
                 return Err(DurableError::Elsewhere);
             }
             self.state = State::Unstored;

@@ -10,7 +10,7 @@ use crate::GiveUp;
 use crate::durable::DurableError;
 use crate::durable::lease::Lease;
 use crate::durable::row::Row;
-use crate::durable::transition::{Count, Failed, Fence};
+use crate::durable::transition::{Count, Failed, Fence, Rest};
 use crate::protocol::{Standing, Terms, readmit};
 
 const INTERRUPTED: &str = "the attempt was interrupted";
@@ -89,6 +89,10 @@ impl Turn {
             ..Progress::after_failure(standing, row.time_left())
         };
         Ok((Self { right, work }, idempotency_key))
+    }
+
+    pub(super) fn rest(&self) -> Rest {
+        Rest { is_paid: self.work.standing.is_paid, is_interrupted: self.work.interrupted.is_some() }
     }
 
     pub(super) fn fence(&self) -> Fence {

@@ -6,6 +6,7 @@
 mod statement;
 
 use std::cell::RefCell;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -88,6 +89,15 @@ pub(super) struct Count {
     pub(super) is_paid: bool,
 }
 
+/// How a record is left when its call makes no attempt for now.
+#[derive(Clone, Copy)]
+pub(super) struct Rest {
+    /// The next attempt has its token from the budget.
+    pub(super) is_paid: bool,
+    /// Its last attempt has no result, so its crashes still count.
+    pub(super) is_interrupted: bool,
+}
+
 /// A line of a record's history.
 #[derive(Clone)]
 pub(super) struct Failed {
@@ -152,6 +162,8 @@ pub(super) enum Transition {
         work: Work,
         after: Duration,
         keeper: Keeper,
+        /// It is a call's, and is told as `Begin` is whether the key has another input.
+        is_call: bool,
     },
     /// New work in the place of any other.
     Replace {
@@ -197,13 +209,13 @@ pub(super) enum Transition {
         fence: Fence,
         wait: Option<Duration>,
         keeper: Keeper,
-        is_paid: bool,
+        rest: Rest,
     },
     /// A worker has looked at its condition, this many times in a row, and found it false.
     Hold {
         fence: Fence,
         looks: u32,
-        is_paid: bool,
+        rest: Rest,
     },
     /// Ends a lease under which no attempt runs, and leaves the record in this state.
     GiveBack {
@@ -233,6 +245,11 @@ pub(super) enum Transition {
     Sweep,
     Replay {
         fence: Fence,
+    },
+    /// Counts a miss before the closure is called, in case that ends the process.
+    ExpectMiss {
+        token: i64,
+        misses: u32,
     },
     /// A worker's closure did not reach the function.
     Miss {
@@ -333,6 +350,8 @@ pub(super) enum Grant {
 pub(super) enum Merge {
     /// The first is made, and the others find the key taken.
     Insert,
+    /// The same for calls, whose inputs have this hash.
+    Begin(u64),
     /// The last is made, as if it had replaced the others at once.
     Replace,
     Peek {
@@ -356,7 +375,7 @@ impl Transition {
         Some(Grant::Record { token, due_in })
     }
 
-    /// The token that an insert writes. A row with another is that of a request that it was merged with.
+    /// The token that an insert writes. A row with another is that of other work, or of a request that it was merged with.
     pub(super) fn inserted_token(&self) -> Option<i64> {
         match self {
             Self::Begin { token, .. } | Self::Enqueue { token, .. } => Some(*token),
@@ -366,7 +385,10 @@ impl Transition {
 
     pub(super) fn merge(&self) -> Option<Merge> {
         match self {
-            Self::Begin { .. } | Self::Enqueue { .. } => Some(Merge::Insert),
+            Self::Begin { work, .. } | Self::Enqueue { work, is_call: true, .. } => {
+                Some(Merge::Begin(BuildHasherDefault::<DefaultHasher>::new().hash_one(&work.input)))
+            }
+            Self::Enqueue { .. } => Some(Merge::Insert),
             Self::Replace { .. } => Some(Merge::Replace),
             Self::Peek { with_input } => Some(Merge::Peek { with_input: *with_input }),
             _ => None,

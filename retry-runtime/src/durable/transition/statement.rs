@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Count, Failed, Fence, Id, Keeper, PAGE, Reader, Removal, Source, Transition, Work, new_token};
+use super::{
+    Count, Failed, Fence, Id, Keeper, PAGE, Reader, Removal, Rest, Source, Transition, Work, new_token,
+};
 use crate::durable::clock::to_millis;
 use crate::durable::row::State;
 use crate::durable::sql::{self, Statement};
@@ -19,12 +21,15 @@ impl Transition {
         match self {
             Self::Begin { token, work, policy } => {
                 let fields = fields.with("next", token).work(work).running(lease);
-                (sql::INSERT, fields.with("attempts", 1).with("policy", policy))
+                (sql::BEGIN, fields.with("attempts", 1).with("policy", policy))
             }
-            Self::Enqueue { token, work, after, keeper } => {
+            Self::Enqueue { token, work, after, keeper, is_call } => {
                 let fields =
                     fields.with("next", token).work(work).waiting(*keeper, lease).time("due_in", *after);
-                (sql::INSERT, fields.with("attempts", 0).with("policy", ""))
+                (
+                    if *is_call { sql::BEGIN } else { sql::INSERT },
+                    fields.with("attempts", 0).with("policy", ""),
+                )
             }
             Self::Replace { work, after, keeper } => {
                 let fields = fields.with("next", new_token()).work(work).waiting(*keeper, lease);
@@ -58,13 +63,13 @@ impl Transition {
                 let fields = fields.fence(fence).waiting(*keeper, lease).time("due_in", *wait).count(count);
                 (sql::UPDATE, fields.with("ran", ENDED).with("crashes", 0).failed(Some(failed)))
             }
-            Self::Postpone { fence, wait, keeper, is_paid } => {
+            Self::Postpone { fence, wait, keeper, rest } => {
                 let fields = fields.fence(fence).waiting(*keeper, lease).maybe("due_in", wait.map(to_millis));
-                (sql::UPDATE, fields.flag("is_paid", *is_paid).with("misses", 0))
+                (sql::UPDATE, fields.rest(*rest))
             }
-            Self::Hold { fence, looks, is_paid } => {
+            Self::Hold { fence, looks, rest } => {
                 let fields = fields.fence(fence).state(State::Held).with("looks", looks);
-                (sql::UPDATE, fields.flag("is_paid", *is_paid).with("misses", 0))
+                (sql::UPDATE, fields.rest(*rest))
             }
             Self::GiveBack { fence, state } => (sql::UPDATE, fields.fence(fence).state(*state)),
             Self::Exhaust { fence, reason, failed } => {
@@ -77,6 +82,10 @@ impl Transition {
                 let fields =
                     fields.with("ran", ENDED).with("crashes", 0).with("misses", 0).with("reader", "");
                 (sql::UPDATE, fields.with("policy", ""))
+            }
+            Self::ExpectMiss { token, misses } => {
+                let fields = fields.with("held", token).with("next", token).state(State::Reserved);
+                (sql::UPDATE, fields.time("lease", lease).with("misses", misses))
             }
             Self::Miss { fence, misses, wait } => (
                 sql::UPDATE,
@@ -198,6 +207,10 @@ impl Fields {
             .time("previous_wait", count.previous_wait)
             .with("cases", i64::from_le_bytes(count.cases))
             .flag("is_paid", count.is_paid)
+    }
+
+    fn rest(self, Rest { is_paid, is_interrupted }: Rest) -> Self {
+        self.flag("is_paid", is_paid).with("misses", 0).maybe("crashes", (!is_interrupted).then_some(0))
     }
 
     fn failed(self, failed: Option<&Failed>) -> Self {

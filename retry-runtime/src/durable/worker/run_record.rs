@@ -10,9 +10,11 @@ use futures_util::FutureExt;
 use tokio::time::timeout;
 
 use super::closure::{Closure, Unstarted};
-use super::ticket::{Ticket, wrong_key};
+use super::ticket::{Reservation, Ticket, wrong_key};
+use crate::GiveUp;
 use crate::classify::ErrorText;
-use crate::durable::transition::{Fence, Transition};
+use crate::durable::transition::{Failed, Fence, Transition};
+use crate::durable::tries::Concluded;
 use crate::platform::unless;
 use crate::protocol::report;
 
@@ -34,6 +36,9 @@ pub(super) async fn run_record<C: Closure>(closures: &Mutex<Vec<C>>, ticket: Arc
     let work = async {
         let patience = if ticket.runs_alone { Duration::MAX } else { LONGEST_IN_LINE };
         timeout(patience, ticket.take_slot()).await.ok()?;
+        if ticket.runs_alone {
+            expect_crash(&ticket).await?;
+        }
         Some(run_closure(closures, &ticket).await)
     };
     if let Some(ended) = unless(stop, work).await.flatten() {
@@ -42,11 +47,44 @@ pub(super) async fn run_record<C: Closure>(closures: &Mutex<Vec<C>>, ticket: Arc
     ticket.kind
 }
 
+/// Counts a miss ahead, for a closure that may end the process before its function has counted an attempt.
+///
+/// `None` means that the closure is not to be called.
+async fn expect_crash(ticket: &Ticket) -> Option<()> {
+    let (token, misses) = ticket.reservation().as_ref().map(|it| (it.lease.token(), it.row.misses))?;
+    if misses >= MOST_MISSES {
+        let cause = format!(
+            "the process ended {MOST_MISSES} times in the worker's closure, before that reached the function"
+        );
+        let reservation = ticket.reservation().take()?;
+        give_up(ticket, reservation, cause).await;
+        return None;
+    }
+    let expect = Transition::ExpectMiss { token, misses: misses + 1 };
+    matches!(Box::pin(ticket.shift.store.conclude(&ticket.id, expect)).await, Ok(Concluded::Written(_)))
+        .then_some(())
+}
+
+/// Exhausts a record that would do harm in any worker, and so must not be offered to the others.
+async fn give_up(ticket: &Ticket, Reservation { row, lease, .. }: Reservation, cause: String) {
+    report::trouble(&ticket.id.name, "a record cannot be used, and gives up", ErrorText::Display(&cause));
+    let (fence, failed) =
+        (Fence::held(lease.token()), Some(Failed { attempt: row.attempts, error: Some(cause) }));
+    drop(lease);
+    // If this fails, the reservation runs out and the record comes up again.
+    let _ = Box::pin(
+        ticket.shift.store.conclude(&ticket.id, Transition::Exhaust { fence, reason: GiveUp::Store, failed }),
+    )
+    .await;
+}
+
 async fn run_closure<C: Closure>(closures: &Mutex<Vec<C>>, ticket: &Arc<Ticket>) -> Result<(), Unstarted> {
     let input = input_of(ticket)?;
-    let _offer = ticket.offer();
+    let mut offer = ticket.shift.store.offers().open(ticket);
     let future =
-        closures.lock().unwrap_or_else(PoisonError::into_inner)[ticket.kind].start(&ticket.id.key, &input)?;
+        closures.lock().unwrap_or_else(PoisonError::into_inner)[ticket.kind].start(&ticket.id.key, &input);
+    offer.may_have_spawned = !matches!(future, Err(Unstarted::Unreadable(_)));
+    let future = future?;
     drop(input);
     // A panic must not end the other attempts.
     AssertUnwindSafe(ticket.run(future)).catch_unwind().await.map_err(|_| Unstarted::Panicked)
@@ -74,6 +112,11 @@ async fn settle(ticket: &Ticket, ended: Result<(), Unstarted>) {
         );
     }
     let Some(reservation) = ticket.reservation().take() else { return };
+    if ticket.saw_longer_key.load(Relaxed) {
+        // The function has run as a call of its own, and would again for each miss.
+        return give_up(ticket, reservation, format!("the work may have run as another's: {}", wrong_key()))
+            .await;
+    }
     let (fence, misses) = (Fence::held(reservation.lease.token()), reservation.row.misses.saturating_add(1));
     let cause = match ended {
         Err(Unstarted::Unreadable(cause)) => Some(cause),

@@ -1,13 +1,14 @@
 //! A reserved record, on its way from a worker through the user's closure to the annotated function.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::{Notify, Semaphore, watch};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
+use uuid::Uuid;
 
+use super::offers::Found;
 use super::serve::{Phase, Shift};
 use super::slots::{Load, Slot};
 use crate::durable::clock::Timestamp;
@@ -22,6 +23,8 @@ use crate::platform::unless;
 const CRASHES_TO_RUN_ALONE: u32 = 2;
 /// A body that takes less than this is quicker than a commit.
 const QUICK: Duration = Duration::from_millis(10);
+/// A condition that was met no longer ago than this is taken to hold still.
+const FRESH: Duration = Duration::from_millis(100);
 
 tokio::task_local! {
     static TICKET: Arc<Ticket>;
@@ -39,6 +42,10 @@ pub(in crate::durable) struct Ticket {
     is_redeemed_elsewhere: AtomicBool,
     /// The function came with another key.
     pub(super) met_another_key: AtomicBool,
+    /// A call in another task had its input, and a key that holds its own.
+    pub(super) saw_longer_key: AtomicBool,
+    /// Its condition was met, and then it had to wait for a slot.
+    has_queued: AtomicBool,
     place: Mutex<(Load, Option<Slot>)>,
     /// The function has stopped, and the work is not over.
     handed_back: Notify,
@@ -51,7 +58,7 @@ pub(in crate::durable) struct Ticket {
 pub(in crate::durable) struct Reservation {
     pub(in crate::durable) row: Row,
     pub(in crate::durable) lease: Lease,
-    made_at: Timestamp,
+    pub(super) made_at: Timestamp,
 }
 
 impl Reservation {
@@ -67,9 +74,14 @@ pub(in crate::durable) struct Assignment {
     pub(in crate::durable) is_spawned: bool,
 }
 
-/// The tickets whose closures are running, for functions that those have spawned.
-#[derive(Default)]
-pub(in crate::durable) struct Offers(Mutex<HashMap<Arc<Id>, Weak<Ticket>>>);
+/// What a worker has for a call.
+pub(in crate::durable) enum Redeemed {
+    /// An error ends the call, and the record is handed back.
+    Reserved(Assignment, Result<Reservation, DurableError>),
+    /// The call may be one that a closure has spawned and outlived. So it may go on with the work that has this
+    /// idempotency key, and must begin no other.
+    Late(Uuid),
+}
 
 impl Ticket {
     /// For a row that was reserved by a transaction `sent` at that time.
@@ -92,6 +104,8 @@ impl Ticket {
             reservation: Mutex::new(Some(Reservation { row, lease, made_at: shift.store.now() })),
             is_redeemed_elsewhere: AtomicBool::new(false),
             met_another_key: AtomicBool::new(false),
+            saw_longer_key: AtomicBool::new(false),
+            has_queued: AtomicBool::new(false),
             place: Mutex::default(),
             handed_back: Notify::new(),
             closure: Semaphore::new(0),
@@ -104,22 +118,9 @@ impl Ticket {
         Arc::new(ticket)
     }
 
-    /// Offers the ticket to the function, until the guard is dropped.
-    pub(super) fn offer(self: &Arc<Self>) -> impl Sized {
-        struct Offer<'a>(&'a Arc<Ticket>);
-
-        impl Drop for Offer<'_> {
-            fn drop(&mut self) {
-                let (ticket, mut offers) = (self.0, lock(&self.0.shift.store.offers().0));
-                if offers.get(&ticket.id).is_some_and(|offered| offered.as_ptr() == Arc::as_ptr(ticket)) {
-                    offers.remove(&ticket.id);
-                }
-                ticket.closure.close();
-            }
-        }
-
-        lock(&self.shift.store.offers().0).insert(Arc::clone(&self.id), Arc::downgrade(self));
-        Offer(self)
+    /// The closure's future is gone.
+    pub(super) fn close(&self) {
+        self.closure.close();
     }
 
     /// Runs the closure's future, until it ends or its function hands the record back.
@@ -127,21 +128,20 @@ impl Ticket {
         unless(self.handed_back.notified(), TICKET.scope(Arc::clone(self), future)).await;
     }
 
-    /// The reservation for a call, if a worker has one. An error ends the call, and the record is handed back.
-    pub(in crate::durable) fn redeem(
-        store: &Store,
-        id: &Arc<Id>,
-        input: Option<&str>,
-    ) -> Option<(Assignment, Result<Reservation, DurableError>)> {
+    /// What a worker has for a call, if anything.
+    pub(in crate::durable) fn redeem(store: &Store, id: &Arc<Id>, input: Option<&str>) -> Option<Redeemed> {
         let own = TICKET.try_with(Arc::clone).ok().filter(|ticket| ticket.id.name == id.name);
         if let Some((reservation, ticket)) =
             own.and_then(|ticket| Some((ticket.redeem_in_closure(id)?, ticket)))
         {
-            return Some((Assignment { ticket, is_spawned: false }, reservation));
+            return Some(Redeemed::Reserved(Assignment { ticket, is_spawned: false }, reservation));
         }
-        let ticket = lock(&store.offers().0).get(id)?.upgrade()?;
-        let reservation = ticket.redeem_elsewhere(input)?;
-        Some((Assignment { ticket, is_spawned: true }, Ok(reservation)))
+        Some(match store.offers().find(id, input)? {
+            Found::Open(ticket, reservation) => {
+                Redeemed::Reserved(Assignment { ticket, is_spawned: true }, Ok(*reservation))
+            }
+            Found::Late(work) => Redeemed::Late(work),
+        })
     }
 
     /// The first function of the job's name that the closure awaits is the one that it is meant for.
@@ -157,18 +157,31 @@ impl Ticket {
         Some(Err(wrong_key()))
     }
 
-    /// A call in another task is known only by its key and its input.
-    fn redeem_elsewhere(&self, input: Option<&str>) -> Option<Reservation> {
-        let rewrite = self.shift.kinds[self.kind].rewrite_input;
-        let mut reservation = self.reservation();
-        let stored = reservation.as_ref()?.row.input.as_deref();
-        let is_rewritten =
-            || rewrite(stored.unwrap_or("null")).is_some_and(|stored| is_same(Some(&stored), input));
-        if !is_same(stored, input) && !is_rewritten() {
-            return None;
-        }
+    /// The reservation, if it is there and has this input.
+    pub(super) fn redeem_elsewhere(&self, input: Option<&str>) -> Option<Reservation> {
+        let reservation = self.reservation().take_if(|reservation| self.has_input(reservation, input))?;
         self.is_redeemed_elsewhere.store(true, Relaxed);
-        reservation.take()
+        Some(reservation)
+    }
+
+    pub(super) fn is_redeemed_elsewhere(&self) -> bool {
+        self.is_redeemed_elsewhere.load(Relaxed)
+    }
+
+    pub(super) fn note_call_under_longer_key(&self, input: Option<&str>) {
+        if self.reservation().as_ref().is_some_and(|reservation| self.has_input(reservation, input)) {
+            self.saw_longer_key.store(true, Relaxed);
+        }
+    }
+
+    fn has_input(&self, reservation: &Reservation, input: Option<&str>) -> bool {
+        let stored = reservation.row.input.as_deref();
+        is_same(stored, input) || self.rewrite(stored).is_some_and(|stored| is_same(Some(&stored), input))
+    }
+
+    /// A stored input as the function would write it.
+    pub(super) fn rewrite(&self, stored: Option<&str>) -> Option<String> {
+        (self.shift.kinds[self.kind].rewrite_input)(stored.unwrap_or("null"))
     }
 
     pub(super) fn reservation(&self) -> MutexGuard<'_, Option<Reservation>> {
@@ -183,8 +196,13 @@ impl Ticket {
     /// Awaits a condition with no slot, and takes one once that is met. `None` means that the record is to be held.
     ///
     /// A worker watches only a few conditions at a time, each for a second. So that a slow condition is met too, every
-    /// second look lasts twice as long, every fourth four times, and so on up to 64 seconds.
+    /// other look lasts twice as long, every fourth four times, and so on up to 64 seconds.
     pub(in crate::durable) async fn watch<F: Future>(&self, looks: u32, condition: F) -> Option<F::Output> {
+        let condition = timeout(Duration::from_secs(1 << looks.trailing_zeros().min(6)), condition);
+        // It keeps the slot for this second look, or on a busy worker a slow condition would never be met in time.
+        if self.has_queued() {
+            return unless(self.until_stop(), condition).await?.ok();
+        }
         let load = lock(&self.place).0;
         let is_first = load.later_looks == 0;
         if is_first && load.first_looks == 0 && !self.shift.slots.has_first_look(self.kind) {
@@ -194,13 +212,19 @@ impl Ticket {
         self.change(|load| Load { busy: 0, alone: 0, first_looks: is_first.into(), ..load });
         self.shift.slots.worker.wake();
         let met = async {
-            let output =
-                timeout(Duration::from_secs(1 << looks.trailing_zeros().min(6)), condition).await.ok()?;
+            let output = condition.await.ok()?;
             self.change(|load| self.in_line(load));
+            let met_at = Instant::now();
             self.take_slot().await;
+            self.has_queued.store(met_at.elapsed() > FRESH, Relaxed);
             Some(output)
         };
         unless(self.until_stop(), met).await.flatten()
+    }
+
+    /// Whether it has waited for a slot since its condition was met, which may then hold no longer.
+    pub(in crate::durable) fn has_queued(&self) -> bool {
+        self.has_queued.load(Relaxed)
     }
 
     pub(in crate::durable) fn has_claimed(&self) {

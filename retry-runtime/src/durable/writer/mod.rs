@@ -32,6 +32,8 @@ pub(super) struct Request {
     pub(super) size: usize,
     pub(super) merge: Option<Merge>,
     pub(super) can_wait: bool,
+    /// The token that it writes, if it is an insert.
+    pub(super) token: Option<i64>,
     /// For its transaction, and for its wait for a locked record.
     pub(super) limit: Duration,
     /// The writer calls this, so it must not block.
@@ -45,6 +47,8 @@ pub(super) struct Committed {
     pub(super) rows: Vec<Arc<Fetched>>,
     /// A lease that the transaction began or renewed runs from no earlier than this.
     pub(super) sent: Timestamp,
+    /// That of the request that was made, of those that were merged.
+    pub(super) token: Option<i64>,
 }
 
 /// Commits the `requests` of one store on one connection, until their sender is dropped.
@@ -114,7 +118,8 @@ impl Writer {
                 let dealt: Vec<_> =
                     groups.iter().zip(results).flat_map(|(group, rows)| deal(group, rows)).collect();
                 for (merged, rows) in groups.into_iter().flatten().zip(dealt) {
-                    merged.answer(Ok(Committed { rows, sent }));
+                    let token = merged.made().token;
+                    merged.answer(Ok(Committed { rows, sent, token }));
                 }
             }
             Err(error) => self.fail(Batch { requests: groups.into_iter().flatten().collect(), since }, error),

@@ -8,6 +8,7 @@ use futures_util::future::try_join_all;
 use retry_runtime::durable::{Job, Store};
 use retry_runtime::retry;
 use retry_tests::{millis, secs};
+use tokio::sync::watch;
 use tokio::time::sleep;
 
 use crate::child::eventually;
@@ -17,6 +18,7 @@ on_both! {
     looks_at_a_false_condition_do_not_grow_with_the_records,
     a_record_that_can_run_passes_those_that_are_held,
     a_condition_that_is_slow_is_met_all_the_same,
+    a_condition_is_looked_at_again_after_a_wait_for_a_slot,
     work_that_replaces_a_held_record_runs_at_once,
 }
 
@@ -94,6 +96,32 @@ async fn a_condition_that_is_slow_is_met_all_the_same(database: &Database) {
         app.work_until(sleep(millis(takes * 10))).await;
         assert_eq!(app.done.load(Relaxed), records as usize, "{takes}ms");
     }
+}
+
+async fn a_condition_is_looked_at_again_after_a_wait_for_a_slot(database: &Database) {
+    #[retry(network, wait_for = online.subscribe().wait_for(|is_up| *is_up), durable(store, job = SYNC, key, input = &0))]
+    async fn sync(
+        store: &Store,
+        key: String,
+        online: &watch::Sender<bool>,
+        begun: &AtomicUsize,
+    ) -> io::Result<()> {
+        begun.fetch_add(1, Relaxed);
+        sleep(millis(200)).await;
+        online.send_replace(false);
+        Ok(())
+    }
+
+    tokio::time::pause();
+    let (app, online) = (App::with(database, 10, 0).await, watch::Sender::new(false));
+    let briefly_online = async {
+        sleep(millis(500)).await;
+        online.send_replace(true);
+        sleep(secs(30)).await;
+    };
+    let worker = app.store.worker().job(SYNC, |key, _| sync(&app.store, key, &online, &app.done));
+    worker.concurrency(1).run_until(briefly_online).await.unwrap();
+    assert_eq!(app.done.load(Relaxed), 1);
 }
 
 async fn work_that_replaces_a_held_record_runs_at_once(database: &Database) {

@@ -18,6 +18,7 @@ on_both! {
     another_input_is_a_conflict_and_changes_nothing,
     inputs_are_compared_as_json_values,
     a_call_with_replace_makes_another_input_new_work,
+    a_call_whose_key_is_freed_at_that_moment_runs_only_another_input,
     an_enqueue_says_when_an_attempt_has_begun,
     work_that_a_transaction_keeps_does_not_start_before_the_commit,
     a_cancel_leaves_the_attempt_of_replaced_work_running,
@@ -53,6 +54,13 @@ async fn inputs_are_compared_as_json_values(database: &Database) {
     assert_eq!(SAVE.enqueue(&store, "a", &json!({ "a": 1, "b": 2 })).await.unwrap(), Enqueued::Kept);
     SAVE.enqueue(&store, "a", &json!({ "a": 2, "b": 1 })).await.unwrap_err();
 
+    let large = |order: [&str; 2]| format!("{{\"{}\":1e19,\"{}\":1e19}}", order[0], order[1]);
+    SAVE.enqueue(&store, "c", &serde_json::from_str(&large(["a", "b"])).unwrap()).await.unwrap();
+    database
+        .execute(&format!("UPDATE retry_records SET input = '{}' WHERE key = 'c'", large(["b", "a"])))
+        .await;
+    SAVE.enqueue(&store, "c", &json!({ "a": 1e19, "b": 1e19 })).await.unwrap();
+
     // A float could not tell these apart.
     Job::new("task").enqueue(&store, "b", &u128::MAX).await.unwrap();
     Job::new("task").enqueue(&store, "b", &(u128::MAX - 1)).await.unwrap_err();
@@ -70,6 +78,24 @@ async fn a_call_with_replace_makes_another_input_new_work(database: &Database) {
         let before = record(&store, "a").await.idempotency_key;
         let (number, key) = save(&store, text).await.unwrap();
         assert_eq!((number, key == before), (attempt, keeps_its_key), "{text}");
+    }
+}
+
+async fn a_call_whose_key_is_freed_at_that_moment_runs_only_another_input(database: &Database) {
+    #[retry(network, name = "task", durable(store, key = "a", input = &version, replace))]
+    async fn save(store: &Store, version: u32) -> io::Result<u32> {
+        Ok(version)
+    }
+
+    let store = database.store().await;
+    for (version, runs) in [(1, false), (2, true)] {
+        leave_pending(&store, "a", QUICK, 1).await;
+        let mut call = Box::pin(save(&store, version));
+        assert!(futures_util::poll!(&mut call).is_pending());
+        // Writes to one key keep their order. So the call's insert has met the record by then, and it has not read that.
+        SAVE.enqueue(&store, "a", &json!(1)).await.unwrap();
+        database.execute("DELETE FROM retry_records").await;
+        assert_eq!(call.await.ok(), runs.then_some(version));
     }
 }
 

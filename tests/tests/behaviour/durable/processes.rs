@@ -110,16 +110,20 @@ async fn a_success_that_comes_after_its_lease_finishes_the_work(database: &Datab
 
 async fn a_record_that_kills_its_process_spends_no_others_attempts(database: &Database) {
     let store = database.store().await;
-    for key in 0..8 {
-        Job::new("risky").enqueue(&store, key, &(key == 3)).await.unwrap();
+    // A closure gets five tries of its own, after the two crashes that show that it may be the cause.
+    for (place, reason, expected) in [("body", GiveUp::AttemptsExhausted, 4), ("closure", GiveUp::Store, 7)] {
+        for key in 0..8 {
+            Job::new("risky").enqueue(&store, key, &(key == 3)).replace().await.unwrap();
+        }
+        let mut crashes = 0;
+        while !spawn(database, &["risky", place]).wait().await.unwrap().success() {
+            crashes += 1;
+            assert!(crashes <= expected, "{place}");
+        }
+        let left = store.list("risky").await.unwrap();
+        let left: Vec<_> = left.iter().map(|it| (&*it.key, it.state)).collect();
+        assert_eq!((left, crashes), (vec![("3", RecordState::Exhausted(reason))], expected));
     }
-    let mut crashes = 0;
-    while !spawn(database, &["risky"]).wait().await.unwrap().success() {
-        crashes += 1;
-    }
-    let left = store.list("risky").await.unwrap();
-    let left: Vec<_> = left.iter().map(|it| (&*it.key, it.state)).collect();
-    assert_eq!((left, crashes), (vec![("3", RecordState::Exhausted(GiveUp::AttemptsExhausted))], 4));
 }
 
 async fn several_processes_open_one_new_store(database: &Database) {

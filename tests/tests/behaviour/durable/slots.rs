@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use retry_runtime::durable::{Job, RecordState, Store};
-use retry_runtime::{GiveUp, retry};
+use retry_runtime::{DurableError, GiveUp, retry};
 use retry_tests::{Flaky, millis, secs};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
+use tokio::task::JoinSet;
 
 use super::{QUICK, record, task};
 use crate::child::eventually;
@@ -16,6 +17,10 @@ use crate::database::{Database, on_both};
 on_both! {
     a_closure_may_spawn_its_function,
     a_shutdown_cuts_a_spawned_attempt_short,
+    a_spawned_write_that_is_cut_short_is_told_that_it_gave_up,
+    a_function_that_outlives_its_closure_begins_no_new_work,
+    a_spawned_function_does_not_replace_the_work_that_replaced_its_own,
+    a_spawned_function_with_another_key_runs_only_once,
     kinds_are_added_in_a_loop_and_each_keeps_to_its_limit,
     a_body_that_computes_costs_no_other_its_lease,
 }
@@ -57,6 +62,109 @@ async fn a_shutdown_cuts_a_spawned_attempt_short(database: &Database) {
     worker.grace(millis(10)).run_until(began.notified()).await.unwrap();
     let left = record(&store, "a").await;
     assert_eq!((left.state, left.attempts), (RecordState::Pending, 0));
+}
+
+async fn a_spawned_write_that_is_cut_short_is_told_that_it_gave_up(database: &Database) {
+    #[retry(network, idempotent = false, durable(store, job = TASK, key))]
+    async fn pay(store: Store, key: String, began: Arc<Notify>) -> io::Result<()> {
+        began.notify_one();
+        std::future::pending().await
+    }
+
+    let (store, began, mut tasks) = (database.store().await, Arc::new(Notify::new()), JoinSet::new());
+    TASK.enqueue(&store, "a", &()).await.unwrap();
+    let worker = store.worker().job(TASK, |key, ()| {
+        tasks.spawn(pay(store.clone(), key, Arc::clone(&began)));
+        std::future::pending::<()>()
+    });
+    worker.grace(millis(10)).run_until(began.notified()).await.unwrap();
+    let error = tasks.join_all().await.remove(0).unwrap_err().downcast();
+    assert!(matches!(error, Ok(DurableError::Exhausted { reason: GiveUp::NotIdempotent, .. })), "{error:?}");
+}
+
+const SAVE: Job<u32> = Job::new("task");
+
+/// Each task says that it has begun, and waits for a permit before it calls its function.
+#[derive(Clone)]
+struct Late {
+    store: Store,
+    began: Arc<Notify>,
+    permits: Arc<Semaphore>,
+    saved: Arc<Mutex<Vec<u32>>>,
+}
+
+impl Late {
+    async fn with_version_1(database: &Database) -> Self {
+        let store = database.store().await;
+        SAVE.enqueue(&store, "a", &1).await.unwrap();
+        Self { store, began: Arc::default(), permits: Semaphore::new(0).into(), saved: Arc::default() }
+    }
+
+    #[retry(network, idempotent = false, durable(store = self.store, job = SAVE, key, input = &version, replace))]
+    async fn save(&self, key: String, version: u32) -> io::Result<()> {
+        self.saved.lock().unwrap().push(version);
+        Ok(())
+    }
+
+    fn task(&self, key: String, version: u32) -> impl Future<Output = io::Result<()>> + use<> {
+        let late = self.clone();
+        async move {
+            late.began.notify_one();
+            late.permits.acquire().await.unwrap().forget();
+            late.save(key, version).await
+        }
+    }
+}
+
+async fn a_function_that_outlives_its_closure_begins_no_new_work(database: &Database) {
+    for is_cancelled in [false, true] {
+        let (late, mut tasks) = (Late::with_version_1(database).await, JoinSet::new());
+        let worker = late.store.worker().job(SAVE, |key, version| {
+            tasks.spawn(late.task(key, version));
+            std::future::pending::<()>()
+        });
+        worker.run_until(late.began.notified()).await.unwrap();
+        if is_cancelled {
+            assert!(late.store.cancel("task", "a").await.unwrap());
+        } else {
+            let elsewhere = Late { store: database.store().await, ..late.clone() };
+            elsewhere
+                .store
+                .worker()
+                .job(SAVE, |key, version| elsewhere.save(key, version))
+                .drain()
+                .await
+                .unwrap();
+        }
+        late.permits.add_permits(1);
+        let error = tasks.join_all().await.remove(0).unwrap_err().downcast();
+        assert!(matches!(error, Ok(DurableError::Elsewhere)), "{error:?}");
+        assert_eq!(late.saved.lock().unwrap().len(), usize::from(!is_cancelled));
+        late.save("a".into(), 1).await.expect("a later call is new work");
+    }
+}
+
+async fn a_spawned_function_does_not_replace_the_work_that_replaced_its_own(database: &Database) {
+    let late = Late::with_version_1(database).await;
+    let replace = async {
+        late.began.notified().await;
+        SAVE.enqueue(&late.store, "a", &2).replace().await.unwrap();
+        late.began.notified().await;
+        late.permits.add_permits(2);
+    };
+    let worker = late.store.worker().job(SAVE, |key, version| tokio::spawn(late.task(key, version)));
+    tokio::join!(worker.drain(), replace).0.unwrap();
+    assert_eq!(*late.saved.lock().unwrap(), [2]);
+}
+
+async fn a_spawned_function_with_another_key_runs_only_once(database: &Database) {
+    let late = Late::with_version_1(database).await;
+    late.permits.add_permits(9);
+    let spawn = |key, version| tokio::spawn(late.task(format!("order-{key}"), version));
+    late.store.worker().job(SAVE, spawn).drain().await.unwrap();
+    let left = record(&late.store, "a").await;
+    assert_eq!((late.saved.lock().unwrap().len(), left.state), (1, RecordState::Exhausted(GiveUp::Store)));
+    assert!(left.last_error.unwrap().contains("`key` differs"));
 }
 
 async fn kinds_are_added_in_a_loop_and_each_keeps_to_its_limit(database: &Database) {
