@@ -1,108 +1,141 @@
-//! A client for an LLM API with no error type of its own, against a server that fails as those services do.
+//! A client for an LLM API that 50 tasks share, against a server that fails as those services do.
 //!
 //! `cargo run --example llm_client`
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, RwLock};
 
+use anyhow::ensure;
+use axum::extract::Path;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use retry_examples::{client, serve, show_retries};
+use retry_examples::{body, client, serve, show_retries};
 use retry_runtime::http::{HttpError, RequestExt};
-use retry_runtime::retry;
+use retry_runtime::{Cooldown, Renewal, retry};
+
+struct Assistant {
+    http: reqwest::Client,
+    base: String,
+    token: RwLock<String>,
+    renewal: Renewal,
+    cooldown: Cooldown,
+}
 
 /// A 429 mostly means "slow down". One that says the quota is gone will say so again.
-fn is_out_of_quota(error: &HttpError) -> bool {
-    let body = serde_json::from_slice::<serde_json::Value>(error.body().unwrap_or_default());
+fn is_out_of_quota(error: &anyhow::Error) -> bool {
+    let body = error.downcast_ref().and_then(HttpError::body).unwrap_or_default();
+    let body = serde_json::from_slice::<serde_json::Value>(body);
     body.is_ok_and(|body| body["error"]["code"] == "insufficient_quota")
 }
 
-struct Assistant {
-    client: reqwest::Client,
-    base: String,
-    token: String,
-}
-
+// To ask again costs tokens, but changes nothing, so this POST is safe to repeat.
+#[retry(
+    exponential(100ms), foreground, jitter, max_attempts = 3, idempotent = true, attempt_timeout = 30s, context = cx,
+    on = transient, when = |error| !is_out_of_quota(error), cooldown = &self.cooldown,
+    case(on = status(429), when = |error| !is_out_of_quota(error), fixed(200ms), jitter, max_attempts = 5),
+    recover(on = status(401), with = self.renew_token(), shared = &self.renewal)
+)]
 impl Assistant {
-    /// Asks `model`, and a smaller one if that stays unavailable.
-    #[retry(
-        exponential(100ms), foreground, jitter, max_attempts = 3, max_delay = 1s, max_retry_after = 1m,
-        on = transient | status(409), when = |error| !is_out_of_quota(error),
-        case(on = status(429), when = |error| !is_out_of_quota(error), fixed(500ms), jitter, max_attempts = 5),
-        recover(on = status(401), with = self.refresh_token()),
-        fallback = async |_error, _info| self.ask("small", prompt).await
-    )]
-    async fn complete(&mut self, model: &str, prompt: &str) -> Result<String, HttpError> {
-        self.ask(model, prompt).await
+    /// Shows the answer of `model` as it comes, or that of a smaller one if that stays unavailable.
+    #[retry(fallback = async |_, _| self.ask_small_model(prompt, screen).await)]
+    async fn ask(&self, model: &str, prompt: &str, screen: &mut Vec<u8>) -> anyhow::Result<()> {
+        show(self.request(model, prompt).send_checked().await?, screen, cx).await
     }
 
-    async fn ask(&self, model: &str, prompt: &str) -> Result<String, HttpError> {
-        let request = self.client.post(format!("{}/{model}", self.base)).bearer_auth(&self.token);
-        Ok(request.body(prompt.to_owned()).send_checked().await?.text().await?)
+    #[retry]
+    async fn ask_small_model(&self, prompt: &str, screen: &mut Vec<u8>) -> anyhow::Result<()> {
+        show(self.request("small", prompt).send_checked().await?, screen, cx).await
     }
 
-    async fn refresh_token(&mut self) -> Result<(), HttpError> {
-        let reply = self.client.post(format!("{}/token", self.base)).send_checked().await?;
-        self.token = reply.text().await?;
+    fn request(&self, model: &str, prompt: &str) -> reqwest::RequestBuilder {
+        let request = self.http.post(format!("{}/models/{model}", self.base));
+        request.bearer_auth(self.token.read().unwrap()).body(prompt.to_owned())
+    }
+
+    async fn renew_token(&self) -> anyhow::Result<()> {
+        let token = self.http.post(format!("{}/token", self.base)).send_checked().await?.text().await?;
+        *self.token.write().unwrap() = token;
         Ok(())
     }
 }
 
-fn failure(status: u16, headers: &[(&'static str, &'static str)], code: &str) -> Response {
-    let body = serde_json::json!({ "error": { "code": code } }).to_string();
-    let mut reply = (StatusCode::from_u16(status).unwrap(), body).into_response();
-    for (name, value) in headers {
-        reply.headers_mut().insert(*name, value.parse().unwrap());
+async fn show(
+    mut reply: reqwest::Response,
+    screen: &mut Vec<u8>,
+    cx: &retry_runtime::Context,
+) -> anyhow::Result<()> {
+    while let Some(chunk) = reply.chunk().await? {
+        // What has been shown cannot be taken back, so neither a retry nor the fallback may follow.
+        cx.stop_retrying();
+        // The timeout is for silence, and not for a long answer.
+        cx.progress();
+        screen.extend_from_slice(&chunk);
     }
-    reply
+    Ok(())
 }
 
-async fn busy() -> Response {
-    static REQUESTS: AtomicU32 = AtomicU32::new(0);
-    match REQUESTS.fetch_add(1, Ordering::Relaxed) {
-        0 => failure(529, &[], "overloaded_error"),
-        1 => failure(429, &[("retry-after-ms", "1500"), ("retry-after", "2")], "rate_limit_exceeded"),
-        2 | 3 => failure(429, &[], "rate_limit_exceeded"),
-        4 => failure(409, &[], "lock_timeout"),
-        _ => "Once upon a time".into_response(),
-    }
-}
+const STORY: &str = "Once upon a time";
+static RENEWALS: AtomicU32 = AtomicU32::new(0);
+/// The requests with a good token that the model of the moment has had.
+static REQUESTS: AtomicU32 = AtomicU32::new(0);
 
-async fn guarded(headers: HeaderMap) -> Response {
-    match headers.get("authorization") {
-        Some(token) if token == "Bearer fresh" => "In a land far away".into_response(),
-        _ => failure(401, &[], "token_expired"),
+async fn model(Path(model): Path<String>, headers: HeaderMap) -> Response {
+    let failure = |status, code| {
+        let body = serde_json::json!({ "error": { "code": code } }).to_string();
+        (StatusCode::from_u16(status).unwrap(), body).into_response()
+    };
+    if headers["authorization"] != "Bearer fresh" {
+        return failure(401, "token_expired");
+    }
+    match (&*model, REQUESTS.fetch_add(1, Relaxed)) {
+        ("busy", 0) => ([("retry-after", "1")], failure(429, "rate_limit_exceeded")).into_response(),
+        ("busy", 1 | 2) => failure(429, "rate_limit_exceeded"),
+        ("silent", 0) => body(Vec::new(), true).into_response(),
+        ("cut", _) => body(vec!["Once upon".into()], true).into_response(),
+        ("down", _) => failure(529, "overloaded_error"),
+        ("quota", _) => failure(429, "insufficient_quota"),
+        ("small", _) => "A short story".into_response(),
+        _ => STORY.into_response(),
     }
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    show_retries();
-    let routes = axum::Router::new()
-        .route("/busy", post(busy))
-        .route("/guarded", post(guarded))
-        .route("/token", post("fresh"))
-        .route("/down", post(async || failure(529, &[], "overloaded_error")))
-        .route("/small", post("A short story"))
-        .route("/quota", post(async || failure(429, &[("x-request-id", "req_1")], "insufficient_quota")))
-        .route("/broken", post(async || failure(500, &[("x-should-retry", "false")], "server_error")));
-    let mut assistant = Assistant { client: client()?, base: serve(routes).await?, token: "stale".into() };
+    let token = async || (RENEWALS.fetch_add(1, Relaxed), "fresh").1;
+    let base =
+        serve(axum::Router::new().route("/models/{model}", post(model)).route("/token", post(token))).await?;
+    let (token, renewal, cooldown) = (RwLock::new("stale".into()), Renewal::new(), Cooldown::new());
+    let assistant = Arc::new(Assistant { http: client()?, base, token, renewal, cooldown });
 
-    for (model, story) in [
-        ("busy", "Overloaded, limited three times, which has a count of its own, and then in conflict"),
-        ("guarded", "A token that has expired"),
-        ("down", "A model that stays overloaded"),
-        ("quota", "A 429 whose body says that the quota is gone"),
-        ("broken", "A 500 that the server says not to retry"),
+    println!("50 tasks meet an expired token, and then a rate limit with a hint and two without:");
+    let mut tasks = tokio::task::JoinSet::new();
+    for assistant in vec![Arc::clone(&assistant); 50] {
+        tasks.spawn(async move {
+            let mut screen = Vec::new();
+            assistant.ask("busy", "Tell me a story", &mut screen).await.map(|()| screen)
+        });
+    }
+    for screen in tasks.join_all().await {
+        ensure!(screen? == STORY.as_bytes());
+    }
+    println!("=> 50 stories, for {REQUESTS:?} requests and {RENEWALS:?} new token\n");
+    ensure!((REQUESTS.load(Relaxed), RENEWALS.load(Relaxed)) == (53, 1));
+
+    show_retries();
+    for (model, story, expected) in [
+        ("silent", "A reply that breaks off before anything is shown", (STORY, true, 2)),
+        ("cut", "One that breaks off later", ("Once upon", false, 1)),
+        ("down", "A model that stays overloaded", ("A short story", true, 4)),
+        ("quota", "A 429 whose body says that the quota is gone", ("", false, 1)),
     ] {
         println!("{story}:");
-        match assistant.complete(model, "Tell me a story").await {
-            Ok(text) => println!("=> {text}\n"),
-            Err(error) => match error.headers().and_then(|headers| headers.get("x-request-id")) {
-                Some(id) => println!("=> {error}, request {id:?}\n"),
-                None => println!("=> {error}\n"),
-            },
-        }
+        REQUESTS.store(0, Relaxed);
+        let mut screen = Vec::new();
+        let result = assistant.ask(model, "Tell me a story", &mut screen).await;
+        let screen = String::from_utf8(screen)?;
+        println!("=> {screen:?}, and {:?}\n", result.as_ref().map_err(ToString::to_string));
+        ensure!((&*screen, result.is_ok(), REQUESTS.load(Relaxed)) == expected);
     }
     Ok(())
 }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use retry_runtime::{Breaker, Budget, Control, Cooldown, retry};
+use retry_runtime::{Breaker, Budget, Control, Cooldown, retry, retrying};
 
 use crate::{Api, Measure, Reply, TransientHttpError, UploadError};
 
@@ -108,6 +108,18 @@ annotated! {
     breaker(on = TransientHttpError, breaker = &BREAKER);
     cooldown(on = TransientHttpError, cooldown = &COOLDOWN);
     hedge(on = TransientHttpError, hedge = 1s);
+    map_err(on = TransientHttpError, map_err = |error, _| error);
+}
+
+/// It gives the block's own future, so that no function around it is measured too.
+#[allow(clippy::manual_async_fn)]
+pub fn block(api: &Api) -> impl Future<Output = Reply> {
+    retrying!(exponential(30s), max_attempts = 8, on = TransientHttpError, async move || api.put().await)
+}
+
+#[retry(exponential(30s), max_attempts = unlimited, max_delay = 1h, on = TransientHttpError)]
+pub async fn unlimited(api: &Api) -> Reply {
+    api.put().await
 }
 
 /// Hands the name of each subject to `$receiver!`.
@@ -115,9 +127,9 @@ annotated! {
 macro_rules! subjects {
     ($receiver:ident) => {
         $receiver! {
-            bare_call hand_loop attribute backon backon_macros tokio_retry tryhard retry_if
+            bare_call hand_loop attribute block backon backon_macros tokio_retry tryhard retry_if
             on_variant jitter deadline attempt_timeout budget context control
-            case recover fallback within cooldown hedge breaker
+            case recover fallback map_err unlimited within cooldown hedge breaker
         }
     };
 }

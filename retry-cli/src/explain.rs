@@ -22,6 +22,7 @@ pub(crate) fn explain(policy: &str, output: &mut Output) -> Result<(), Error> {
         return Ok(output.json(json!({
             "policy": plan.to_string(),
             "attempts": attempts.collect::<Value>(),
+            "is_unlimited": plan.is_unlimited(),
             "deadline_seconds": plan.deadline.map(|deadline| deadline.as_secs_f64()),
         }))?);
     }
@@ -38,7 +39,10 @@ pub(crate) fn explain(policy: &str, output: &mut Output) -> Result<(), Error> {
             DurationText(deadline)
         ))?;
     }
-    if attempts.len() < plan.max_attempts as usize {
+    if plan.is_unlimited() {
+        output
+            .line(&format!("There is no limit on the attempts. The waits come to {}.", plan.last_band()))?;
+    } else if attempts.len() < plan.max_attempts as usize {
         output.line(&format!(
             "It leaves room for {} of the {} attempts.",
             attempts.len(),

@@ -96,6 +96,18 @@ impl Block {
         Some(quote!(#(#path)* #list))
     }
 
+    /// Whether `option` is a `NAME = none` that has a default to switch off. Any other is left to be read.
+    fn switches_off(&self, option: &Written) -> bool {
+        let (name, tokens) = (key(option), flatten(option.iter().cloned().collect()));
+        let is_none = matches!(&tokens[..], [_, sign, word] if is_punct(sign, '=') && is_ident(word, "none"));
+        let has_name = |default: &Written| {
+            key(default) == name
+                || name == "factor" && words(default.iter().cloned().collect()).contains("factor")
+        };
+        // `jitter = none` is a value, which also holds against a preset. `max_attempts = none` could mean `unlimited`.
+        is_none && name != "jitter" && name != "max_attempts" && self.defaults.iter().any(has_name)
+    }
+
     /// A method's own options, after the defaults that they leave standing.
     fn method(&mut self, own: &[Written], method: &[TokenTree]) -> TokenStream {
         let stands = |default: &&Written| !own.iter().any(|option| replaces(option, default));
@@ -109,7 +121,8 @@ impl Block {
         if own.iter().any(|option| key(option) == "factor") {
             inherited.iter_mut().filter(|default| field(default) == Some(Field::First)).for_each(drop_factor);
         }
-        let all = || inherited.iter().chain(own);
+        let own: Vec<_> = own.iter().filter(|option| !self.switches_off(option)).cloned().collect();
+        let all = || inherited.iter().chain(&own);
         let merged = all().map(|option| quote!(#(#option)*));
         let merged = quote!(#(#merged),*);
 

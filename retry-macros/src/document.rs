@@ -72,7 +72,9 @@ fn cases(options: &Options) -> String {
     let mut text = String::from(
         "The first case that matches takes a failure. Each has its own count, and the call stops when one runs out. ",
     );
-    if rules.iter().all(|rule| is_literal(rule)) {
+    if rules.iter().any(|rule| rule.schedule.plan().is_unlimited()) {
+        text += "There is no limit on the attempts in all.\n\n";
+    } else if rules.iter().all(|rule| is_literal(rule)) {
         let deadline = deadline(options);
         let mut longest: Vec<_> = rules
             .iter()
@@ -88,7 +90,7 @@ fn cases(options: &Options) -> String {
             longest.len() + 1
         );
     } else {
-        text += "In all there are at most 30 attempts.\n\n";
+        text += "In all there are at most 30 attempts, unless a policy is `unlimited`.\n\n";
     }
     for (index, Case { options: case, .. }) in options.cases.iter().enumerate() {
         let (number, which) = (index + 1, matched(case).unwrap_or("of any kind".into()));
@@ -150,7 +152,12 @@ fn table(rule: &Options, call: &Options) -> String {
         return String::new();
     }
     let plan = Plan { deadline: deadline(call), ..rule.schedule.plan() };
-    let rows: Vec<_> = plan.waits().collect();
+    let mut rows: Vec<_> = plan.waits().collect();
+    let goes_on = plan.is_unlimited() && rows.len() + 1 == Plan::MAX_ATTEMPTS as usize;
+    let has_settled = goes_on && rows.iter().any(|(wait, _)| *wait == plan.last_band());
+    if has_settled {
+        rows.truncate(rows.iter().take_while(|(wait, _)| *wait != plan.last_band()).count());
+    }
     let mut text =
         String::from("| Attempt | Wait before it | Time waited so far |\n|--:|--:|--:|\n| 1 | none | 0s |\n");
     let mut attempt = 2;
@@ -162,6 +169,14 @@ fn table(rule: &Options, call: &Options) -> String {
             _ => writeln!(text, "| {attempt}–{last} | {wait} each | {total} |"),
         };
         attempt = last + 1;
+    }
+    if goes_on {
+        let wait = if has_settled {
+            format!("{} each", plan.last_band())
+        } else {
+            format!("up to {}", time(plan.cap()))
+        };
+        return text + &format!("| {attempt} and later | {wait} | … |\n\n");
     }
     let longest = rows.last().map_or(Duration::ZERO, |(_, total)| total.high);
     let proviso = if plan.reset_after.is_some() { "hints and resets" } else { "hints" };
@@ -188,7 +203,7 @@ fn limits(options: &Options) -> Vec<String> {
         (shown(Field::MaxAttempts, plan.max_attempts.to_string()), shown(Field::MaxDelay, time(plan.cap())));
     let place = if plan.foreground { "foreground" } else { "background" };
     let hint_limit = match (plan.max_retry_after, plan.max_delay) {
-        (None, Some(_)) => cap.clone(),
+        (None, Some(_)) if !plan.is_endless() => cap.clone(),
         _ => shown(Field::MaxRetryAfter, time(plan.hint_limit())),
     };
     let jitter = match plan.jitter {
@@ -209,7 +224,10 @@ fn limits(options: &Options) -> Vec<String> {
         )
     });
     let or_deadline = if plan.deadline.is_some() { ", or past the deadline," } else { "" };
-    let fewer = if !schedule.has_constants() && plan.waits().count() + 1 < plan.max_attempts as usize {
+    let fewer = if !plan.is_unlimited()
+        && !schedule.has_constants()
+        && plan.waits().count() + 1 < plan.max_attempts as usize
+    {
         " The deadline leaves room for fewer."
     } else {
         ""
@@ -217,8 +235,13 @@ fn limits(options: &Options) -> Vec<String> {
     if attempts == "1" {
         return vec!["At most 1 attempt, so nothing is retried.".into(), deadline];
     }
+    let count = match (plan.is_unlimited(), schedule.is_endless()) {
+        (false, _) => format!("At most {attempts} attempts, the first included.{fewer}"),
+        (true, false) => "There is no limit on the attempts. The deadline ends the call.".into(),
+        (true, true) => format!("There is no limit on the attempts or the time. {}", what_ends(options)),
+    };
     let mut notes = vec![
-        format!("At most {attempts} attempts, the first included.{fewer}"),
+        count,
         format!("{growth} The limits for {place} work are {} and {cap}.", time(plan.floor())),
         format!("{jitter} {deadline}"),
         format!(
@@ -229,6 +252,24 @@ fn limits(options: &Options) -> Vec<String> {
         format!("An attempt that runs for {} resets the count to 1.", shown(Field::ResetAfter, time(after)))
     }));
     notes
+}
+
+/// What ends an endless call.
+fn what_ends(options: &Options) -> String {
+    let more = [
+        options.budget.as_ref().map(|_| "its budget is spent, "),
+        options.cancel.as_ref().map(|_| "it is cancelled, "),
+        options
+            .cases
+            .iter()
+            .find(|case| !case.options.schedule.plan().is_unlimited())
+            .map(|_| "a case runs out, "),
+    ];
+    let more: String = more.into_iter().flatten().collect();
+    format!(
+        "The call ends when it succeeds, an error is not retried, a hint is too long, {more}a deadline from `within` \
+         passes, or it is dropped."
+    )
 }
 
 /// A macro cannot see a policy's values, but rustdoc can link to a constant, and `retryctl` prints a table.

@@ -14,10 +14,7 @@ pub(crate) fn item(errors: &Errors, item: TokenStream) -> TokenStream {
 pub(crate) fn function(errors: &Errors, function: &Function, options: &Options) -> TokenStream {
     let hides_parameter =
         |name: &syn::Ident| words(function.signature.inputs.to_token_stream()).contains(&name.to_string());
-    let context = options.context.as_ref().filter(|name| !hides_parameter(name)).map(|name| {
-        let import = options.import();
-        code!(#[allow(unused_variables)] let #name = { #import __retry::placeholder_context() };)
-    });
+    let context = context(options).filter(|_| !options.context.as_ref().is_some_and(hides_parameter));
     let body = function.body.stream();
     item(errors, function.print(&TokenStream::new(), &quote!(#context #body)))
 }
@@ -25,4 +22,10 @@ pub(crate) fn function(errors: &Errors, function: &Function, options: &Options) 
 /// A method whose errors its `impl` block has reported.
 pub(crate) fn quietly(options: &Options, item: TokenStream) -> TokenStream {
     parse::function(item.clone()).map_or(item, |method| function(&Errors::default(), &method, options))
+}
+
+/// Gives the body its name for the context, so that its uses are no further errors.
+pub(crate) fn context(options: &Options) -> Option<TokenStream> {
+    let (name, import) = (options.context.as_ref()?, options.import());
+    Some(code!(#[allow(unused_variables)] let #name = { #import __retry::placeholder_context() };))
 }

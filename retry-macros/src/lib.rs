@@ -1,4 +1,4 @@
-//! The `#[retry]` attribute and `#[derive(Transient)]`.
+//! The `#[retry]` attribute, `retrying!` and `#[derive(Transient)]`.
 //!
 //! Use them through `retry-runtime`, which documents them and holds the code that they generate calls to.
 #![forbid(unsafe_code)]
@@ -7,6 +7,7 @@
 mod tokens;
 
 mod arguments;
+mod block;
 mod defaults;
 mod derive;
 mod document;
@@ -25,11 +26,17 @@ use proc_macro2::TokenStream;
 
 use errors::Errors;
 
-// The docs of both macros stand on their re-exports, where their examples can be compiled.
+// The docs of these macros stand on their re-exports, where their examples can be compiled.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn retry(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     attribute(options.into(), item.into()).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro]
+pub fn retrying(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    block::retrying(input.into()).into()
 }
 
 #[allow(missing_docs)]
@@ -76,7 +83,7 @@ fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
         return fallback::function(&errors, &function, &options);
     }
     let lending = arguments::lend(parameters, &options, &mut function.signature, &mut work);
-    let body = expand::body(&options, &function, &work, &lending);
+    let body = expand::body(&options, &function.signature, &work, &lending);
     let docs = document::attribute(&options, &function, &work.output);
     function.print(&docs, &work.in_frame(body))
 }

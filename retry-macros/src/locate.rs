@@ -23,6 +23,8 @@ pub(crate) struct Work {
     pub(crate) locals: Vec<Local>,
     /// The function's statements, where the body is only a part of them.
     pub(crate) frame: Option<Block>,
+    /// It is the closure of a `retrying!`, and no function's body.
+    pub(crate) is_block: bool,
 }
 
 impl Work {
@@ -46,7 +48,7 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
     if let Some(keyword) = signature.constness {
         return refuse(keyword, "a `const fn` cannot wait between attempts; remove `const`");
     }
-    let work = Work { body: function.body.clone(), output, locals: Vec::new(), frame: None };
+    let work = Work { body: function.body.clone(), output, locals: Vec::new(), frame: None, is_block: false };
     let is_async = signature.asyncness.is_some();
     if is_async && !is_instrumented(&function.body) && !options.blocking {
         return Ok(work);

@@ -7,24 +7,29 @@ use syn::Type;
 use crate::arguments::Parameter;
 use crate::errors::Errors;
 use crate::locate::Work;
-use crate::parse::{Amount, Case, Durable, Function, Key, Options};
+use crate::parse::{Amount, Case, Durable, Function, Key, Options, Schedule};
 use crate::tokens::{display, flatten, is_punct, words};
 use crate::types::bare;
 
 /// The longest name that a store holds.
 const MAX_DURABLE_NAME_BYTES: usize = 256;
 
+pub(crate) const NEVER_CLONED: &str =
+    "`self` and `&mut` parameters are never cloned; clone the value in the body instead";
+
 pub(crate) fn options(options: &Options, errors: &mut Errors) {
     policy(options, Span::call_site(), errors);
     cases(options, errors);
     recoveries(options, errors);
     hedge(options, errors);
+    endless(options, errors);
     conflicts(options, errors);
     if let (Some(Amount::Literal(limit)), Some(written)) =
         (&options.attempt_timeout, options.written(Key::AttemptTimeout))
     {
-        let reset_after =
-            options.schedule.plan().reset_after.filter(|_| options.schedule.knows(Field::ResetAfter));
+        let reset_after = options.schedule.plan().reset_after.filter(|_| {
+            options.schedule.setting(Field::ResetAfter).is_some() && options.schedule.knows(Field::ResetAfter)
+        });
         if let Err(message) = retry_policy::check_attempt_timeout(*limit) {
             errors.on(written.blame(), message);
         // With a context, progress can keep an attempt running past its timeout.
@@ -75,13 +80,37 @@ fn policy(options: &Options, place: Span, errors: &mut Errors) {
         errors.at(place, Reader::NO_CURVE);
     }
     let knows = |field: &Field| schedule.knows(*field) && (has_curve || *field != Field::First);
-    for violation in
-        Plan::CHECKED.into_iter().filter(knows).filter_map(|field| schedule.plan().violation(field))
-    {
-        if let Some(setting) = schedule.setting(violation.field).filter(|_| violation.given.iter().all(knows))
-        {
+    for violation in Plan::CHECKED.into_iter().filter(knows).filter_map(|field| schedule.violation(field)) {
+        // A preset keeps every limit, so where it has set the field, the mistake is in something that was written.
+        let blamed = [violation.field].into_iter().chain(violation.given.iter().copied());
+        let setting = blamed.filter_map(|field| schedule.setting(field)).next();
+        if let Some(setting) = setting.filter(|_| violation.given.iter().all(knows)) {
             errors.on(&setting.blame, violation.message);
         }
+    }
+}
+
+/// Refuses a call that only the process's end could stop, and a record that might never end.
+fn endless(options: &Options, errors: &mut Errors) {
+    let cases = || options.cases.iter().map(|case| &case.options.schedule);
+    let is_sound = |schedule: &&Schedule| schedule.violation(Field::MaxAttempts).is_none();
+    let is_stored = options.durable.is_some();
+    let mut refuse = |schedule: Option<&Schedule>, message| {
+        if let Some(setting) = schedule.filter(is_sound).and_then(|it| it.origin(Field::MaxAttempts)) {
+            errors.on(&setting.blame, message);
+        }
+    };
+    if options.blocking {
+        // Beside `policy`, the call may have a deadline that the macro cannot see.
+        let rules = cases().filter(|_| options.policy.is_none());
+        refuse(
+            [&options.schedule].into_iter().chain(rules).find(|it| it.is_endless()),
+            retry_policy::ENDLESS_BLOCKS,
+        );
+    } else if is_stored && options.schedule.is_endless() {
+        refuse(Some(&options.schedule), retry_policy::ENDLESS_IS_STORED);
+    } else if is_stored {
+        refuse(cases().find(|it| it.plan().is_unlimited()), retry_policy::UNLIMITED_CASE_IS_STORED);
     }
 }
 
@@ -187,6 +216,16 @@ fn conflicts(options: &Options, errors: &mut Errors) {
     }
 }
 
+/// Refuses a run-time value where a policy needs a constant.
+pub(crate) fn constants(options: &Options, is_variable: impl Fn(&TokenStream) -> bool, errors: &mut Errors) {
+    let schedules = options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]);
+    for setting in schedules.flat_map(|schedule| &schedule.settings) {
+        if let Some(constant) = setting.constant.as_ref().filter(|constant| is_variable(constant)) {
+            errors.on(constant, format_args!("`{}` is checked at compile time, so it takes a literal or a constant; for a run-time value, build a `Policy` and write `policy = …`", setting.key));
+        }
+    }
+}
+
 pub(crate) fn function(
     options: &Options,
     function: &Function,
@@ -209,14 +248,11 @@ pub(crate) fn function(
     for parameter in parameters.iter().filter(|parameter| options.hedge.is_some() && parameter.is_unique()) {
         errors.on(&parameter.name, "`hedge` runs two attempts side by side, which cannot both change this; take a shared reference, or remove `hedge`");
     }
-    let schedules = options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]);
-    for setting in schedules.flat_map(|schedule| &schedule.settings) {
-        let Some(constant) = &setting.constant else { continue };
+    let names_parameter = |constant: &TokenStream| {
         let words = words(constant.clone());
-        if parameters.iter().any(|parameter| words.contains(&parameter.written_name())) {
-            errors.on(constant, format_args!("`{}` is checked at compile time, so it takes a literal or a constant; for a run-time value, build a `Policy` and write `policy = …`", setting.key));
-        }
-    }
+        parameters.iter().any(|parameter| words.contains(&parameter.written_name()))
+    };
+    constants(options, names_parameter, errors);
     if let Some(context) =
         options.context.as_ref().filter(|context| parameters.iter().any(|it| it.name == **context))
     {
@@ -234,10 +270,7 @@ pub(crate) fn function(
                 format_args!("`{name}` is not a parameter of this function; name one, or remove it"),
             ),
             Some(parameter) if is_cloned && parameter.is_never_cloned() => {
-                errors.on(
-                    name,
-                    "`self` and `&mut` parameters are never cloned; clone the value in the body instead",
-                );
+                errors.on(name, NEVER_CLONED);
             }
             Some(_) if is_cloned && options.keep.contains(name) => {
                 errors.on(name, format_args!("`{name}` is in both `clone` and `keep`; remove one"))

@@ -84,6 +84,12 @@ impl<T> Own<T> {
     }
 }
 
+/// Gives an attempt its clone of an `impl Into<T>` that has been converted.
+#[inline(always)]
+pub fn as_into<T>(value: T) -> impl Into<T> {
+    value
+}
+
 /// A shared borrow that lasts until it is dropped. It holds no reference, so it is `Send` for any argument.
 pub struct ReadOnly<'a>(PhantomData<&'a ()>);
 

@@ -41,7 +41,7 @@ impl Context {
         self.attempt
     }
 
-    /// The policy's limit. With cases, it is the most attempts in all.
+    /// The policy's limit. With cases, it is the most attempts in all. For `unlimited` it is `u32::MAX`.
     pub const fn max_attempts(&self) -> u32 {
         self.max_attempts
     }

@@ -68,6 +68,8 @@ pub use retry_macros::Transient;
 #[doc = include_str!("../docs/attribute.md")]
 #[doc = include_str!("../docs/functions.md")]
 pub use retry_macros::retry;
+#[doc = include_str!("../docs/retrying.md")]
+pub use retry_macros::retrying;
 #[doc(inline)]
 pub use retry_policy::Jitter;
 #[cfg(not(target_os = "none"))]

@@ -1,5 +1,7 @@
 //! The return types that can be retried.
 
+use core::marker::PhantomData;
+
 use crate::classify::{Probe, Signs};
 use crate::seal::Seal;
 use crate::{GiveUp, GiveUpInfo, Transient, WorkResult};
@@ -113,5 +115,41 @@ impl ResultOrWorkResult for WorkResult {
             "gave up after {attempt} attempt{}: {why}",
             if attempt == 1 { "" } else { "s" }
         ))
+    }
+}
+
+/// Changes the error of a call that has given up, if its `result` is one.
+#[inline]
+pub fn map_err<R: ResultOrWorkResult>(
+    result: R,
+    info: GiveUpInfo,
+    map: impl FnOnce(R::Error, GiveUpInfo) -> R::Error,
+) -> R {
+    result.split().map_or_else(|error| R::from_error(map(error, info), info), R::from_value)
+}
+
+/// Stands for the type of a block's result, which may have no name.
+pub struct Output<R>(PhantomData<fn(R) -> R>);
+
+impl<R> Output<R> {
+    /// Its only value.
+    pub const NEW: Self = Self(PhantomData);
+
+    /// Gives back a value of that type.
+    #[inline(always)]
+    pub fn is(&self, result: R) -> R {
+        result
+    }
+
+    /// For a return that is never taken.
+    #[inline(always)]
+    pub fn nothing(&self) -> Option<R> {
+        None
+    }
+
+    /// The type, as a conversion takes it.
+    #[inline(always)]
+    pub fn marker(&self) -> PhantomData<R> {
+        PhantomData
     }
 }

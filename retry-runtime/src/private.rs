@@ -1,5 +1,6 @@
 //! Everything that generated code and `retryctl` name. None of it is public API: it changes with them.
 
+pub use core::convert::Into;
 pub use core::default::Default;
 pub use core::error::Error;
 pub use core::future::IntoFuture;
@@ -31,6 +32,7 @@ pub use crate::options::hedge::Hedge;
 pub use crate::options::recover::Recovery;
 #[cfg(not(target_os = "none"))]
 pub use crate::options::{breaker::Ticket, cooldown::Held, recover::Renewer, within::*};
+pub use crate::outcome::{Output, map_err};
 pub use crate::platform::{sleep, sleep_blocking, sleep_by, timer};
 pub use crate::protocol::{
     Admission, Call, Failure, Interrupts, Level, Next, Pause, ProbeScope, Seen, Shared, Site, Unscoped, Uses,
@@ -59,7 +61,7 @@ pub const fn duration(seconds: u64, nanos: u32) -> Duration {
 
 /// A count from a constant of any integer type. One that does not fit is one that the range check refuses.
 pub const fn count<T: WholeNumber>(_: &T, value: i128) -> u32 {
-    if value < 0 || value > u32::MAX as i128 { u32::MAX } else { value as u32 }
+    Plan::count(value)
 }
 
 /// The values of a run-time policy.

@@ -25,10 +25,10 @@ use reqwest::{Request, Response};
 use crate::classify::{ErrorText, Link, Reading};
 use crate::http::HttpError;
 use crate::http::head::Head;
-use crate::http::middleware::{Repeat, Settings, setters};
+use crate::http::middleware::{self, Client, Miss, Options, Repeat, Settings, option_setters, setters};
 use crate::http::route::{self, Sent};
 use crate::integrations::reqwest::last_part_had_no_effect;
-use crate::{Breaker, Cooldown, Policy, Refused, Runner};
+use crate::{Breaker, Cooldown, Policy, Transient};
 
 type ErrorTest = Arc<dyn Fn(&Error) -> bool + Send + Sync>;
 
@@ -40,20 +40,28 @@ type ErrorTest = Arc<dyn Fn(&Error) -> bool + Send + Sync>;
 /// caller's to read, so a failure there is not retried.
 ///
 /// A server that redirects has acted, so no failure after a redirect counts as having had no effect.
+///
+/// A [`Policy`] among a request's extensions, as from `with_extension(policy)`, takes the place of the middleware's own.
 #[derive(Clone)]
 #[must_use = "a middleware does nothing until a client is built with it"]
 pub struct RetryMiddleware {
     settings: Settings,
     when: Option<ErrorTest>,
+    options: Options<Error>,
 }
 
 impl RetryMiddleware {
     /// A middleware that retries under `policy`.
     pub fn new(policy: Policy) -> Self {
-        Self { settings: Settings::new("reqwest", policy), when: None }
+        Self { settings: Settings::new("reqwest", policy), when: None, options: Options::default() }
     }
 
     setters!();
+    option_setters!(Error, Self, [] where);
+
+    fn with_options(self) -> Self {
+        self
+    }
 
     /// Retries the errors that pass `test`, in place of the `reqwest::Error`s that are transient. Only this
     /// retries the error of another middleware.
@@ -69,7 +77,7 @@ impl RetryMiddleware {
     }
 
     /// Asks `breaker` before each attempt, and tells it each result. A call that it stops before an attempt
-    /// returns an `Error::Middleware` that holds a [`Refused`].
+    /// returns an `Error::Middleware` that holds a [`Refused`](crate::Refused).
     pub fn breaker(mut self, breaker: impl Borrow<Breaker> + Send + Sync + 'static) -> Self {
         self.settings.breaker = Some(Arc::new(breaker));
         self
@@ -81,87 +89,61 @@ impl RetryMiddleware {
         self
     }
 
-    /// Sorts the result of a request into a success and a failure.
-    fn judge(
+    /// Sorts the result of a request into a success and a failure, which knows how the request has gone.
+    fn sort(
         &self,
         (result, sent): (Result<Response>, Sent),
-    ) -> std::result::Result<Response, Box<Failed<'_>>> {
-        let last_part = match result {
-            Ok(reply) if !head(&reply).is_failure() => return Ok(reply),
-            Ok(ref reply) => Reading::of(&head(reply)),
-            Err(Error::Reqwest(ref error)) => {
-                Reading { no_effect: last_part_had_no_effect(error), ..Reading::of(error) }
+    ) -> std::result::Result<Response, Box<Miss<'_, Self>>> {
+        Miss::sort(self, result).map_err(|mut miss| {
+            if let Miss::Sent { result, reading, .. } = &mut *miss {
+                let last_part = match result {
+                    Err(Error::Reqwest(error)) => last_part_had_no_effect(error),
+                    _ => reading.no_effect,
+                };
+                (reading.signs, reading.no_effect) =
+                    (reading.signs.or(sent.signs()), sent.had_no_effect(last_part));
             }
-            Err(Error::Middleware(ref error)) => Reading::of_causes(Link::at(error.as_ref())),
-        };
-        let (signs, no_effect) = (last_part.signs.or(sent.signs()), sent.had_no_effect(last_part.no_effect));
-        Err(Box::new(Failed {
-            result,
-            reading: Reading { signs, no_effect, ..last_part },
-            middleware: Some(self),
-        }))
-    }
-
-    fn runner(&self, repeat: Repeat) -> Runner<'_, Box<Failed<'_>>> {
-        let settings = &self.settings;
-        let mut runner = Runner::<Box<Failed<'_>>>::new(
-            settings.site_for(repeat),
-            |failed| failed.reading,
-            |failed, reading| failed.is_retried(reading),
-            |failed| ErrorText::Display(failed),
-        );
-        if !settings.has_error_text {
-            runner = runner.without_error_text();
-        }
-        if let Some(budget) = settings.budget() {
-            runner = runner.budget(budget);
-        }
-        if let Some(breaker) = settings.breaker() {
-            runner = runner.breaker(breaker);
-        }
-        if let Some(cooldown) = settings.cooldown() {
-            runner = runner.cooldown(cooldown);
-        }
-        runner
-    }
-}
-
-/// A reply with an error status, or an error. The last one is the call's result.
-struct Failed<'a> {
-    result: Result<Response>,
-    reading: Reading,
-    /// Absent for a request that was not sent.
-    middleware: Option<&'a RetryMiddleware>,
-}
-
-impl Failed<'_> {
-    fn is_retried(&self, reading: &Reading) -> bool {
-        self.middleware.is_some_and(|RetryMiddleware { settings, when }| match (&self.result, when) {
-            (Ok(reply), _) => settings.takes(head(reply), reading),
-            (Err(error), Some(test)) => test(error),
-            (Err(Error::Reqwest(error)), None) => reading.finds_transient(error),
-            (Err(Error::Middleware(_)), None) => false,
+            miss
         })
     }
 }
 
-impl From<Refused> for Box<Failed<'_>> {
-    fn from(refused: Refused) -> Self {
-        Self::new(Failed { result: Err(refused.into()), reading: Reading::of(&refused), middleware: None })
-    }
-}
+impl Client for RetryMiddleware {
+    type Reply = Response;
+    type Error = Error;
 
-impl fmt::Display for Failed<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.result {
-            Ok(reply) => head(reply).fmt(f),
-            Err(error) => error.fmt(f),
+    fn failure(reply: &Response) -> Option<Head<'_>> {
+        Some(Head { status: reply.status(), headers: reply.headers() }).filter(|head| head.is_failure())
+    }
+
+    fn read(&self, error: &Error) -> Reading {
+        match error {
+            Error::Reqwest(error) => Reading::of(error),
+            Error::Middleware(error) => Reading::of_causes(Link::at(error.as_ref())),
         }
     }
-}
 
-fn head(reply: &Response) -> Head<'_> {
-    Head { status: reply.status(), headers: reply.headers() }
+    fn takes(&self, error: &Error, reading: &Reading) -> bool {
+        match (error, &self.when) {
+            (_, Some(test)) => test(error),
+            (Error::Reqwest(error), None) => reading.finds_transient(error),
+            (Error::Middleware(_), None) => false,
+        }
+    }
+
+    /// Another middleware's error may hide a request that has worked. A recovery's is only wrapped as one.
+    fn read_from_recovery(&self, error: &Error) -> (Reading, bool) {
+        let reading = error.__retry_cause().outermost().map_or_else(Reading::default, Reading::of);
+        (reading, self.when.as_ref().map_or_else(|| error.is_transient(), |test| test(error)))
+    }
+
+    fn text(error: &Error) -> ErrorText<'_> {
+        ErrorText::Display(error)
+    }
+
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
 }
 
 #[cfg_attr(not(target_arch = "wasm32"), async_trait::async_trait)]
@@ -175,19 +157,21 @@ impl Middleware for RetryMiddleware {
     ) -> Result<Response> {
         let copy = request.try_clone();
         let repeat = copy.as_ref().map_or(Repeat::Never, |copy| Repeat::of(copy.method(), copy.headers()));
+        let plan = extensions.get::<Policy>().map_or(self.settings.site.plan, |policy| policy.plan);
         let mut first = Some(request);
         // One attempt runs at a time, but a closure cannot lend to its future.
         let extensions = tokio::sync::Mutex::new(extensions);
         let extensions = &extensions;
-        let call = self.runner(repeat).call(move |_| {
+        let terms = middleware::Request { plan, repeat, needs_context: false, refusal: Some(Error::from) };
+        let call = self.options.call(self, terms, move |_| {
             let request = first.take().or_else(|| copy.as_ref()?.try_clone());
             let (request, next) = (request.expect("a request with no copy has one attempt"), next.clone());
             async move {
                 let mut extensions = extensions.lock().await;
-                self.judge(route::send(request, |request| next.run(request, &mut extensions)).await)
+                self.sort(route::send(request, |request| next.run(request, &mut extensions)).await)
             }
         });
-        call.await.or_else(|failed| failed.result)
+        call.await
     }
 }
 

@@ -69,6 +69,10 @@ fn check() -> Result<()> {
     let (ours, by_hand) = (per_call("attribute", 0)?.round(), per_call("hand_loop", 0)?.round());
     println!("a first try: {ours} instructions, and {by_hand} by hand");
     anyhow::ensure!(ours <= by_hand + ALLOWANCE, "a first try may cost only {ALLOWANCE} instructions more");
+    let (block, bytes) = (per_call("block", 0)?.round(), size_of_val(&subjects::block(&api)));
+    println!("`retrying!`: {block} instructions and {bytes} bytes");
+    let is_no_dearer = block <= ours && bytes <= size_of_val(&subjects::attribute(&api));
+    anyhow::ensure!(is_no_dearer, "`retrying!` costs more than the attribute");
     Ok(())
 }
 

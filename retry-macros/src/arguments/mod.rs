@@ -1,5 +1,6 @@
 //! Lets each attempt see what the caller passed.
 
+mod into;
 mod names;
 mod parameter;
 mod patterns;
@@ -45,6 +46,8 @@ pub(crate) struct Lending {
 enum Treatment {
     Nothing,
     Clone,
+    /// It is converted once, and each attempt gets a clone of the result.
+    Convert,
     /// A fresh `&mut`, which the body may give away.
     Reborrow,
     /// Captured by `&mut`. Captured by `&`, it would need `Sync` where the plain function needs only `Send`.
@@ -60,6 +63,19 @@ fn is_listed(list: &[Ident], parameter: &Parameter) -> bool {
 }
 
 fn treatment(parameter: &Parameter, used: &Use, options: &Options, work: &Work) -> Treatment {
+    // An option could do nothing with the converted value that it meant to do with the original.
+    let converts = parameter.conversion.is_some() && !options.mention(&parameter.written_name());
+    match treatment_as_it_is(parameter, used, options, work) {
+        Treatment::Clone if converts => Treatment::Convert,
+        // `Option::map` and its like take it by value, and nothing else can be done with it.
+        _ if converts && used.named && !is_listed(&options.keep, parameter) && parameter.head == "Option" => {
+            Treatment::Convert
+        }
+        treatment => treatment,
+    }
+}
+
+fn treatment_as_it_is(parameter: &Parameter, used: &Use, options: &Options, work: &Work) -> Treatment {
     let (is_kept, is_mut) = (is_listed(&options.keep, parameter), parameter.mutability.is_some());
     let is_receiver = parameter.is_receiver();
     // A borrow that outlives the attempt rules out a unique one that the body did not ask for.
@@ -141,6 +157,11 @@ pub(crate) fn lend(
         if !used.named && treatment != Treatment::Clone {
             continue;
         }
+        if treatment == Treatment::Convert {
+            redeclare(parameter, false, signature, work);
+            lending.convert(parameter);
+            continue;
+        }
         let takes_parts =
             used.field_given_away && !is_listed(&options.keep, parameter) && treatment != Treatment::Clone;
         let passes_self = name == "self"
@@ -178,6 +199,41 @@ pub(crate) fn lend(
 }
 
 impl Lending {
+    /// For a block, whose variables the macro cannot see. Only those in `clone(…)` are not shared by the attempts.
+    pub(crate) fn of_block(options: &Options) -> Self {
+        let mut lending = Self { may_move: true, ..Self::default() };
+        for name in &options.clone {
+            let fresh = code!(@name.span() => __retry::CloneForEachAttempt::fresh(&#name));
+            lending.hand_over(&code!(), name, &fresh, &code!(#[allow(unused_mut)] let mut #name =));
+        }
+        lending
+    }
+
+    /// Makes a `fresh` value before each attempt, which takes it and gives it to the `let` that `binding` starts.
+    fn hand_over(
+        &mut self,
+        attributes: &TokenStream,
+        name: &Ident,
+        fresh: &TokenStream,
+        binding: &TokenStream,
+    ) {
+        let carrier = quote::format_ident!("__retry_own_{}", name, span = Span::mixed_site());
+        self.before_attempt.extend(code!(#attributes let #carrier = __retry::Own(#fresh);));
+        self.in_attempt.extend(code!(#[allow(clippy::shadow_unrelated)] #binding #carrier.unpack();));
+    }
+
+    fn convert(&mut self, Parameter { name, mutability, attributes, conversion, .. }: &Parameter) {
+        let Some(conversion) = conversion else { return };
+        let converted =
+            quote::format_ident!("__retry_into_{}", name, span = Span::mixed_site().located_at(name.span()));
+        let (attributes, convert) = (repeated(attributes), conversion.convert(&name.to_token_stream()));
+        let uses_mut = mutability.map(|_| code!(#attributes let _ = &mut #name;));
+        self.before_loop.extend(code!(#uses_mut #attributes let #converted = #convert;));
+        let fresh =
+            conversion.disguise(&code!(@name.span() => __retry::CloneForEachAttempt::fresh(&#converted)));
+        self.hand_over(&attributes, name, &fresh, &code!(#attributes let #mutability #name =));
+    }
+
     fn add(&mut self, parameter: &Parameter, used: &Use, treatment: Treatment, options: &Options) {
         let Parameter { name, mutability, kind, .. } = parameter;
         let span = name.span();
@@ -205,16 +261,12 @@ impl Lending {
             || options.holds(&parameter.written_name())
             || mutability.is_some() && parameter.is_opaque;
         match treatment {
-            Treatment::Nothing => {}
+            Treatment::Nothing | Treatment::Convert => {}
             Treatment::Clone if needs_a_local => {
                 let (through, borrow) =
                     if *kind == Kind::Interior { (code!(*), code!(&mut)) } else { Default::default() };
                 let fresh = code!(@span => __retry::CloneForEachAttempt::fresh(& #through #name));
-                let carrier = quote::format_ident!("__retry_own_{}", name, span = Span::mixed_site());
-                self.before_attempt.extend(code!(#attributes let #carrier = __retry::Own(#fresh);));
-                self.in_attempt.extend(
-                    code!(#[allow(clippy::shadow_unrelated)] #rebind #name = #borrow #carrier.unpack();),
-                );
+                self.hand_over(&attributes, name, &fresh, &code!(#rebind #name = #borrow));
             }
             Treatment::Clone => {
                 let (fresh, later) =

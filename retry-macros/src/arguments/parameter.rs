@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::{
-    Attribute, Expr, FnArg, Generics, Local, Pat, Receiver, ReceiverKind, Token, Type, WherePredicate,
+    Attribute, Expr, FnArg, Generics, Local, Pat, PatIdent, Receiver, ReceiverKind, Token, Type,
+    WherePredicate,
 };
 
+use super::into::Conversion;
 use super::patterns::{bindings, is_variable};
 use crate::locate::Work;
 use crate::parse::Function;
@@ -48,6 +50,8 @@ pub(crate) struct Parameter {
     pub(super) is_opaque: bool,
     /// Its type is a reference, or has a lifetime.
     pub(super) may_borrow: bool,
+    /// Present if its type says only that it converts into another.
+    pub(super) conversion: Option<Conversion>,
     /// The [`identity`] of the `let` that binds it, if the signature does not.
     pub(super) local: Option<String>,
 }
@@ -109,6 +113,7 @@ impl Parameter {
             words: ty.map(|ty| with_bounds(ty, generics)).unwrap_or_default(),
             is_opaque: kind == Kind::Owned && ty.is_some_and(is_opaque),
             may_borrow: ty.is_some_and(|ty| !matches!(bare(ty), Type::ImplTrait(_)) && may_borrow(ty)),
+            conversion: None,
             local: None,
         }
     }
@@ -266,7 +271,11 @@ pub(crate) fn parameters(function: &Function, work: &Work) -> Vec<Parameter> {
         match input {
             FnArg::Receiver(receiver) => parameters.push(from_receiver(receiver, generics)),
             FnArg::Typed(typed) => {
-                parameters.extend(from_pattern(&typed.pat, Subject::Typed(&typed.ty), &typed.attrs, generics))
+                let mut bound = from_pattern(&typed.pat, Subject::Typed(&typed.ty), &typed.attrs, generics);
+                if let (Pat::Ident(PatIdent { by_ref: None, .. }), [whole]) = (&*typed.pat, &mut bound[..]) {
+                    whole.conversion = Conversion::of(&whole.name, &typed.ty, function, work);
+                }
+                parameters.extend(bound);
             }
         }
     }

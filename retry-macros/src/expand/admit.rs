@@ -77,16 +77,16 @@ impl Loop<'_> {
         let refused = self
             .refuse(self.error_of_refusal(code!(__retry_call.refused(__retry_stop)), asked?.1.key.span()));
         let (site, shared, postpone) = (&self.site, self.shared(), self.store_pause(&code!(__retry_pause)));
-        let waited = self.pause(&code!(__retry_pause));
+        let waited = self.pause(&code!(__retry_pause), Some(&code!(__retry_release)));
         let waited = match self.options.cancel {
             Some(_) => code!(if let __retry::Err(__retry_stop) = #waited { #refused; }),
             None => code!(let _ = #waited;),
         };
         Some(code! {
             'admit: {
-                let __retry_pause = match __retry_call.before_attempt(#site, #shared) {
+                let (__retry_pause, __retry_release) = match __retry_call.before_attempt(#site, #shared) {
                     __retry::Admission::Run => break 'admit,
-                    __retry::Admission::Hold(__retry_pause) => __retry_pause,
+                    __retry::Admission::Hold(__retry_pause, __retry_release) => (__retry_pause, __retry_release),
                     __retry::Admission::Stop(__retry_stop) => #refused,
                 };
                 let __retry_wait = __retry_pause.wait();

@@ -1,4 +1,4 @@
-//! `on_retry`, `on_give_up` and `fallback`.
+//! `on_retry`, `on_give_up`, `fallback` and `map_err`.
 
 use proc_macro2::TokenStream;
 
@@ -28,6 +28,10 @@ impl Loop<'_> {
             (&self.site, self.outcome("from_error", code!(__retry_last, __retry_ending.info)));
         if let Some(fallback) = self.fallback() {
             error = code!(if __retry_ending.falls_back(#site) { #fallback } else { #error });
+        }
+        if let Some(Callback { code, span, .. }) = &self.options.map_err {
+            let (output, result) = (nameable(&self.work.output), self.as_output(error));
+            error = code!(@*span => __retry::map_err::<#output>(#result, __retry_ending.info, #code));
         }
         if self.options.until.is_none() {
             return error;

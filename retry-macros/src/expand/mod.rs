@@ -23,18 +23,16 @@ use syn::spanned::Spanned;
 
 use crate::arguments::Lending;
 use crate::locate::Work;
-use crate::parse::{Function, Key, Options};
-use crate::requests;
+use crate::parse::{Key, Options};
 use crate::tokens::{located, substitute};
 use crate::types::nameable;
 
 /// The statements that replace the user's.
-pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending: &Lending) -> TokenStream {
-    let site::Site { definition, reference, cases } =
-        site::site(options, &function.signature, requests::sends_key(&work.body));
+pub(crate) fn body(options: &Options, signature: &Signature, work: &Work, lending: &Lending) -> TokenStream {
+    let site::Site { definition, reference, cases } = site::site(options, signature, work);
     let template = Loop {
         options,
-        signature: &function.signature,
+        signature,
         work,
         site: reference,
         cases,
@@ -42,7 +40,8 @@ pub(crate) fn body(options: &Options, function: &Function, work: &Work, lending:
     };
     let call = if template.is_plain() { template.plain() } else { template.in_steps() };
     let (import, call) = (options.import(), template.within(call));
-    let mut body = code!(#definition #call);
+    let output = template.declare_output();
+    let mut body = code!(#definition #output #call);
     if let Some(receiver) = &lending.receiver {
         body = substitute(body, &|ident| (ident == "self").then(|| receiver.to_token_stream()));
     }
@@ -135,8 +134,11 @@ impl Loop<'_> {
         let (setup, before_attempt, bind_context) =
             (self.setup(), self.before_attempt(), self.bind_context());
         let (run, probe) = (self.run_body(), code!(__retry_outcome.probe));
-        let (examined, reader, on) =
-            (self.outcome("examine", code!(__retry_outcome)), self.reader(&probe), self.main_on(&probe));
+        let (examined, reader, on) = (
+            self.outcome("examine", self.as_output(code!(__retry_outcome))),
+            self.reader(&probe),
+            self.main_on(&probe),
+        );
         let text = if self.options.no_error_text { code!(no_text) } else { code!(text) };
         code! {
             #setup
@@ -161,8 +163,8 @@ impl Loop<'_> {
         self.options.in_effect().all(|(spec, _)| match spec.key {
             Policy | On | Within | Idempotent | Budget | InnerRetries | Context | Clone | Keep | Blocking
             | Sleep | Seed | Name | Level | LogError | Doc | Crate => true,
-            When | Until | PollAfter | Case | Recover | Fallback | RetryAfter | AttemptTimeout | WaitFor
-            | Cooldown | Breaker | Hedge | Cancel | Control | OnRetry | OnGiveUp | Durable => false,
+            When | Until | PollAfter | Case | Recover | Fallback | MapErr | RetryAfter | AttemptTimeout
+            | WaitFor | Cooldown | Breaker | Hedge | Cancel | Control | OnRetry | OnGiveUp | Durable => false,
         })
     }
 
@@ -174,6 +176,7 @@ impl Loop<'_> {
             || options.durable.is_some()
             || !options.cases.is_empty()
             || plan.deadline.or(plan.reset_after).is_some()
+            || plan.is_unlimited()
             || plan.jitter == Some(Jitter::Decorrelated);
         let call = if needs_history { code!(timed(#site)) } else { code!(COUNTED) };
         let (arguments, shared, store) = (&attempt.setup, self.shared_setup(), self.store_setup());
@@ -196,23 +199,49 @@ impl Loop<'_> {
         }
     }
 
-    /// A block with a return that is never taken, which gives it the function's type, for `?`.
-    fn typed(&self, statements: &TokenStream) -> TokenStream {
+    /// A block's type may be left to inference. This variable then carries it from the body to all that needs it.
+    fn declare_output(&self) -> Option<TokenStream> {
         let output = nameable(&self.work.output);
-        code!({
-            if let __retry::Some(__retry_value) = __retry::None::<#output> {
-                return __retry_value;
-            }
-            #statements
+        self.work.is_block.then(|| {
+            let typed = self.return_nothing();
+            code!(let __retry_output = __retry::Output::<#output>::NEW; #typed)
         })
+    }
+
+    /// Says that `value` has the type of the result, where the compiler does not know that already.
+    fn as_output(&self, value: TokenStream) -> TokenStream {
+        if self.work.is_block { code!(__retry_output.is(#value)) } else { value }
+    }
+
+    /// A return that is never taken, which gives the code around it the type of the result, for `?`.
+    fn return_nothing(&self) -> TokenStream {
+        let output = nameable(&self.work.output);
+        let nothing = if self.work.is_block {
+            code!(__retry_output.nothing())
+        } else {
+            code!(__retry::None::<#output>)
+        };
+        code!(if let __retry::Some(__retry_value) = #nothing {
+            return __retry_value;
+        })
+    }
+
+    /// A block that has the type of the result.
+    fn typed(&self, statements: &TokenStream) -> TokenStream {
+        let typed = self.return_nothing();
+        code!({ #typed #statements })
     }
 
     /// Calls `method` on `value`, which is to become the function's error for the option at `place`.
     fn to_error(&self, value: TokenStream, method: TokenStream, place: Span) -> TokenStream {
         let output = nameable(&self.work.output);
+        let marker = match self.work.is_block {
+            true => code!(__retry_output.marker()),
+            false => code!(@place => __retry::PhantomData::<#output>),
+        };
         code!(@place => {
             use __retry::conversions::*;
-            __retry::ToError(__retry::PhantomData::<#output>, #value).#method()
+            __retry::ToError(#marker, #value).#method()
         })
     }
 
@@ -240,7 +269,8 @@ fn host_checks(options: &Options) -> Vec<TokenStream> {
     let renewals = options.recoveries.iter().filter_map(|recovery| recovery.shared.as_ref());
     checks.extend(renewals.map(|(key, _)| lacks(key, "a lock")));
     for schedule in options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]) {
-        let clocked = [Field::Deadline, Field::ResetAfter].map(|field| schedule.setting(field));
+        let reset_after = schedule.plan().reset_after.and(schedule.origin(Field::ResetAfter));
+        let clocked = [schedule.setting(Field::Deadline), reset_after];
         checks.extend(clocked.into_iter().flatten().map(|setting| lacks(&setting.key, "a clock")));
         if let Some(jitter) = schedule
             .setting(Field::Jitter)

@@ -26,6 +26,7 @@ impl Loop<'_> {
         options.not_idempotent
             || options.context.is_some()
             || [&options.on_give_up, &options.fallback].into_iter().flatten().any(|hook| hook.reads_info())
+            || options.map_err.as_ref().is_some_and(|map| !map.ignores_last)
             || options.recoveries.iter().any(|recovery| recovery.no_effect)
     }
 
@@ -74,7 +75,8 @@ impl Loop<'_> {
 
     /// One run of the body under any time limit, as a `Result` and its `Seen`.
     fn limited_body(&self, attempt: &TokenStream, context: &TokenStream) -> TokenStream {
-        let (split, seen) = (self.outcome("split", code!(__retry_outcome)), self.seen(code!(__retry_ended)));
+        let (split, seen) =
+            (self.outcome("split", self.as_output(code!(__retry_outcome))), self.seen(code!(__retry_ended)));
         let ended = code!({ let (__retry_outcome, __retry_seen) = #seen; (#split, __retry_seen) });
         self.limited(Timed::Attempt(attempt, context), self.watched_body(), &ended)
     }
@@ -119,8 +121,8 @@ impl Loop<'_> {
         match timed {
             Timed::Attempt(attempt, _) if self.options.not_idempotent => {
                 code!(match (#limits).refuse(&#attempt) {
-                    __retry::Some(__retry_limit) => (__retry::Err(#error), __retry::Seen::not_begun(__retry_limit)),
                     __retry::None => #run,
+                    __retry::Some(__retry_limit) => (__retry::Err(#error), __retry::Seen::not_begun(__retry_limit)),
                 })
             }
             _ => run,

@@ -9,7 +9,9 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{GenericParam, Signature};
 
+use crate::locate::Work;
 use crate::parse::{Amount, Case, Options, Schedule};
+use crate::requests;
 use crate::tokens::{flatten, starts_with_colons, words};
 
 pub(super) struct Site {
@@ -20,9 +22,9 @@ pub(super) struct Site {
     pub(super) cases: Option<TokenStream>,
 }
 
-pub(super) fn site(options: &Options, signature: &Signature, has_key: bool) -> Site {
+pub(super) fn site(options: &Options, signature: &Signature, work: &Work) -> Site {
     let main = policy(options, signature, &code!(__RETRY_PLAN));
-    let (mut definition, mut value) = (main.checks, with_plan(options, signature, &main.plan, has_key));
+    let (mut definition, mut value) = (main.checks, with_plan(options, signature, &main.plan, work));
     let mut is_constant = main.is_constant;
     definition.extend(time_check(
         options.attempt_timeout.as_ref(),
@@ -95,15 +97,17 @@ fn policy(options: &Options, signature: &Signature, name: &TokenStream) -> Polic
     Policy { checks, plan, is_constant: in_item && options.policy.is_none() }
 }
 
-fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream, has_key: bool) -> TokenStream {
+fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream, work: &Work) -> TokenStream {
     let name = options.name.as_ref().map_or_else(|| signature.ident.unraw().to_string(), syn::LitStr::value);
+    let name =
+        if work.is_block && options.name.is_none() { code!(::core::module_path!()) } else { code!(#name) };
     let job = options.durable.as_ref().and_then(|durable| durable.job.as_ref());
-    let name = job.map_or(code!(#name), |job| code!(@job.span() => (#job).name()));
+    let name = job.map_or(name, |job| code!(@job.span() => (#job).name()));
     let level = options.level.map(|level| Ident::new(level, Span::mixed_site()));
     let changes = [
         level.map(|level| code!(level: __retry::Level::#level)),
         options.not_idempotent.then(|| code!(idempotent: false)),
-        has_key.then(|| code!(has_key: true)),
+        requests::sends_key(&work.body).then(|| code!(has_key: true)),
         options.no_inner_retries.then(|| code!(inner_retries: false)),
         options.blocking.then(|| code!(blocking: true)),
     ];
@@ -168,14 +172,20 @@ fn plan(schedule: &Schedule) -> TokenStream {
 
 /// The checks that the macro could not make, each failing on the value that it blames.
 fn checks(schedule: &Schedule, plan: &TokenStream) -> Vec<TokenStream> {
-    let checked = schedule.settings.iter().filter(|setting| Plan::CHECKED.contains(&setting.field));
-    checked
-        .map(|setting| {
-            let field = Ident::new(&format!("{:?}", setting.field), Span::mixed_site());
-            let fail = fail(&setting.blame, &code!(violation.message));
-            code!(if let __retry::Some(violation) = #plan.violation(__retry::Field::#field) { #fail })
-        })
-        .collect()
+    // What `unlimited` requires depends on other values, also where a preset has set it.
+    let is_checked = |field: &Field| {
+        schedule.setting(*field).is_some() || *field == Field::MaxAttempts && schedule.plan().is_unlimited()
+    };
+    let plan = match schedule.is_under_deadline {
+        true => code!((__retry::Plan { deadline: __retry::Some(__retry::Duration::MAX), ..#plan })),
+        false => plan.clone(),
+    };
+    let check = |field| {
+        let fail = fail(&schedule.origin(field)?.blame, &code!(violation.message));
+        let field = Ident::new(&format!("{field:?}"), Span::mixed_site());
+        Some(code!(if let __retry::Some(violation) = #plan.violation(__retry::Field::#field) { #fail }))
+    };
+    Plan::CHECKED.into_iter().filter(is_checked).filter_map(check).collect()
 }
 
 fn fail(blame: &TokenStream, message: &TokenStream) -> TokenStream {

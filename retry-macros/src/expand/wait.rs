@@ -9,22 +9,26 @@ impl Loop<'_> {
     /// The wait after a failure.
     pub(super) fn wait(&self) -> TokenStream {
         let pause = code!(__retry::Pause::retry(__retry_wait));
-        let (store, waited) = (self.store_pause(&pause), self.pause(&pause));
+        let (store, waited) = (self.store_pause(&pause), self.pause(&pause, None));
         let waited = if self.options.cancel.is_some() { or_stop(&waited) } else { code!(let _ = #waited;) };
         code!(#store #waited)
     }
 
-    /// Sits out `__retry_wait`. With `cancel`, this gives a `Result`.
-    pub(super) fn pause(&self, pause: &TokenStream) -> TokenStream {
+    /// Sits out `__retry_wait`, unless a `release` ends it. With `cancel`, this gives a `Result`.
+    pub(super) fn pause(&self, pause: &TokenStream, release: Option<&TokenStream>) -> TokenStream {
         let options = self.options;
         if options.blocking {
-            return code!(__retry::sleep_blocking(__retry_wait));
+            return release
+                .map_or(code!(__retry::sleep_blocking(__retry_wait)), |it| code!(#it.block(__retry_wait)));
         }
         let (timer, interrupts) = (self.timer(), self.interrupts());
         let mut wait = match options.sleep {
             Some(_) => code!(__retry::sleep_by(__retry_wait, #timer)),
             None => code!(__retry::sleep(__retry_wait)),
         };
+        if let Some(release) = release {
+            wait = code!(#release.or(#wait));
+        }
         if options.cancel.is_some() || options.control.is_some() {
             wait = code!(__retry_call.wait(#interrupts, #pause, #wait));
         }

@@ -1,7 +1,9 @@
 //! The options that make up a policy. The policy crate reads them, as it reads policy text.
 
+use std::time::Duration;
+
 use proc_macro2::{Ident, TokenStream};
-use retry_policy::{Field, Plan, Reader};
+use retry_policy::{Field, Plan, Reader, Violation};
 
 use super::argument::{Argument, arguments, split};
 use super::value::{is_expression, text};
@@ -24,12 +26,31 @@ pub(crate) struct Schedule {
     pub(crate) settings: Vec<Setting>,
     /// Fields whose option was misspelt or unreadable. What rests on them is not checked.
     pub(super) doubtful: Vec<Field>,
+    /// It is that of a case, in a call that has a deadline.
+    pub(crate) is_under_deadline: bool,
 }
 
 impl Schedule {
     /// The policy, with a stand-in wherever a constant is written.
     pub(crate) fn plan(&self) -> Plan {
         self.reader.plan()
+    }
+
+    /// The limit that a field breaks.
+    pub(crate) fn violation(&self, field: Field) -> Option<Violation> {
+        let plan = self.plan();
+        Plan { deadline: plan.deadline.or(self.is_under_deadline.then_some(Duration::MAX)), ..plan }
+            .violation(field)
+    }
+
+    /// The option to blame for a field, which is the preset if that has set it.
+    pub(crate) fn origin(&self, field: Field) -> Option<&Setting> {
+        self.setting(field).or(self.setting(Field::First))
+    }
+
+    /// Whether it is known to have neither a count nor a deadline.
+    pub(crate) fn is_endless(&self) -> bool {
+        self.plan().is_endless() && !self.is_under_deadline && self.knows(Field::Deadline)
     }
 
     pub(crate) fn setting(&self, field: Field) -> Option<&Setting> {
@@ -49,8 +70,9 @@ impl Schedule {
         self.constant(field).is_none() && !self.doubtful.contains(&field)
     }
 
-    /// A case has the floor of its call.
-    pub(super) fn inherit_foreground(&mut self, call: &Self) {
+    /// A case has the floor and the deadline of its call.
+    pub(super) fn inherit(&mut self, call: &Self) {
+        self.is_under_deadline = call.setting(Field::Deadline).is_some() || !call.knows(Field::Deadline);
         if call.plan().foreground {
             // It fails only if the case says so too, which is reported by itself.
             let _ = self.reader.set("foreground", None);
@@ -84,9 +106,16 @@ impl Schedule {
         let stand_in = match field {
             Field::Jitter | Field::Foreground => None,
             Field::MaxAttempts | Field::Factor => Some("3"),
+            // So long that it makes no other option useless.
+            Field::Deadline => Some("100h"),
             _ => Some("30s"),
         };
-        let constant = argument.value.as_ref().filter(|value| stand_in.is_some() && is_expression(value));
+        let is_word = |value: &TokenStream| {
+            let words = ["unlimited", "none", "forever", "infinite", "inf"];
+            field == Field::MaxAttempts && words.contains(&&*text(value.clone()))
+        };
+        let constant =
+            argument.value.as_ref().filter(|it| stand_in.is_some() && is_expression(it) && !is_word(it));
         let spelling =
             if constant.is_some() { stand_in.map(String::from) } else { argument.value.clone().map(text) };
         let is_repeat = self.reader.written(field).is_some();

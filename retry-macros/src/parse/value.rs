@@ -28,7 +28,7 @@ pub(crate) struct Callback {
     pub(crate) is_closure: bool,
     pub(crate) span: Span,
     /// It is a closure whose last parameter is `_`.
-    ignores_last: bool,
+    pub(crate) ignores_last: bool,
 }
 
 /// A `budget`, a `breaker` or a `cooldown`.
@@ -198,7 +198,16 @@ impl Value<'_> {
     }
 
     pub(super) fn callback(&self) -> syn::Result<Callback> {
-        match self.callable(1)? {
+        self.plain(1)
+    }
+
+    /// A plain closure or function of an error and its `GiveUpInfo`.
+    pub(super) fn mapper(&self) -> syn::Result<Callback> {
+        self.plain(2)
+    }
+
+    fn plain(&self, inputs: usize) -> syn::Result<Callback> {
+        match self.callable(inputs)? {
             Expr::Closure(closure) if closure.asyncness.is_some() || async_block(&closure).is_some() => {
                 self.wrong("a plain closure, not an async one")
             }

@@ -71,9 +71,10 @@ impl Plan {
                 ),
                 _ => ("only `exponential` has a `factor`; remove it or change the curve", &[]),
             },
+            Field::MaxAttempts if self.is_unlimited() => return self.violation_of_unlimited(),
             Field::MaxAttempts if self.max_attempts == 0 || self.max_attempts > Self::MAX_ATTEMPTS => (
-                "`max_attempts` must be from 1 to 30; it counts calls, the first included, so write 1 for no \
-                 retries and at most 30",
+                "`max_attempts` must be from 1 to 30, or `unlimited`; it counts calls, the first included, so write \
+                 1 for no retries",
                 &[],
             ),
             Field::MaxDelay if longer(self.cap(), Self::MAX_WAIT) => {
@@ -138,6 +139,35 @@ impl Plan {
             _ => return None,
         };
         Some(Violation { field, given, message })
+    }
+
+    const fn violation_of_unlimited(&self) -> Option<Violation> {
+        let grows = !matches!(self.curve, Curve::Fixed) || matches!(self.jitter, Some(Jitter::Decorrelated));
+        let longest_wait = if grows { self.cap() } else { self.first };
+        let is_sound = self.holds(Field::First) && self.holds(Field::MaxDelay);
+        let message = if grows && self.max_delay.is_none() {
+            "with `max_attempts = unlimited`, the waits would grow to 5h; add a cap, such as `max_delay = 30s`"
+        } else if self.is_endless() && is_sound && longer(Self::MIN_ENDLESS_WAIT, longest_wait) {
+            if grows {
+                "a call with no count and no deadline would spin, since its waits stay below 1s; write \
+                 `max_delay = 1s` or more, or add a `deadline`"
+            } else {
+                "a call with no count and no deadline would spin, since its waits stay below 1s; write \
+                 `fixed(1s)` or more, or add a `deadline`"
+            }
+        } else {
+            return None;
+        };
+        let given = &[Field::MaxDelay, Field::First, Field::Jitter, Field::Deadline];
+        Some(Violation { field: Field::MaxAttempts, given, message })
+    }
+
+    /// The plan without a preset's `reset_after`, if a deadline that was written beside the preset makes that useless.
+    pub const fn without_useless_reset(mut self) -> Self {
+        if matches!(self.reset_after, Some(after) if self.resets_too_late(after)) {
+            self.reset_after = None;
+        }
+        self
     }
 
     const fn holds(&self, field: Field) -> bool {

@@ -50,3 +50,12 @@ pub const fn check_within(time: Duration, first_wait: Option<Duration>) -> Resul
     }
     Ok(())
 }
+
+/// The message for an endless policy beside `blocking`.
+pub const ENDLESS_BLOCKS: &str = "nothing could stop a `blocking` call with no count and no deadline; add a `deadline`, or a number for `max_attempts`";
+/// The message for an endless policy beside `durable`.
+pub const ENDLESS_IS_STORED: &str = "a `durable` record with no count and no deadline might never end; add a \
+    `deadline`, or a number for `max_attempts`";
+/// The message for an unlimited case beside `durable`.
+pub const UNLIMITED_CASE_IS_STORED: &str =
+    "a `durable` record keeps a count of at most 30 for a `case`; write a number for its `max_attempts`";

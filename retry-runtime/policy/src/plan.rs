@@ -76,7 +76,7 @@ pub struct Plan {
     pub first: Duration,
     /// The growth of an exponential curve, where it is not [`Plan::DEFAULT_FACTOR`].
     pub factor: Option<f64>,
-    /// The most calls, the first included.
+    /// The most calls, the first included, or [`Plan::UNLIMITED`].
     pub max_attempts: u32,
     /// A cap on waits below [`Plan::MAX_WAIT`].
     pub max_delay: Option<Duration>,
@@ -101,8 +101,12 @@ impl Plan {
     pub const MAX_WAIT: Duration = Duration::from_secs(5 * 3600);
     /// The longest hint that a foreground call follows when it sets no limit of its own.
     pub const MAX_FOREGROUND_HINT: Duration = Duration::from_secs(60);
-    /// The highest `max_attempts`.
+    /// The highest number for `max_attempts`.
     pub const MAX_ATTEMPTS: u32 = 30;
+    /// Stands for `max_attempts = unlimited`. No count reaches it.
+    pub const UNLIMITED: u32 = u32::MAX;
+    /// The longest wait of an endless plan is at least this.
+    pub const MIN_ENDLESS_WAIT: Duration = Duration::from_secs(1);
     /// `max_attempts` where none is written.
     pub const DEFAULT_ATTEMPTS: u32 = 10;
     /// `factor` where none is written.
@@ -116,6 +120,14 @@ impl Plan {
     pub const LOCAL_IO: Self = Self::new(Curve::Linear, Duration::from_secs(10), 3);
     /// The `batch` preset.
     pub const BATCH: Self = Self::new(Curve::Exponential, Duration::from_secs(60), 5);
+    /// The `reconnect` preset.
+    pub const RECONNECT: Self = Self {
+        foreground: true,
+        jitter: Some(Jitter::Percent(Jitter::DEFAULT_PERCENT)),
+        max_delay: Some(Duration::from_secs(30)),
+        reset_after: Some(Duration::from_secs(60)),
+        ..Self::new(Curve::Exponential, Duration::from_millis(100), Self::UNLIMITED)
+    };
 
     /// A plan with every other option off.
     pub const fn new(curve: Curve, first: Duration, max_attempts: u32) -> Self {
@@ -131,6 +143,30 @@ impl Plan {
             deadline: None,
             reset_after: None,
         }
+    }
+
+    /// The `max_attempts` for a number. One that is out of range stays so, and cannot be taken for `unlimited`.
+    pub const fn count(number: i128) -> u32 {
+        if number < 0 || number > Self::MAX_ATTEMPTS as i128 { Self::MAX_ATTEMPTS + 1 } else { number as u32 }
+    }
+
+    /// Whether it has no count.
+    #[inline]
+    pub const fn is_unlimited(&self) -> bool {
+        self.max_attempts == Self::UNLIMITED
+    }
+
+    /// Whether it has neither a count nor a deadline.
+    #[inline]
+    pub const fn is_endless(&self) -> bool {
+        self.is_unlimited() && self.deadline.is_none()
+    }
+
+    /// Whether someone is waiting for a call, so that it should stop rather than be held for long. Nobody waits for the
+    /// end of an endless one.
+    #[inline]
+    pub const fn is_impatient(&self) -> bool {
+        self.foreground && !self.is_endless()
     }
 
     /// The same plan in the one form that equal plans share.

@@ -78,7 +78,10 @@ impl fmt::Display for Plan {
         if let Some(factor) = self.factor {
             write!(f, ", factor = {factor}")?;
         }
-        write!(f, "), max_attempts = {}", self.max_attempts)?;
+        match self.is_unlimited() {
+            true => f.write_str("), max_attempts = unlimited")?,
+            false => write!(f, "), max_attempts = {}", self.max_attempts)?,
+        }
         if self.foreground {
             f.write_str(", foreground")?;
         }

@@ -56,6 +56,7 @@ impl Plan {
     pub const fn hint_limit(&self) -> Duration {
         match self.max_retry_after {
             Some(limit) => limit,
+            None if self.is_endless() => Self::MAX_WAIT,
             None if self.foreground && self.max_delay.is_none() && self.deadline.is_none() => {
                 Self::MAX_FOREGROUND_HINT
             }
@@ -105,10 +106,12 @@ impl Plan {
     }
 
     /// Each wait that can happen before the deadline, and the total up to its end. Hints are left out.
+    ///
+    /// Of an unlimited plan it gives as many as the highest count would.
     pub fn waits(self) -> impl Iterator<Item = (Band, Band)> {
         let deadline = self.deadline.unwrap_or(Duration::MAX);
         let (mut total, mut previous) = (Band { low: Duration::ZERO, high: Duration::ZERO }, Duration::ZERO);
-        (0..self.max_attempts.saturating_sub(1)).map_while(move |index| {
+        (0..self.max_attempts.min(Self::MAX_ATTEMPTS).saturating_sub(1)).map_while(move |index| {
             let band = self.band(index, previous);
             if total.low + band.low > deadline {
                 return None;
@@ -118,6 +121,11 @@ impl Plan {
             total = Band { low: total.low + wait.low, high: deadline.min(total.high + wait.high) };
             Some((wait, total))
         })
+    }
+
+    /// The band that the waits come to, after very many failures.
+    pub const fn last_band(&self) -> Band {
+        self.band(u32::MAX, self.cap())
     }
 
     /// The most that jitter adds to a hint: the written percentage of it, or else a quarter.

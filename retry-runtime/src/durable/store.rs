@@ -203,7 +203,7 @@ impl Store {
             });
             // The answers to a burst lead to the next one, so the writer waits a moment for all to be taken.
             let _ = reply.send((result, is_in_burst.then(|| store.gather())));
-            drop(clock);
+            let _held_until_now = clock;
         };
         let (statement, fields) = transition.statement(id, self.lease);
         let object = fields.into_json();

@@ -5,6 +5,7 @@ use std::time::Duration;
 use reqwest_middleware::Error;
 
 use crate::classify::{ErrorText, Link};
+use crate::http::HttpError;
 use crate::{Refused, TimedOut, Transient};
 
 /// It answers as the outermost known error inside it does. It never says that there was no effect, since a middleware
@@ -43,5 +44,11 @@ impl From<TimedOut> for Error {
 impl From<Refused> for Error {
     fn from(refused: Refused) -> Self {
         Self::middleware(refused)
+    }
+}
+
+impl From<HttpError> for Error {
+    fn from(error: HttpError) -> Self {
+        Self::middleware(error)
     }
 }

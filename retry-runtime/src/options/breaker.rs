@@ -13,6 +13,7 @@ pub use self::circuit::Ticket;
 use self::circuit::{Circuit, Outage, Shut, Window};
 use self::queue::Queue;
 use super::crowd::STEP;
+use super::release::{Release, Releases};
 use crate::classify::Kind;
 use crate::platform::{Moment, scope};
 use crate::protocol::{Attempt, Pause, Site, Stop, report};
@@ -21,7 +22,7 @@ use crate::{BreakerState, GiveUp, Hold};
 /// Stops all callers from calling what keeps failing, and lets one find out when it is well again.
 ///
 /// It opens after 5 failures in a row, or 10 in the last 20 attempts. While it is open, a `foreground` call stops at
-/// once with [`GiveUp::BreakerOpen`], and any other call is held.
+/// once with [`GiveUp::BreakerOpen`], and any other call is held. So is an endless one, which has no count and no deadline.
 ///
 /// A failure is one that shows the peer to be sick or silent. An answer such as 404 counts as a success. A rate
 /// limit counts as neither, and nor does an attempt that the caller's own deadline has cut short.
@@ -47,12 +48,14 @@ use crate::{BreakerState, GiveUp, Hold};
 #[derive(Debug)]
 pub struct Breaker {
     circuit: Circuit,
+    releases: Releases,
+    name: Option<Box<str>>,
 }
 
 impl Breaker {
     /// A closed breaker with the default limits.
     pub const fn new() -> Self {
-        Self { circuit: Circuit::new() }
+        Self { circuit: Circuit::new(), releases: Releases::new(), name: None }
     }
 
     /// Opens after this many failures in a row.
@@ -111,6 +114,33 @@ impl Breaker {
         self
     }
 
+    /// Names it in events, and gives it a gauge. A `static` with a name needs a `LazyLock`.
+    #[must_use]
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into().into());
+        self
+    }
+
+    #[inline]
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Opens it until [`reset`](Self::reset), with no probes. Attempts that are running go on, and their results do not count.
+    pub fn force_open(&self) {
+        self.circuit.force_open();
+        report::breaker_changed(None, self.name(), BreakerState::Open);
+    }
+
+    /// Closes it, and forgets its failures. The calls that it holds go on at once, all together.
+    ///
+    /// A stored record that it has postponed stays due when it was.
+    pub fn reset(&self) {
+        self.circuit.reset();
+        self.releases.release();
+        report::breaker_changed(None, self.name(), BreakerState::Closed);
+    }
+
     /// The state now.
     pub fn state(&self) -> BreakerState {
         self.circuit.state()
@@ -122,20 +152,25 @@ impl Breaker {
         &self,
         ticket: &mut Ticket,
         attempt: impl FnOnce() -> Attempt<'a>,
-    ) -> Result<Option<Pause>, Stop> {
+    ) -> Result<Option<(Pause, Release)>, Stop> {
         if self.circuit.enter(ticket) { Ok(None) } else { self.admit_in_outage(ticket, &attempt()) }
     }
 
     #[cold]
-    fn admit_in_outage(&self, ticket: &mut Ticket, attempt: &Attempt<'_>) -> Result<Option<Pause>, Stop> {
+    fn admit_in_outage(
+        &self,
+        ticket: &mut Ticket,
+        attempt: &Attempt<'_>,
+    ) -> Result<Option<(Pause, Release)>, Stop> {
+        let release = self.releases.listen();
         let probed = self.circuit.probe(ticket, attempt.site.blocking, scope::has_pass, |shut, outage| {
             let least = least_wait(attempt, shut, outage)?;
             outage.queue.hold(attempt, least)
         });
         match probed {
-            Ok(Some(state)) => report::breaker_changed(attempt.site, state),
+            Ok(Some(state)) => report::breaker_changed(Some(attempt.site), self.name(), state),
             Ok(None) => {}
-            Err(turned_away) => return turned_away.map(Some),
+            Err(turned_away) => return turned_away.map(|pause| Some((pause, release))),
         }
         Ok(None)
     }
@@ -179,7 +214,7 @@ impl Breaker {
     #[cold]
     fn record(&self, site: &Site, ticket: &mut Ticket, failed: bool) {
         let Some(state) = self.circuit.record(ticket, failed, site.blocking) else { return };
-        report::breaker_changed(site, state);
+        report::breaker_changed(Some(site), self.name(), state);
         if state == BreakerState::Closed {
             // The attempt may go on, as a stream or after a recovery, and its next result should count.
             ticket.end_probe();
@@ -210,5 +245,9 @@ fn least_wait(attempt: &Attempt<'_>, shut: Shut, outage: &Outage) -> Result<Dura
         // Nobody knows when a probe will end.
         Shut::Probing => (STEP, outage.span / 10),
     };
-    if attempt.site.plan.foreground { Err(Stop::for_now(GiveUp::BreakerOpen, come_back)) } else { Ok(least) }
+    if attempt.site.plan.is_impatient() {
+        Err(Stop::for_now(GiveUp::BreakerOpen, come_back))
+    } else {
+        Ok(least)
+    }
 }

@@ -32,8 +32,10 @@ const TOKEN: Amount = 100;
 #[derive(Debug)]
 pub struct Budget {
     balance: Balance,
-    capacity: Amount,
+    capacity: Balance,
     reward: Amount,
+    #[cfg(not(target_os = "none"))]
+    name: Option<Box<str>>,
     /// When the next stored retry may go through with no token.
     #[cfg(feature = "_durable")]
     next_free: std::sync::Mutex<Option<crate::platform::Moment>>,
@@ -45,7 +47,9 @@ impl Budget {
         let capacity = (tokens as Amount).saturating_mul(TOKEN);
         Self {
             balance: Balance::new(capacity),
-            capacity,
+            capacity: Balance::new(capacity),
+            #[cfg(not(target_os = "none"))]
+            name: None,
             reward: TOKEN / 10,
             #[cfg(feature = "_durable")]
             next_free: std::sync::Mutex::new(None),
@@ -59,6 +63,30 @@ impl Budget {
         self
     }
 
+    /// Names it in events, and gives it a gauge. A `static` with a name needs a `LazyLock`.
+    #[cfg(not(target_os = "none"))]
+    #[must_use]
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into().into());
+        self
+    }
+
+    #[cfg(not(target_os = "none"))]
+    #[inline]
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Changes how many tokens it holds when it is full, for the next retry of every call.
+    ///
+    /// A higher capacity adds the difference, and a lower one takes what no longer fits. So 0 stops all retries, but for
+    /// those that are paid for and waiting already, and one of stored work every 10 seconds.
+    pub fn set_capacity(&self, tokens: u32) {
+        let capacity = (tokens as Amount).saturating_mul(TOKEN);
+        let added = capacity.saturating_sub(self.capacity.swap(capacity, Relaxed));
+        self.update(|balance| Some(capacity.min(balance.saturating_add(added))));
+    }
+
     /// The tokens left.
     pub fn available(&self) -> f64 {
         self.balance.load(Relaxed) as f64 / TOKEN as f64
@@ -67,7 +95,8 @@ impl Budget {
     /// Takes a token, if there is one.
     #[inline]
     pub(crate) fn spend(&self) -> bool {
-        self.update(|balance| balance.checked_sub(TOKEN))
+        // A credit that raced with `set_capacity` may have left too much.
+        self.update(|balance| balance.min(self.capacity.load(Relaxed)).checked_sub(TOKEN))
     }
 
     pub(crate) fn refund(&self) {
@@ -77,22 +106,24 @@ impl Budget {
     /// Rewards a success.
     #[inline]
     pub(crate) fn earn(&self) {
-        if self.balance.load(Relaxed) < self.capacity {
+        if self.balance.load(Relaxed) < self.capacity.load(Relaxed) {
             self.credit(self.reward);
         }
     }
 
     #[cold]
     fn credit(&self, amount: Amount) {
-        self.update(|balance| {
-            (balance < self.capacity).then(|| self.capacity.min(balance.saturating_add(amount)))
-        });
+        let capacity = self.capacity.load(Relaxed);
+        self.update(|balance| (balance < capacity).then(|| capacity.min(balance.saturating_add(amount))));
     }
 
     /// `None` leaves the balance unwritten. It guards no other memory, so `Relaxed` is enough.
     #[inline]
     fn update(&self, change: impl Fn(Amount) -> Option<Amount>) -> bool {
-        self.balance.fetch_update(Relaxed, Relaxed, change).is_ok()
+        let is_changed = self.balance.fetch_update(Relaxed, Relaxed, change).is_ok();
+        #[cfg(not(target_os = "none"))]
+        crate::protocol::report::budget_changed(self);
+        is_changed
     }
 }
 

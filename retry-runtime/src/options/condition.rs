@@ -33,7 +33,7 @@ pub async fn wait_for<T: IntoFuture>(
         Stopwatch::start(false, Duration::ZERO),
         Pause { wait: Duration::ZERO, held: Some(Hold::Condition) },
     );
-    report::held(attempt.site, attempt.number - 1, pause);
+    report::held(attempt.site, &report::Names::default(), attempt.number - 1, pause);
     interrupts.show(attempt.number - 1, pause);
     let mut deadline =
         pin!(attempt.deadline.remaining().filter(|_| can_refuse).map(|left| timer(left).into_future()));

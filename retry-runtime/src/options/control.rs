@@ -136,8 +136,8 @@ impl Reporter {
     }
 
     pub(crate) fn show_waiting(mut self: Pin<&mut Self>, attempt: u32, Pause { wait, held }: Pause) {
-        // Listen first: a button pressed in answer to this status must not be missed. A ban never gets shorter, so
-        // a call that a cooldown holds has nothing to look at again.
+        // Listen first: a button pressed in answer to this status must not be missed. A call that a cooldown
+        // holds would only find the same ban again.
         let listens = held != Some(Hold::Cooldown);
         let pressed = listens.then(|| Arc::clone(&self.shared.retry_now).notified_owned());
         self.as_mut().project().pressed.set(pressed);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use self::ban::{Ban, Bans};
 use super::crowd::Crowd;
+use super::release::{Release, Releases};
 use crate::platform::Moment;
 use crate::protocol::{Attempt, Pause, Site, Stop, report};
 use crate::{GiveUp, Hold};
@@ -34,6 +35,8 @@ use crate::{GiveUp, Hold};
 #[derive(Debug, Default)]
 pub struct Cooldown {
     bans: Bans,
+    releases: Releases,
+    name: Option<Box<str>>,
 }
 
 /// How long a cooldown has held one call in all, in milliseconds.
@@ -43,7 +46,7 @@ pub struct Held(u32);
 impl Held {
     /// How much longer the call may be held. Only one that someone waits for has a limit.
     fn left(self, site: &Site) -> Duration {
-        match site.plan.foreground {
+        match site.plan.is_impatient() {
             true => site.plan.hint_limit().saturating_sub(Duration::from_millis(self.0.into())),
             false => Duration::MAX,
         }
@@ -58,13 +61,40 @@ impl Held {
 impl Cooldown {
     /// A cooldown with no ban in force.
     pub const fn new() -> Self {
-        Self { bans: Bans::new() }
+        Self { bans: Bans::new(), releases: Releases::new(), name: None }
+    }
+
+    /// Names it in events, and gives it a gauge. A `static` with a name needs a `LazyLock`.
+    #[must_use]
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into().into());
+        self
+    }
+
+    #[inline]
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Ends the ban in force. The calls that it holds go on at once, all together.
+    ///
+    /// A call that has had a hint of its own still waits for that, and a stored record stays due when it was.
+    pub fn lift(&self) {
+        self.bans.lift();
+        self.releases.release();
+        report::ban_is_over(self.name(), true);
+    }
+
+    /// What `answer` says of the ban in force, and of the time that is left of it.
+    #[inline]
+    fn in_force<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
+        self.bans.in_force(answer, || report::ban_is_over(self.name(), false))
     }
 
     /// What is left of the ban in force.
     #[inline]
     pub fn remaining(&self) -> Option<Duration> {
-        self.bans.in_force(|_, left| left)
+        self.in_force(|_, left| left)
     }
 
     /// Holds `attempt` back until the ban has passed and its turn has come.
@@ -73,14 +103,17 @@ impl Cooldown {
         &self,
         held: &mut Held,
         attempt: impl FnOnce() -> Attempt<'a>,
-    ) -> Result<Option<Pause>, Stop> {
+    ) -> Result<Option<(Pause, Release)>, Stop> {
         let hold = |ban: &mut Ban, left| {
             let attempt = &attempt();
             check(ban, left, left, *held, attempt)?;
             let spread = ban.crowd.place(ban.length).min(held.left(attempt.site) - left);
-            attempt.hold(Hold::Cooldown, left, spread).inspect(|pause| held.add(pause.wait))
+            let pause = attempt.hold(Hold::Cooldown, left, spread)?;
+            held.add(pause.wait);
+            // This is under the ban's lock, so a lift comes wholly before it or after it.
+            Ok((pause, self.releases.listen()))
         };
-        self.bans.in_force(hold).transpose()
+        self.in_force(hold).transpose()
     }
 
     /// Refuses a retry that would not sit out what is left of the ban after its own `wait`.
@@ -94,7 +127,7 @@ impl Cooldown {
         let check = |ban: &mut Ban, left| {
             if left > wait { check(ban, left, left - wait, *held, &attempt()) } else { Ok(()) }
         };
-        self.bans.in_force(check).unwrap_or(Ok(()))
+        self.in_force(check).unwrap_or(Ok(()))
     }
 
     /// The peer has `asked` a call to stay away for so long, and that call obeys hints up to `limit`.
@@ -102,7 +135,7 @@ impl Cooldown {
         // An endless hint says "do not repeat this call", and nothing about the others.
         let is_for_all = !asked.is_zero() && asked != Duration::MAX;
         if is_for_all && self.bans.extend(asked.min(limit), asked, site.blocking) {
-            report::cooling_down(site, asked.min(limit));
+            report::cooling_down(site, self.name(), asked.min(limit));
         }
     }
 }

@@ -65,7 +65,7 @@ impl<M: Memory> Call<M> {
 
 pin_project_lite::pin_project! {
     /// An `async fn` would store most of this twice.
-    pub struct Hedged<'a, M, C, D, F, Start, Judge> {
+    pub struct Hedged<'a, M: Memory, C, D, F, Start, Judge> {
         call: &'a mut Call<M>,
         site: &'a Site,
         shared: Shared<'a>,

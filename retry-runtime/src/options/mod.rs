@@ -16,4 +16,12 @@ mod crowd;
 pub(crate) mod hedge;
 pub(crate) mod recover;
 #[cfg(not(target_os = "none"))]
+pub(crate) mod release;
+#[cfg(not(target_os = "none"))]
 pub(crate) mod within;
+
+/// Bare metal has nothing that holds a call.
+#[cfg(target_os = "none")]
+pub(crate) mod release {
+    pub type Release = core::convert::Infallible;
+}

@@ -116,7 +116,7 @@ pub(super) fn skipped() -> Duration {
 
 /// Returns `true` if `wait` is skipped. Nothing can overlap it, since it holds the thread.
 #[allow(dead_code, reason = "a browser has no blocking waits")]
-pub(super) fn skip_blocking(wait: Duration) -> bool {
+pub(crate) fn skip_blocking(wait: Duration) -> bool {
     let Some(timeline) = Timeline::current() else { return false };
     timeline.state().waits.push(wait);
     timeline.advance(wait);

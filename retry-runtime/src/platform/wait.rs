@@ -33,6 +33,20 @@ pub fn sleep_blocking(wait: Duration) {
     super::host::block(wait);
 }
 
+/// A waker that unparks this thread.
+#[cfg(not(target_os = "none"))]
+pub(crate) fn thread_waker() -> std::task::Waker {
+    struct Unpark(std::thread::Thread);
+
+    impl std::task::Wake for Unpark {
+        fn wake(self: std::sync::Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    std::sync::Arc::new(Unpark(std::thread::current())).into()
+}
+
 /// Waits between attempts on `timer`, unless a test skips the wait.
 #[inline(always)]
 pub fn sleep_by<F: IntoFuture>(

@@ -11,6 +11,7 @@ use super::{
     Shared, Site, Stop, Uses, report,
 };
 use crate::classify::{ErrorText, Matches, Reader, Reading, Text};
+use crate::options::release::Release;
 use crate::outcome::Outcome;
 use crate::platform::scope;
 use crate::{Context, GiveUpInfo, Refused, RetryInfo};
@@ -24,11 +25,11 @@ const MAY_HAVE_HAD_EFFECT: u8 = 1;
 
 /// One call. `Call<()>` is two bytes. One that has cases, or looks at time or at its last wait, needs a `History`.
 #[derive(Debug)]
-pub struct Call<M = ()> {
+pub struct Call<M: Memory = ()> {
     /// They share a byte, so that one instruction starts a call.
     pub(super) flags: u8,
     /// The attempts that have failed.
-    pub(crate) failed: u8,
+    failed: M::Number,
     pub(super) memory: M,
 }
 
@@ -37,8 +38,8 @@ pub struct Call<M = ()> {
 pub enum Admission {
     /// At once.
     Run,
-    /// Ask again after this pause.
-    Hold(Pause),
+    /// Ask again after this pause, or as soon as an operator releases the call.
+    Hold(Pause, Release),
     /// Not at all.
     Stop(Stop),
 }
@@ -62,9 +63,9 @@ impl<M: Memory> Call<M> {
     pub fn before_attempt(&self, site: &Site, mut shared: Shared<'_>) -> Admission {
         match shared.admit(|| self.attempt(site)) {
             Ok(None) => Admission::Run,
-            Ok(Some(pause)) => {
-                report::held(site, self.failed.into(), pause);
-                Admission::Hold(pause)
+            Ok(Some((pause, release))) => {
+                report::held(site, &shared.names(), self.failed(), pause);
+                Admission::Hold(pause, release)
             }
             Err(stop) => Admission::Stop(stop),
         }
@@ -82,14 +83,14 @@ impl<M: Memory> Call<M> {
     pub(crate) fn begin_unmarked(&mut self, site: &Site, mut shared: Shared<'_>) -> Scope {
         // A healthy first attempt has no count to restart, unless it is that of its recoveries.
         let may_restart = (site.plan.reset_after.is_some() || site.cases.is_some())
-            && (self.failed > 0 || shared.recoveries.is_some());
+            && (self.failed() > 0 || shared.recoveries.is_some());
         if let Some(history) = self.memory.history_mut().filter(|_| may_restart) {
             history.attempt_began = history.elapsed().into();
         }
         shared.note_renewals();
         #[cfg(feature = "control")]
         if let Some(control) = &shared.control {
-            control.show_running(u32::from(self.failed) + 1);
+            control.show_running(self.failed() + 1);
         }
         Scope::of_attempt(site, shared.probe())
     }
@@ -97,9 +98,10 @@ impl<M: Memory> Call<M> {
     /// The attempt has succeeded. After a first attempt with nothing shared, this is one comparison.
     #[inline(always)]
     pub fn on_success(&self, site: &Site, mut shared: Shared<'_>) {
-        if self.failed != 0 {
+        if self.failed() != 0 {
             report::succeeded(site, &self.failed);
         }
+        report::count_success(site);
         shared.record_success(site);
         #[cfg(feature = "control")]
         if let Some(control) = shared.control {
@@ -116,7 +118,7 @@ impl<M: Memory> Call<M> {
         // The hooks may take their time, and other calls must not wait for that.
         shared.end_renewal(None);
         if stop.fate != Fate::HandedBack {
-            report::gave_up(site, self.failed.into(), &stop, error);
+            report::gave_up(site, &shared.names(), self.failed(), &stop, error);
         }
         #[cfg(feature = "control")]
         if let Some(control) = shared.control {
@@ -124,7 +126,7 @@ impl<M: Memory> Call<M> {
         }
         Ending {
             info: GiveUpInfo {
-                attempt: self.failed.into(),
+                attempt: self.failed(),
                 reason: stop.reason,
                 may_have_had_effect: self.may_have_had_effect(),
             },
@@ -192,8 +194,7 @@ impl<M: Memory> Call<M> {
         let mut shared = shared.map_or_else(Shared::none, Shared::only::<USES>);
         match self.answer::<USES>(site, &mut shared, &failure, text) {
             Next::Wait(wait) => ControlFlow::Continue(wait),
-            // No retry has been paid for, and a function with a `control` is not one of these.
-            Next::Stop(stop) => ControlFlow::Break(self.finish(site, Shared::none(), stop, text).info),
+            Next::Stop(stop) => ControlFlow::Break(self.finish(site, shared, stop, text).info),
             Next::Recover => unreachable!("the failure was offered to no recovery"),
         }
     }
@@ -217,7 +218,7 @@ impl<M: Memory> Call<M> {
     pub fn attempt<'a>(&self, site: &'a Site) -> Attempt<'a> {
         Attempt {
             site,
-            number: u32::from(self.failed) + 1,
+            number: self.failed() + 1,
             deadline: Deadline(site.plan.deadline.zip(self.memory.history().and_then(|it| it.stopwatch))),
             follows_effect: self.may_have_had_effect(),
             is_hedge: false,
@@ -229,14 +230,14 @@ impl<M: Memory> Call<M> {
         Refused {
             reason: stop.reason,
             retry_after: stop.asked.or(stop.resume_after).filter(|wait| !wait.is_zero()),
-            is_untried: self.failed == 0 && self.flags & IS_STORED == 0,
+            is_untried: self.failed() == 0 && self.flags & IS_STORED == 0,
         }
     }
 
     /// What `on_retry` is told.
     #[inline]
     pub fn retry_info(&self, site: &Site, wait: Duration) -> RetryInfo {
-        RetryInfo { attempt: self.failed.into(), max_attempts: site.max_attempts(), wait }
+        RetryInfo { attempt: self.failed(), max_attempts: site.max_attempts(), wait }
     }
 
     /// Checks the wait against the deadlines again, since `on_retry` may have taken its time.
@@ -253,8 +254,24 @@ impl<M: Memory> Call<M> {
         pause: Pause,
         sleep: S,
     ) -> Wait<'a, C, S::IntoFuture> {
-        interrupts.show(self.failed.into(), pause);
+        interrupts.show(self.failed(), pause);
         interrupts.around(sleep)
+    }
+
+    /// The attempts that have failed since the count last began.
+    #[inline(always)]
+    pub(crate) fn failed(&self) -> u32 {
+        self.failed.into()
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_failed(&mut self, failures: u32) {
+        self.failed = M::number(failures);
+    }
+
+    #[inline(always)]
+    pub(crate) fn count_one_more(&mut self) {
+        self.set_failed(self.failed() + 1);
     }
 
     #[inline(always)]

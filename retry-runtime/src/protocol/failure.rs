@@ -92,6 +92,8 @@ pub struct Failure {
     reading: Reading,
     /// It is no error, but a value that `until` refused.
     is_value: bool,
+    /// Nothing went wrong, so the attempt after it costs the budget nothing.
+    pub(super) is_free: bool,
     pub(crate) seen: Seen,
     rule: Option<Rule>,
     /// A bit for each `recover` that matches.
@@ -110,7 +112,7 @@ impl Failure {
             no_effect: seen.was_not_begun,
             ..Reading::default()
         });
-        Self { reading, is_value: false, seen, rule: None, recoveries: 0, users_hint: None }
+        Self { reading, is_value: false, is_free: false, seen, rule: None, recoveries: 0, users_hint: None }
     }
 
     /// A value that `until` refused, with its hint from `poll_after`. The main rule takes it.
@@ -122,6 +124,12 @@ impl Failure {
             users_hint: hint,
             ..Self::error(Reading::default(), seen)
         }
+    }
+
+    /// A stream has ended cleanly, and is to be opened again. The main rule takes it.
+    #[cfg(feature = "stream")]
+    pub(crate) fn end_of_stream(seen: Seen) -> Self {
+        Self { is_free: true, ..Self::not_ready(None, seen) }
     }
 
     /// The recovery that another call ran for this one has failed, or takes too long. That call tells what is shared.

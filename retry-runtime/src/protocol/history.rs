@@ -2,12 +2,12 @@
 
 use core::time::Duration;
 
-use retry_policy::MAX_CASES;
+use retry_policy::{MAX_CASES, Plan};
 
 use super::Site;
 use crate::platform::Stopwatch;
 
-/// What a call with cases, a deadline, `reset_after` or decorrelated jitter has to remember.
+/// What a call with cases, a deadline, `reset_after`, decorrelated jitter or no count has to remember.
 #[derive(Debug)]
 pub struct History {
     /// Absent where the policy does not look at time, so that it costs no clock read.
@@ -15,8 +15,7 @@ pub struct History {
     pub(super) attempt_began: Nanos,
     /// The last wait that the policy drew, which decorrelated jitter grows from.
     pub(super) previous_wait: Nanos,
-    /// The failures that each case has taken.
-    pub(super) cases: [u8; MAX_CASES],
+    pub(super) cases: CaseCounts,
     #[cfg(feature = "testing")]
     _seen_by_tests: Option<crate::platform::skip::TimedCall>,
 }
@@ -29,7 +28,7 @@ impl History {
             stopwatch: site.looks_at_time().then(|| Stopwatch::start(site.blocking, age)),
             attempt_began: age.into(),
             previous_wait: Nanos(0),
-            cases: [0; MAX_CASES],
+            cases: CaseCounts::NONE,
             #[cfg(feature = "testing")]
             _seen_by_tests: site.plan.deadline.and_then(|_| crate::platform::skip::TimedCall::enter()),
         }
@@ -40,6 +39,47 @@ impl History {
         self.stopwatch.as_ref().map_or(Duration::ZERO, Stopwatch::elapsed)
     }
 }
+
+/// The failures that the cases have taken.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CaseCounts {
+    pub(super) each: [u8; MAX_CASES],
+    /// Those of unlimited cases whose bytes were full. Where there are two such, each counts the other's too.
+    beyond: u32,
+}
+
+impl CaseCounts {
+    pub(super) const NONE: Self = Self::of([0; MAX_CASES]);
+
+    pub(super) const fn of(each: [u8; MAX_CASES]) -> Self {
+        Self { each, beyond: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, case: u8) {
+        match &mut self.each[usize::from(case) % MAX_CASES] {
+            &mut u8::MAX => self.beyond = self.beyond.saturating_add(1),
+            taken => *taken += 1,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_case(&self, case: u8) -> u32 {
+        match self.each[usize::from(case) % MAX_CASES] {
+            u8::MAX => self.beyond.min(MOST_FAILURES - 255) + 255,
+            taken => taken.into(),
+        }
+    }
+
+    /// What is left for the main rule, of so many failures in all.
+    #[inline(always)]
+    pub(super) fn of_main_rule(&self, failed: u32) -> u32 {
+        failed.saturating_sub(self.each.iter().copied().map(u32::from).sum()).saturating_sub(self.beyond)
+    }
+}
+
+/// A count stops here, so that the next attempt's number stays below [`Plan::UNLIMITED`].
+const MOST_FAILURES: u32 = Plan::UNLIMITED - 2;
 
 /// A duration in half the bytes, which hold 584 years.
 #[derive(Clone, Copy, Debug)]
@@ -61,11 +101,22 @@ impl From<Nanos> for Duration {
 
 /// A [`History`], or `()` for a call that only counts.
 pub trait Memory: Sized {
+    /// Holds the number of failures. Only a call with a `History` can be unlimited.
+    type Number: Copy + Into<u32> + core::fmt::Debug;
+
+    fn number(failures: u32) -> Self::Number;
     fn history(&self) -> Option<&History>;
     fn history_mut(&mut self) -> Option<&mut History>;
 }
 
 impl Memory for () {
+    type Number = u8;
+
+    #[inline(always)]
+    fn number(failures: u32) -> u8 {
+        failures as u8
+    }
+
     #[inline(always)]
     fn history(&self) -> Option<&History> {
         None
@@ -78,6 +129,13 @@ impl Memory for () {
 }
 
 impl Memory for History {
+    type Number = u32;
+
+    #[inline(always)]
+    fn number(failures: u32) -> u32 {
+        failures.min(MOST_FAILURES)
+    }
+
     #[inline(always)]
     fn history(&self) -> Option<&History> {
         Some(self)

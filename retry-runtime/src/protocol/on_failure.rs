@@ -7,7 +7,7 @@ use retry_policy::Plan;
 use super::call::IS_PAID;
 use super::failure::{Beside, Rule};
 use super::schedule::{self, Count, fits};
-use super::{Attempt, Call, Effects, Facts, Failure, Memory, Seen, Shared, Site, Stop, Uses, report};
+use super::{Attempt, Call, Effects, Facts, Failure, Memory, Shared, Site, Stop, Uses, report};
 use crate::GiveUp;
 use crate::classify::{ErrorText, Kind};
 use crate::options::recover::Verdict;
@@ -115,21 +115,21 @@ impl<M: Memory> Call<M> {
     ) -> Next {
         let recovery = shared.start_recovery(failure.recoveries, || self.attempt(site));
         if let Ok(true) = recovery {
-            report::recovering(site, u32::from(self.failed) + 1, error);
+            report::recovering(site, self.failed() + 1, error);
             return Next::Recover;
         }
         let count = self.count_failure(plan, facts.rule);
         if facts.rule.is_none() {
             return Next::Stop(recovery.err().unwrap_or(GiveUp::Permanent.into()));
         }
-        match self.reserve_retry(site, shared, plan, count, &failure.seen, facts) {
+        match self.reserve_retry(site, shared, plan, count, failure, facts) {
             Ok(wait) => {
-                self.flags |= IS_PAID;
+                self.flags |= if failure.is_free { 0 } else { IS_PAID };
                 shared.restart_recoveries();
-                report::retrying(site, count, wait, error);
+                report::retrying(site, &shared.names(), self.failed(), count, wait, error);
                 Next::Wait(wait)
             }
-            Err(stop) => Next::Stop(Stop { count: self.count_to_show(count), ..stop }),
+            Err(stop) => Next::Stop(Stop { count: self.count_to_show(site, count), ..stop }),
         }
     }
 
@@ -141,12 +141,12 @@ impl<M: Memory> Call<M> {
         shared: &Shared<'_>,
         plan: &Plan,
         count: Count,
-        seen: &Seen,
+        Failure { seen, is_free, .. }: &Failure,
         facts: &Facts,
     ) -> Result<Duration, Stop> {
         // The attempt beside this one may have spent another rule's count, unless all have been restarted since.
-        let is_another_spent = seen.beside.is_last && self.failed > 1;
-        if count.is_spent() || is_another_spent || u32::from(self.failed) >= Plan::MAX_ATTEMPTS {
+        let is_another_spent = seen.beside.is_last && self.failed() > 1;
+        if count.is_spent() || is_another_spent || self.failed() >= site.total_limit() {
             return Err(GiveUp::AttemptsExhausted.into());
         }
         let hint = if seen.beside.hint.is_some() { facts.hint.max(seen.beside.hint) } else { facts.hint };
@@ -159,7 +159,7 @@ impl<M: Memory> Call<M> {
         if scope::has_limits() {
             ask_outer_calls(wait, hint).map_err(|reason| Stop::for_now(reason, wait))?;
         }
-        shared.reserve_retry(|| self.attempt(site), wait)?;
+        shared.reserve_retry(|| self.attempt(site), wait, *is_free)?;
         Ok(wait)
     }
 
@@ -193,12 +193,12 @@ impl<M: Memory> Call<M> {
         let is_allowed = site.idempotent
             && !scope::has(scope::NO_RETRIES)
             && !shared.context.is_some_and(|context| context.is_stopped())
-            && schedule::has_room(&site.plan, first.number, &self.case_counts())
+            && schedule::has_room(site, first.number, &self.case_counts())
             && first.deadline.remaining() != Some(Duration::ZERO)
             && shared.reserve_hedge();
         is_allowed.then(|| {
             // Until one of the two has failed, this counts for the main rule.
-            self.failed += 1;
+            self.count_one_more();
             Effects::mark(self).count();
             report::hedged(site, first.number + 1);
             first.hedge()

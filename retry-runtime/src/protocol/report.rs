@@ -3,6 +3,8 @@
 
 use core::time::Duration;
 
+use retry_policy::Plan;
+
 use super::schedule::Count;
 use super::{Level, Pause, Site, Stop};
 use crate::classify::ErrorText;
@@ -22,20 +24,65 @@ macro_rules! event {
     };
 }
 
+/// Adds one to a counter, which has the site's name and any other labels.
+macro_rules! count {
+    ($site:ident, $counter:literal $(, $label:ident = $value:expr)?) => {
+        #[cfg(feature = "metrics")]
+        {
+            super::metrics::describe();
+            ::metrics::counter!($counter, "name" => $site.name $(, stringify!($label) => $value)?).increment(1);
+        }
+    };
+}
+
+/// Sets the gauge of something that is shared, if that has a name.
+#[cfg(not(target_os = "none"))]
+macro_rules! gauge {
+    ($gauge:literal, $label:ident = $name:expr, $value:expr) => {
+        #[cfg(feature = "metrics")]
+        if let Some(name) = $name {
+            super::metrics::describe();
+            ::metrics::gauge!($gauge, stringify!($label) => name.to_owned()).set($value);
+        }
+    };
+}
+
+/// The names of what a call shares.
+#[derive(Default)]
+#[cfg_attr(not(feature = "tracing"), allow(dead_code, reason = "only events show them"))]
+pub(crate) struct Names<'a> {
+    pub(super) breaker: Option<&'a str>,
+    pub(super) cooldown: Option<&'a str>,
+    pub(super) budget: Option<&'a str>,
+}
+
 #[inline(always)]
-pub(super) fn retrying(site: &Site, count: Count, wait: Duration, error: &ErrorText<'_>) {
+pub(super) fn retrying(
+    site: &Site,
+    names: &Names<'_>,
+    failed: u32,
+    count: Count,
+    wait: Duration,
+    error: &ErrorText<'_>,
+) {
+    count!(site, "retry_retries_total");
     #[cfg(feature = "metrics")]
-    {
-        metrics::counter!("retry_retries_total", "name" => site.name).increment(1);
-        metrics::histogram!("retry_wait_seconds", "name" => site.name).record(wait);
+    ::metrics::histogram!("retry_wait_seconds", "name" => site.name).record(wait);
+    // An outage of days would otherwise fill the log.
+    #[cfg(feature = "tracing")]
+    if failed > Plan::MAX_ATTEMPTS && !failed.is_power_of_two() {
+        return;
     }
     event!(
         site.level,
         name = site.name,
         attempt = count.taken,
-        max_attempts = count.limit,
+        max_attempts = shown(count.limit),
         case = count.case.map(|index| index + 1),
         wait_ms = milliseconds(wait),
+        breaker = names.breaker,
+        cooldown = names.cooldown,
+        budget = names.budget,
         error = error.render().map(tracing::field::display),
         "attempt failed, retrying"
     );
@@ -43,33 +90,47 @@ pub(super) fn retrying(site: &Site, count: Count, wait: Duration, error: &ErrorT
 
 #[cold]
 #[inline(never)]
-pub(super) fn gave_up(site: &Site, attempts: u32, stop: &Stop, error: &ErrorText<'_>) {
+pub(super) fn gave_up(site: &Site, names: &Names<'_>, attempts: u32, stop: &Stop, error: &ErrorText<'_>) {
     let Stop { reason, count, was_forbidden, .. } = *stop;
-    #[cfg(feature = "metrics")]
-    metrics::counter!("retry_give_ups_total", "name" => site.name, "reason" => reason.as_str()).increment(1);
+    count!(site, "retry_give_ups_total", reason = reason.as_str());
+    count!(
+        site,
+        "retry_calls_total",
+        outcome = if reason == GiveUp::Permanent { "permanent" } else { "gave_up" }
+    );
     // A first failure that is permanent is an ordinary error, and the caller's to report.
     let ordinary = attempts == 1 && reason == GiveUp::Permanent;
     event!(
         if ordinary { site.level.min(Level::Debug) } else { site.level },
         name = site.name,
-        attempt = count.map_or(attempts, |count| count.taken.into()),
-        max_attempts = count.map_or(site.max_attempts(), |count| count.limit.into()),
+        attempt = count.map_or(attempts, |count| count.taken),
+        max_attempts = shown(count.map_or(site.max_attempts(), |count| count.limit)),
         case = count.and_then(|count| count.case).map(|index| index + 1),
         reason = reason.as_str(),
         forbidden = was_forbidden.then_some(true),
+        breaker = names.breaker,
+        cooldown = names.cooldown,
+        budget = names.budget,
         error = error.render().map(tracing::field::display),
         "giving up: {reason}"
     );
 }
 
+/// Without the feature `metrics`, this is nothing.
+#[inline(always)]
+#[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+pub(crate) fn count_success(site: &Site) {
+    count!(site, "retry_calls_total", outcome = "success");
+}
+
 #[cold]
 #[inline(never)]
-pub(super) fn succeeded(site: &Site, failed: &u8) {
+pub(super) fn succeeded(site: &Site, failed: &(impl Copy + Into<u32>)) {
     event!(
         site.level.min(Level::Info),
         name = site.name,
-        attempt = u32::from(*failed) + 1,
-        max_attempts = site.max_attempts(),
+        attempt = (*failed).into() + 1,
+        max_attempts = shown(site.max_attempts()),
         "succeeded after retrying"
     );
 }
@@ -77,8 +138,7 @@ pub(super) fn succeeded(site: &Site, failed: &u8) {
 /// A counter, and an event that is no louder than the site's level.
 macro_rules! counted {
     ($site:ident, $counter:literal $(, $label:ident = $value:expr)?; $level:ident, $($fields:tt)*) => {
-        #[cfg(feature = "metrics")]
-        metrics::counter!($counter, "name" => $site.name $(, stringify!($label) => $value)?).increment(1);
+        count!($site, $counter $(, $label = $value)?);
         event!($site.level.min(Level::$level), name = $site.name, $($label = $value,)? $($fields)*);
     };
 }
@@ -99,9 +159,9 @@ pub(crate) fn hedged(site: &Site, attempt: u32) {
 }
 
 #[cold]
-pub(crate) fn held(site: &Site, attempt: u32, pause: Pause) {
+pub(crate) fn held(site: &Site, names: &Names<'_>, attempt: u32, pause: Pause) {
     let by = pause.held.map_or("", Hold::as_str);
-    counted!(site, "retry_holds_total", by = by; Debug, attempt, wait_ms = milliseconds(pause.wait), "held back");
+    counted!(site, "retry_holds_total", by = by; Debug, attempt, wait_ms = milliseconds(pause.wait), breaker = names.breaker, cooldown = names.cooldown, "held back");
 }
 
 /// A worker's call has stopped, and its record comes up again.
@@ -117,14 +177,46 @@ pub(crate) fn postponed(site: &Site, attempt: u32, reason: GiveUp, error: Option
     );
 }
 
+/// A call has changed a breaker's state, or with no `site` an operator has.
 #[cold]
-pub(crate) fn breaker_changed(site: &Site, state: BreakerState) {
-    counted!(site, "retry_breaker_changes_total", state = state.as_str(); Warn, "the circuit breaker has changed");
+#[cfg(not(target_os = "none"))]
+pub(crate) fn breaker_changed(site: Option<&Site>, breaker: Option<&str>, state: BreakerState) {
+    gauge!("retry_breaker_open", breaker = breaker, u8::from(state != BreakerState::Closed));
+    let Some(site) = site else {
+        event!(Level::Warn, state = state.as_str(), breaker, "an operator has changed the circuit breaker");
+        return;
+    };
+    counted!(site, "retry_breaker_changes_total", state = state.as_str(); Warn, breaker, "the circuit breaker has changed");
 }
 
 #[cold]
-pub(crate) fn cooling_down(site: &Site, wait: Duration) {
-    counted!(site, "retry_cooldowns_total"; Warn, wait_ms = milliseconds(wait), "a hint holds back all callers");
+#[cfg(not(target_os = "none"))]
+pub(crate) fn cooling_down(site: &Site, cooldown: Option<&str>, wait: Duration) {
+    gauge!("retry_cooldown_active", cooldown = cooldown, 1);
+    counted!(site, "retry_cooldowns_total"; Warn, wait_ms = milliseconds(wait), cooldown, "a hint holds back all callers");
+}
+
+/// A ban has passed, or an operator has lifted it.
+#[cold]
+#[cfg(not(target_os = "none"))]
+pub(crate) fn ban_is_over(cooldown: Option<&str>, is_lifted: bool) {
+    gauge!("retry_cooldown_active", cooldown = cooldown, 0);
+    if is_lifted {
+        event!(Level::Warn, cooldown, "an operator has lifted the ban");
+    }
+}
+
+#[inline]
+#[cfg(not(target_os = "none"))]
+#[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+pub(crate) fn budget_changed(budget: &crate::Budget) {
+    gauge!("retry_budget_tokens", budget = budget.name(), budget.available());
+}
+
+/// An event has no `max_attempts` where there is no limit.
+#[cfg(feature = "tracing")]
+fn shown(limit: u32) -> Option<u32> {
+    (limit != Plan::UNLIMITED).then_some(limit)
 }
 
 #[cfg(feature = "tracing")]

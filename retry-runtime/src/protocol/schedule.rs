@@ -2,9 +2,10 @@
 
 use core::time::Duration;
 
-use retry_policy::{MAX_CASES, Plan};
+use retry_policy::Plan;
 
 use super::failure::Rule;
+use super::history::CaseCounts;
 use super::{Call, Memory, Seen, Shared, Site};
 use crate::GiveUp;
 use crate::platform::random;
@@ -15,8 +16,8 @@ pub(crate) struct Count {
     /// From 0, or none for the main rule.
     #[cfg_attr(not(feature = "tracing"), allow(dead_code, reason = "only events show it"))]
     pub(super) case: Option<u8>,
-    pub(super) taken: u8,
-    pub(super) limit: u8,
+    pub(super) taken: u32,
+    pub(super) limit: u32,
 }
 
 impl Count {
@@ -28,7 +29,7 @@ impl Count {
     /// The place on the rule's curve.
     #[inline(always)]
     pub(super) fn index(self) -> u32 {
-        self.taken.saturating_sub(1).into()
+        self.taken.saturating_sub(1)
     }
 }
 
@@ -60,9 +61,9 @@ impl<M: Memory> Call<M> {
             || has_lasted != Some(false) && seen.has_items;
         if restarts {
             shared.restart_recoveries();
-            self.failed = 0;
+            self.set_failed(0);
             if let Some(history) = self.memory.history_mut() {
-                (history.previous_wait, history.cases) = (Duration::ZERO.into(), [0; MAX_CASES]);
+                (history.previous_wait, history.cases) = (Duration::ZERO.into(), CaseCounts::NONE);
             }
         }
     }
@@ -70,7 +71,7 @@ impl<M: Memory> Call<M> {
     /// Counts a failure for the rule that has taken it.
     #[inline(always)]
     pub(super) fn count_failure(&mut self, plan: &Plan, rule: Option<Rule>) -> Count {
-        self.failed = self.failed.saturating_add(1);
+        self.count_one_more();
         if let Some(Rule::Case(case)) = rule {
             self.count_for_case(case);
         }
@@ -80,31 +81,29 @@ impl<M: Memory> Call<M> {
     /// Moves a failure that has been counted from the main rule to a case.
     #[inline(always)]
     pub(super) fn count_for_case(&mut self, case: u8) {
-        if let Some(taken) = self.memory.history_mut().and_then(|it| it.cases.get_mut(usize::from(case))) {
-            *taken = taken.saturating_add(1);
+        if let Some(history) = self.memory.history_mut() {
+            history.cases.add(case);
         }
     }
 
     #[inline(always)]
-    pub(super) fn case_counts(&self) -> [u8; MAX_CASES] {
-        self.memory.history().map_or([0; MAX_CASES], |history| history.cases)
+    pub(super) fn case_counts(&self) -> CaseCounts {
+        self.memory.history().map_or(CaseCounts::NONE, |history| history.cases)
     }
 
     #[inline(always)]
     pub(super) fn count(&self, plan: &Plan, rule: Option<Rule>) -> Count {
-        let (cases, limit) = (self.case_counts(), plan.max_attempts as u8);
+        let (cases, limit) = (self.case_counts(), plan.max_attempts);
         match rule {
-            Some(Rule::Case(case)) => {
-                Count { case: Some(case), taken: cases[usize::from(case) % MAX_CASES], limit }
-            }
-            _ => Count { case: None, taken: by_main_rule(self.failed.into(), &cases) as u8, limit },
+            Some(Rule::Case(case)) => Count { case: Some(case), taken: cases.of_case(case), limit },
+            _ => Count { case: None, taken: cases.of_main_rule(self.failed()), limit },
         }
     }
 
     /// A rule's count, unless it is the limit on all attempts together that has been reached.
     #[inline(always)]
-    pub(super) fn count_to_show(&self, count: Count) -> Option<Count> {
-        (count.is_spent() || u32::from(self.failed) < Plan::MAX_ATTEMPTS).then_some(count)
+    pub(super) fn count_to_show(&self, site: &Site, count: Count) -> Option<Count> {
+        (count.is_spent() || self.failed() < site.total_limit()).then_some(count)
     }
 
     /// Draws the wait for a rule's latest failure, unless the hint or the policy's own deadline allows none.
@@ -135,14 +134,9 @@ impl<M: Memory> Call<M> {
     }
 }
 
-#[inline(always)]
-fn by_main_rule(failed: u32, cases: &[u8; MAX_CASES]) -> u32 {
-    failed.saturating_sub(cases.iter().copied().map(u32::from).sum())
-}
-
 /// Whether an attempt may follow so many that gave no result: they were hedged, or interrupted.
-pub(super) fn has_room(plan: &Plan, attempts: u32, cases: &[u8; MAX_CASES]) -> bool {
-    attempts < Plan::MAX_ATTEMPTS && by_main_rule(attempts, cases) < plan.max_attempts
+pub(super) fn has_room(site: &Site, attempts: u32, cases: &CaseCounts) -> bool {
+    attempts < site.total_limit() && cases.of_main_rule(attempts) < site.plan.max_attempts
 }
 
 /// Refuses a wait that would end past the deadline.

@@ -6,6 +6,7 @@ use core::time::Duration;
 
 use retry_policy::Plan;
 
+use super::report::Names;
 use super::{Attempt, Pause, Site, Stop};
 #[cfg(target_has_atomic = "32")]
 use crate::Budget;
@@ -14,6 +15,7 @@ use crate::classify::Kind;
 #[cfg(feature = "control")]
 use crate::options::control::Reporter;
 use crate::options::recover::Recovery;
+use crate::options::release::Release;
 #[cfg(not(target_os = "none"))]
 use crate::options::{breaker::Ticket, cooldown::Held, recover::Renewer};
 #[cfg(not(target_os = "none"))]
@@ -129,7 +131,10 @@ impl Shared<'_> {
     ///
     /// The attempt is described only if something stands in its way.
     #[inline(always)]
-    pub(super) fn admit<'a>(&mut self, attempt: impl Fn() -> Attempt<'a>) -> Result<Option<Pause>, Stop> {
+    pub(super) fn admit<'a>(
+        &mut self,
+        attempt: impl Fn() -> Attempt<'a>,
+    ) -> Result<Option<(Pause, Release)>, Stop> {
         // The cooldown comes first, so that a call that it holds does not become the breaker's probe.
         #[cfg(not(target_os = "none"))]
         if let Some((cooldown, held)) = &mut self.cooldown {
@@ -152,6 +157,7 @@ impl Shared<'_> {
         &self,
         attempt: impl Fn() -> Attempt<'a>,
         wait: Duration,
+        is_free: bool,
     ) -> Result<(), Stop> {
         #[cfg(not(target_os = "none"))]
         if let Some((cooldown, held)) = &self.cooldown {
@@ -162,7 +168,11 @@ impl Shared<'_> {
             breaker.check_retry(attempt, wait)?;
         }
         // Last, so that a token is spent only on a retry that nothing else forbids.
-        if self.spend() { Ok(()) } else { Err(Stop::for_now(crate::GiveUp::BudgetExhausted, wait)) }
+        if is_free || self.spend() {
+            Ok(())
+        } else {
+            Err(Stop::for_now(crate::GiveUp::BudgetExhausted, wait))
+        }
     }
 
     /// The same for an attempt beside one that is running.
@@ -222,6 +232,19 @@ impl Shared<'_> {
         #[cfg(not(target_os = "none"))]
         if let Some((cooldown, _)) = &self.cooldown {
             cooldown.ban(site, asked(), plan.hint_limit());
+        }
+    }
+
+    /// What the user has named of these, for events.
+    #[inline(always)]
+    pub(super) fn names(&self) -> Names<'_> {
+        #[cfg(target_os = "none")]
+        return Names::default();
+        #[cfg(not(target_os = "none"))]
+        Names {
+            breaker: self.breaker.as_ref().and_then(|(breaker, _)| breaker.name()),
+            cooldown: self.cooldown.as_ref().and_then(|(cooldown, _)| cooldown.name()),
+            budget: self.budget.and_then(Budget::name),
         }
     }
 

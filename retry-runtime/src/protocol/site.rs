@@ -30,7 +30,7 @@ pub struct Site {
     pub inner_retries: bool,
     /// Whether time passes by the thread's clock, which tokio cannot pause.
     pub blocking: bool,
-    /// The retries that its cases add, if it has any.
+    /// The retries that its cases add, if it has any. It is `u8::MAX` if one of them is unlimited.
     pub cases: Option<u8>,
 }
 
@@ -52,7 +52,8 @@ impl Site {
     /// The same site with one more case.
     pub const fn with_case(self, plan: &Plan) -> Self {
         let before = if let Some(retries) = self.cases { retries } else { 0 };
-        Self { cases: Some(before.saturating_add(plan.max_attempts.saturating_sub(1) as u8)), ..self }
+        let retries = if plan.is_unlimited() { u8::MAX } else { plan.max_attempts.saturating_sub(1) as u8 };
+        Self { cases: Some(before.saturating_add(retries)), ..self }
     }
 
     /// Whether a call needs a stopwatch.
@@ -61,11 +62,26 @@ impl Site {
         self.plan.deadline.is_some() || self.plan.reset_after.is_some() || self.cases.is_some()
     }
 
+    pub(crate) fn has_unlimited_case(&self) -> bool {
+        self.cases == Some(u8::MAX)
+    }
+
+    /// The limit on the attempts of all rules together.
+    #[inline(always)]
+    pub(crate) fn total_limit(&self) -> u32 {
+        // Nothing could stop an endless call that blocks. It does not compile, unless its policy is a run-time value.
+        let may_be_unlimited = !self.blocking || self.plan.deadline.is_some();
+        match (self.plan.is_unlimited() || self.has_unlimited_case()) && may_be_unlimited {
+            true => Plan::UNLIMITED,
+            false => Plan::MAX_ATTEMPTS,
+        }
+    }
+
     /// The most attempts in all.
     #[inline]
     pub(crate) fn max_attempts(&self) -> u32 {
-        self.cases.map_or(self.plan.max_attempts, |retries| {
-            Plan::MAX_ATTEMPTS.min(self.plan.max_attempts + u32::from(retries))
-        })
+        let retries =
+            if self.has_unlimited_case() { Plan::UNLIMITED } else { self.cases.unwrap_or(0).into() };
+        self.total_limit().min(self.plan.max_attempts.saturating_add(retries))
     }
 }

@@ -5,6 +5,7 @@ use core::time::Duration;
 use retry_policy::{MAX_CASES, Plan};
 
 use super::call::{IS_PAID, IS_STORED};
+use super::history::CaseCounts;
 use super::schedule::has_room;
 use super::{Call, Effects, Fate, History, Site, Stop};
 use crate::{Budget, GiveUp};
@@ -37,9 +38,10 @@ impl Call<History> {
         let Standing { plan, attempts, age, previous, cases, is_paid, may_have_had_effect } = standing;
         // The store has not seen the waits that a test skipped. Those before the first attempt do not count.
         let age = if attempts > 1 { age.max(self.memory.elapsed()) } else { age };
-        (site.plan, self.failed) = (plan, attempts.try_into().unwrap_or(u8::MAX));
+        site.plan = plan;
+        self.set_failed(attempts);
         self.memory = History::new(site, age);
-        (self.memory.previous_wait, self.memory.cases) = (previous.into(), cases);
+        (self.memory.previous_wait, self.memory.cases) = (previous.into(), CaseCounts::of(cases));
         self.flags = if is_paid { self.flags | IS_PAID } else { self.flags & !IS_PAID };
         if may_have_had_effect {
             self.note_effect();
@@ -49,7 +51,7 @@ impl Call<History> {
     /// The same once the store has counted the next attempt, which is now sure to begin.
     pub(crate) fn restore_claimed(&mut self, site: &mut Site, standing: Standing) {
         self.restore(site, standing);
-        self.failed = self.failed.saturating_sub(1);
+        self.set_failed(self.failed().saturating_sub(1));
     }
 
     /// A refusal no longer says that there was no effect, since the work stays for another to do.
@@ -67,14 +69,14 @@ impl Call<History> {
 
     /// Whether the next attempt may be made. A retry that was not paid for when its wait began pays now.
     pub(crate) fn pay_for_stored_retry(&mut self, budget: Option<&Budget>) -> bool {
-        if self.failed > 0 && !self.is_paid() && budget.is_none_or(Budget::spend_on_stored_retry) {
+        if self.failed() > 0 && !self.is_paid() && budget.is_none_or(Budget::spend_on_stored_retry) {
             self.note_paid();
         }
-        self.failed == 0 || self.is_paid()
+        self.failed() == 0 || self.is_paid()
     }
 
     pub(crate) fn has_failed_with_no_effect(&self) -> bool {
-        self.failed > 0 && !self.may_have_had_effect()
+        self.failed() > 0 && !self.may_have_had_effect()
     }
 
     /// The call stops, and its work goes on. To the calls further out, that is an effect.
@@ -91,10 +93,10 @@ impl Call<History> {
     pub(crate) fn standing(&self, site: &Site) -> Standing {
         Standing {
             plan: site.plan,
-            attempts: self.failed.into(),
+            attempts: self.failed(),
             age: self.memory.elapsed(),
             previous: self.memory.previous_wait.into(),
-            cases: self.memory.cases,
+            cases: self.memory.cases.each,
             is_paid: self.is_paid(),
             may_have_had_effect: false,
         }
@@ -114,7 +116,7 @@ pub(crate) fn readmit(
     if interrupted.zip(standing.plan.reset_after).is_some_and(|(ran, reset_after)| ran >= reset_after) {
         (standing.attempts, standing.cases) = (1, [0; MAX_CASES]);
     }
-    if !has_room(&standing.plan, standing.attempts, &standing.cases) {
+    if !has_room(&Site::new("", standing.plan), standing.attempts, &CaseCounts::of(standing.cases)) {
         return Err(GiveUp::AttemptsExhausted);
     }
     if standing.plan.deadline.is_some_and(|deadline| standing.age > deadline) {

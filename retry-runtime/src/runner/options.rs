@@ -21,6 +21,7 @@ use crate::{Breaker, Budget, Context, Cooldown, GiveUpInfo, Refused, RetryInfo, 
 
 pub(super) type Hook<'a, E, Info, Output = ()> = Box<dyn hook::Hook<E, Info, Output> + 'a>;
 pub(super) type MakeError<From, E> = fn(From) -> E;
+pub(super) type MapErr<'a, E> = Box<dyn FnOnce(E, GiveUpInfo) -> E + Send + 'a>;
 pub(super) type BoxedCancel<'a> = Cancel<Boxed<'a, ()>>;
 
 pub(super) struct Options<'a, E> {
@@ -43,6 +44,9 @@ pub(super) struct Options<'a, E> {
     pub(super) control: Option<&'a crate::Control>,
     pub(super) on_retry: Option<Hook<'a, E, RetryInfo>>,
     pub(super) on_give_up: Option<Hook<'a, E, GiveUpInfo>>,
+    pub(super) map_err: Option<MapErr<'a, E>>,
+    /// A stream that ends is opened again.
+    pub(super) reopens: bool,
     /// A method was called where it means nothing.
     pub(super) mistake: Option<&'static str>,
 }
@@ -110,6 +114,8 @@ impl<E> Options<'_, E> {
             control: None,
             on_retry: None,
             on_give_up: None,
+            map_err: None,
+            reopens: false,
             mistake: None,
         }
     }

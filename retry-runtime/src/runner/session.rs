@@ -12,13 +12,13 @@ use crate::options::attempt_timeout::{TimeLimits, timeout};
 use crate::options::condition::wait_for;
 use crate::options::hedge::Hedge;
 use crate::options::recover::Recovery;
-use crate::outcome::ResultOrWorkResult;
+use crate::outcome::{ResultOrWorkResult, map_err};
 use crate::platform::{Moment, sleep_by};
 use crate::protocol::{
     Admission, Attempt, Call, Ending, Failure, History, Interrupts, Next, Pause, Scope, Seen, Shared, Stop,
     Uses,
 };
-use crate::{Context, TimedOut};
+use crate::{Context, GiveUpInfo, TimedOut};
 
 /// A runner's call.
 pub(super) struct Session<'a, E, S> {
@@ -76,12 +76,20 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
             }
             Err(stopped) => stopped,
         };
-        match self.give_up(stopped).await {
-            (Ok(value), _) => R::from_value(U::settle_for(value)),
+        let (result, info) = match self.give_up(stopped).await {
+            (Ok(value), _) => return R::from_value(U::settle_for(value)),
             (Err(error), ending) if L::IS_THERE && ending.falls_back(&self.options.site) => {
-                fallback.answer(error, ending.info).await
+                (fallback.answer(error, ending.info).await, ending.info)
             }
-            (Err(error), ending) => R::from_error(error, ending.info),
+            (Err(error), ending) => (R::from_error(error, ending.info), ending.info),
+        };
+        self.map_err(result, info)
+    }
+
+    pub(super) fn map_err<R: ResultOrWorkResult<Error = E>>(&mut self, result: R, info: GiveUpInfo) -> R {
+        match self.options.map_err.take() {
+            Some(map) => map_err(result, info, map),
+            None => result,
         }
     }
 
@@ -144,12 +152,13 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
                     continue;
                 }
             }
-            let pause = match self.call.before_attempt(site, sharing.lend()) {
+            let (pause, release) = match self.call.before_attempt(site, sharing.lend()) {
                 Admission::Run => return Ok(()),
-                Admission::Hold(pause) => pause,
+                Admission::Hold(pause, release) => (pause, release),
                 Admission::Stop(stop) => return Err(stop),
             };
-            self.wait(pause).await?;
+            let sleep = release.or(sleep_by(pause.wait, |wait| self.timer.after(wait)));
+            self.call.wait(sharing.interrupts(cancel), pause, sleep).await?;
         }
     }
 
@@ -252,9 +261,18 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
     }
 
     fn on_failure<V>(&mut self, miss: &Miss<V, E>, failure: &Failure) -> Next {
-        let Options { site, sharing, cancel, text, .. } = &mut self.options;
+        let text = self.text_of(miss);
+        let Options { site, sharing, cancel, .. } = &mut self.options;
         let shared = Shared { is_cancelled: Pin::new(cancel).has_finished(), ..sharing.lend() };
-        self.call.on_failure(site, (shared, Uses::ANY), failure, &text_of(*text, miss))
+        self.call.on_failure(site, (shared, Uses::ANY), failure, &text)
+    }
+
+    fn text_of<'m, V>(&self, miss: &'m Miss<V, E>) -> ErrorText<'m> {
+        match miss {
+            Ok(_) if self.options.reopens => ErrorText::Display(&"the stream has ended"),
+            Ok(_) => ErrorText::NOT_READY,
+            Err(error) => (self.options.text)(error),
+        }
     }
 
     async fn wait(&mut self, pause: Pause) -> Result<(), Stop> {
@@ -263,8 +281,11 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
     }
 
     pub(super) async fn give_up<V>(&mut self, (miss, stop): Stopped<V, E>) -> (Miss<V, E>, Ending) {
-        let Options { site, sharing, text, on_give_up, .. } = &mut self.options;
-        let ending = self.call.finish(site, sharing.lend(), stop, &text_of(*text, &miss));
+        let ending = {
+            let text = self.text_of(&miss);
+            self.call.finish(&self.options.site, self.options.sharing.lend(), stop, &text)
+        };
+        let on_give_up = &mut self.options.on_give_up;
         if let Some(hook) = on_give_up.as_mut().and_then(|hook| hook.call(miss.as_ref().err(), ending.info)) {
             hook.await;
         }
@@ -342,8 +363,4 @@ impl<'s, E, S: Timer> Limiter<'s, E, S> {
             (outcome.split(), seen)
         }
     }
-}
-
-fn text_of<V, E>(text: fn(&E) -> ErrorText<'_>, miss: &Miss<V, E>) -> ErrorText<'_> {
-    miss.as_ref().map_or_else(text, |_| ErrorText::NOT_READY)
 }

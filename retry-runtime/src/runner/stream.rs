@@ -1,14 +1,16 @@
 //! A stream that opens again where it broke off.
 
+use std::ops::ControlFlow;
 use std::pin::Pin;
+use std::time::Duration;
 
 use futures_util::stream::{FusedStream, Stream, StreamExt, unfold};
 
 use super::Runner;
-use super::extras::Timer;
+use super::extras::{Readiness, Timer};
 use super::session::Session;
 use crate::options::within::Within;
-use crate::protocol::Seen;
+use crate::protocol::{Failure, Seen};
 
 #[cfg(feature = "tokio")]
 impl crate::Policy {
@@ -16,7 +18,8 @@ impl crate::Policy {
     ///
     /// `open` gets a clone of the cursor, and `advance` moves it for each item. An item is
     /// [progress](crate::Context::progress), so the limit is on failures in a row. With `reset_after`, that holds only
-    /// once the connection has lasted so long. The stream ends when the one that is open does. If the policy gives up, it yields the last error once and then ends.
+    /// once the connection has lasted so long. The stream ends when the one that is open does, unless a runner says
+    /// [`reopen`](Runner::reopen). If the policy gives up, it yields the last error once and then ends.
     ///
     /// ```
     /// use futures_util::{TryStreamExt, stream};
@@ -53,6 +56,15 @@ impl crate::Policy {
 }
 
 impl<'a, E, S: Timer> Runner<'a, E, (), S> {
+    /// Opens a [`stream`](Self::stream) again when it ends cleanly, after the policy's wait.
+    ///
+    /// Such an end counts as a failure, so a server that closes each connection at once is called ever more rarely. It
+    /// spends no token, and a breaker takes it for a success. If the policy gives up at one, the stream just ends. A hook
+    /// that takes an error is not called for it; [`on_retry_async`](Self::on_retry_async) and its twin are.
+    pub fn reopen(self) -> Self {
+        self.with(|options| options.reopens = true)
+    }
+
     /// [`Policy::stream`](crate::Policy::stream) with this runner's options.
     ///
     /// `attempt_timeout` limits the opening, and then the time to each item. `hedge` is for the opening. The first
@@ -127,6 +139,9 @@ impl<E, S: Timer, C: Clone, Opened, O, A> Follower<'_, E, S, C, Opened, O, A> {
                         advance(cursor, &item);
                         return Some(Ok(item));
                     }
+                    Ok(None) if session.options.reopens => {
+                        (failed, *opened) = (Some((Ok(()), Failure::end_of_stream(*so_far))), None);
+                    }
                     Ok(None) => {
                         session.succeed(so_far.has_items);
                         return None;
@@ -138,12 +153,31 @@ impl<E, S: Timer, C: Clone, Opened, O, A> Follower<'_, E, S, C, Opened, O, A> {
                 }
             }
             let (open, cursor) = (&mut *open, &mut *cursor);
-            match session.retry(failed, &mut (), &mut move |_| open(C::clone(cursor))).await {
+            match session.retry(failed, &mut AnyStream, &mut move |_| open(C::clone(cursor))).await {
                 Ok((stream, seen)) => *opened = Some((Box::pin(stream), seen)),
                 Err(stopped) => break stopped,
             }
         };
-        let (Err(error), _) = session.give_up(stopped).await;
-        Some(Err(error))
+        let (miss, ending) = session.give_up(stopped).await;
+        Some(session.map_err(Err(miss.err()?), ending.info))
+    }
+}
+
+/// A stream that has opened is always ready. Only its end is a miss with no error.
+struct AnyStream;
+
+impl<T> Readiness<T> for AnyStream {
+    type Unready = ();
+
+    fn hint_if_unready(&mut self, _: &T) -> Option<Option<Duration>> {
+        None
+    }
+
+    fn check(&mut self, value: T) -> ControlFlow<T, ((), Option<Duration>)> {
+        ControlFlow::Break(value)
+    }
+
+    fn settle_for((): ()) -> T {
+        unreachable!("a stream that gives up has no value to give")
     }
 }

@@ -111,7 +111,7 @@ impl RequestCall {
     ) -> Option<Duration> {
         // `Running` has just counted the attempt, and the step takes back a mark.
         Effects::correct(Effects::ONE_UNKNOWN, Effects::mark(&self.call));
-        let site = settings.site_for(repeat);
+        let site = settings.site_for(settings.site.plan, repeat);
         let inner = if self.has_inner_effect { Effects::ONE_UNKNOWN } else { Effects::NONE };
         let mut failure =
             Failure::error(reading, self.call.recall(&site, None, Seen { inner, ..Seen::NOTHING }));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::classify::{ErrorText, Reading, known};
+use crate::http::middleware::Options;
 use crate::{Refused, Transient};
 
 /// A layer's `when`, or `()`.
@@ -13,7 +14,7 @@ use crate::{Refused, Transient};
     note = "add `.when(|error: &{E}| …)` to the layer",
     note = "or, if the error type is yours, add `#[derive(retry_runtime::Transient)]` to it"
 )]
-pub trait Rule<E> {
+pub trait Rule<E>: Clone {
     fn read(&self, error: &E) -> Reading;
     /// Whether `error`, which was read as `reading`, is one to retry.
     fn takes(&self, error: &E, reading: &Reading) -> bool;
@@ -81,7 +82,7 @@ impl<E> fmt::Debug for When<E> {
 }
 
 /// A layer's `log_error`, or `()`.
-pub trait Text<E> {
+pub trait Text<E>: Clone {
     fn of<W: Rule<E>>(error: &E) -> ErrorText<'_>;
 }
 
@@ -102,7 +103,7 @@ impl<E: fmt::Display> Text<E> for Logged {
 }
 
 /// Whether a layer has a breaker or a cooldown.
-pub trait Refusal<E> {
+pub trait Refusal<E>: Clone {
     /// Present if it has.
     const ERROR: Option<fn(Refused) -> E>;
 }
@@ -118,4 +119,21 @@ pub struct Refusable(());
 
 impl<E: From<Refused>> Refusal<E> for Refusable {
     const ERROR: Option<fn(Refused) -> E> = Some(E::from);
+}
+
+/// A layer's [`Options`], or `()`.
+pub trait IntoOptions<E> {
+    fn into_options(self) -> Options<E>;
+}
+
+impl<E> IntoOptions<E> for () {
+    fn into_options(self) -> Options<E> {
+        Options::default()
+    }
+}
+
+impl<E> IntoOptions<E> for Options<E> {
+    fn into_options(self) -> Self {
+        self
+    }
 }

@@ -3,7 +3,6 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 use std::{fmt, mem};
 
 use tower_service::Service;
@@ -14,8 +13,8 @@ use super::layer::RetryLayer;
 use super::messages::Messages;
 use crate::classify::{ErrorText, Reading};
 use crate::http::middleware::{Repeat, Settings};
-use crate::protocol::Admission;
-use crate::{BreakerState, GiveUp, platform};
+use crate::protocol::{Admission, report};
+use crate::{GiveUp, platform};
 
 pin_project_lite::pin_project! {
     /// The future of a [`Retry`](super::Retry). It allocates nothing unless it waits.
@@ -50,7 +49,7 @@ fn running<F>(response: F) -> Option<Attempt<F>> {
 struct Progress {
     call: RequestCall,
     /// Boxed, so that a first try does not carry a timer's bytes, and is `Unpin` if its attempt is.
-    sleep: Option<Pin<Box<platform::Sleep>>>,
+    sleep: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
 }
 
 impl Progress {
@@ -59,16 +58,10 @@ impl Progress {
         Self { call: RequestCall::start(settings, is_write), sleep: None }
     }
 
-    fn wait(&mut self, wait: Duration) {
-        self.sleep = Some(Box::pin(platform::sleep(wait)));
-    }
-
     /// Admits the first attempt, unless it may be held. A hold must fit an inherited deadline, which shows only
     /// once the future is polled.
     fn admits_at_once(&mut self, settings: &Settings) -> bool {
-        settings.breaker().is_none_or(|breaker| breaker.state() == BreakerState::Closed)
-            && settings.cooldown().is_none_or(|cooldown| cooldown.remaining().is_none())
-            && matches!(self.call.before_attempt(settings), Admission::Run)
+        !settings.may_hold() && matches!(self.call.before_attempt(settings), Admission::Run)
     }
 }
 
@@ -142,7 +135,7 @@ where
             *this.request = None;
             return Some(result);
         };
-        progress.wait(wait);
+        progress.sleep = Some(Box::pin(platform::sleep(wait)));
         None
     }
 
@@ -170,13 +163,13 @@ where
                     this.attempt.set(running(progress.call.begin(settings, || this.service.call(request))));
                     return Poll::Ready(Ok(()));
                 }
-                Admission::Hold(pause) => Ok(pause),
+                Admission::Hold(pause, release) => Ok(release.or(platform::sleep(pause.wait()))),
                 Admission::Stop(stop) => Err(stop),
             };
             // A clone is not ready, so this gives back a permit that the service holds.
             *this.service = this.service.clone();
             match held {
-                Ok(pause) => progress.wait(pause.wait()),
+                Ok(sleep) => progress.sleep = Some(Box::pin(sleep)),
                 Err(stop) => {
                     let refuse = R::ERROR.expect("only a breaker or a cooldown refuses an attempt");
                     break (stop, refuse(progress.call.refused(stop)));
@@ -211,8 +204,9 @@ where
                 None => attempt.poll(cx),
             });
             if result.as_ref().is_ok_and(|response| M::failure(response).is_none()) {
-                if let Some(progress) = this.progress {
-                    progress.call.on_success(&this.layer.settings);
+                match this.progress {
+                    Some(progress) => progress.call.on_success(&this.layer.settings),
+                    None => report::count_success(&this.layer.settings.site),
                 }
                 return Poll::Ready(result);
             }

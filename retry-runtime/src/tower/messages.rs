@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ::http::{Request, Response};
 
+use crate::Policy;
 use crate::http::head::Head;
 use crate::http::middleware::Repeat;
 
@@ -14,9 +15,11 @@ use crate::http::middleware::Repeat;
     note = "a request must be `Clone`, and `RetryLayer::http` needs an `http::Request` and an `http::Response`",
     note = "for an HTTP body that is not `Clone`, use `RetryLayer::http(…).clone_body(…)`"
 )]
-pub trait Messages<Req, Res> {
+pub trait Messages<Req, Res>: Clone {
     fn copy(&self, request: &Req) -> Option<Req>;
     fn repeat(request: &Req) -> Repeat;
+    /// The policy that a request brings for itself.
+    fn policy(request: &Req) -> Option<&Policy>;
     /// The head of a response that is a failure.
     fn failure(response: &Res) -> Option<Head<'_>>;
 }
@@ -30,6 +33,11 @@ impl<Req: Clone, Res> Messages<Req, Res> for () {
 
     fn repeat(_: &Req) -> Repeat {
         Repeat::Freely
+    }
+
+    #[inline(always)]
+    fn policy(_: &Req) -> Option<&Policy> {
+        None
     }
 
     #[inline(always)]
@@ -58,6 +66,11 @@ impl<C: Bodies<B>, B, Out> Messages<Request<B>, Response<Out>> for Http<C> {
     }
 
     #[inline]
+    fn policy(request: &Request<B>) -> Option<&Policy> {
+        request.extensions().get()
+    }
+
+    #[inline]
     fn failure(response: &Response<Out>) -> Option<Head<'_>> {
         Some(Head { status: response.status(), headers: response.headers() }).filter(|head| head.is_failure())
     }
@@ -68,7 +81,7 @@ impl<C: Bodies<B>, B, Out> Messages<Request<B>, Response<Out>> for Http<C> {
     message = "this layer cannot clone a body of type `{B}`",
     note = "add `.clone_body(|body: &{B}| …)`, which gives a copy, or `None` to send the request once"
 )]
-pub trait Bodies<B> {
+pub trait Bodies<B>: Clone {
     fn copy(&self, body: &B) -> Option<B>;
 }
 

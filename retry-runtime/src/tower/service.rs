@@ -10,41 +10,42 @@ use super::errors::{Refusal, Rule, Text};
 use super::future::ResponseFuture;
 use super::layer::RetryLayer;
 use super::messages::Messages;
+use crate::Policy;
 
 /// A service with retries, made by a [`RetryLayer`] with the same parameters.
 #[derive(Debug)]
-pub struct Retry<S, M = (), W = (), R = (), T = ()> {
-    inner: S,
-    layer: Arc<RetryLayer<M, W, R, T>>,
+pub struct Retry<S, M = (), W = (), R = (), T = (), O = ()> {
+    pub(super) inner: S,
+    pub(super) layer: Arc<RetryLayer<M, W, R, T, O>>,
     /// Worked out once, since a first try takes little longer than that does.
     watches_first_try: bool,
 }
 
-impl<S, M, W, R, T> Retry<S, M, W, R, T> {
+impl<S, M, W, R, T, O> Retry<S, M, W, R, T, O> {
     /// The service inside.
     pub fn get_ref(&self) -> &S {
         &self.inner
     }
 
-    /// The same, to change.
+    /// Returns a mutable reference to the service inside.
     pub fn get_mut(&mut self) -> &mut S {
         &mut self.inner
     }
 
-    /// The same, to keep.
+    /// Gives up the retries, and returns the service inside.
     pub fn into_inner(self) -> S {
         self.inner
     }
 }
 
-impl<S: Clone, M, W, R, T> Clone for Retry<S, M, W, R, T> {
+impl<S: Clone, M, W, R, T, O> Clone for Retry<S, M, W, R, T, O> {
     fn clone(&self) -> Self {
         Self { inner: self.inner.clone(), layer: Arc::clone(&self.layer), ..*self }
     }
 }
 
-impl<S, M: Clone, W: Clone, R: Clone, T: Clone> Layer<S> for RetryLayer<M, W, R, T> {
-    type Service = Retry<S, M, W, R, T>;
+impl<S, M: Clone, W: Clone, R: Clone, T: Clone, O: Clone> Layer<S> for RetryLayer<M, W, R, T, O> {
+    type Service = Retry<S, M, W, R, T, O>;
 
     fn layer(&self, inner: S) -> Self::Service {
         Retry { inner, layer: Arc::new(self.clone()), watches_first_try: self.settings.watches_first_try() }
@@ -70,6 +71,9 @@ where
 
     #[inline]
     fn call(&mut self, request: Req) -> Self::Future {
+        if let Some(policy) = M::policy(&request) {
+            return ResponseFuture::start_watched(with_policy(&self.layer, policy), &mut self.inner, request);
+        }
         let layer = Arc::clone(&self.layer);
         // The calls inside a write are watched too, since what they do decides whether it may be repeated.
         if self.watches_first_try || !M::repeat(&request).is_safe() {
@@ -78,4 +82,15 @@ where
             ResponseFuture::start(layer, &mut self.inner, request)
         }
     }
+}
+
+/// A copy of `layer`, for one request that brings its own policy.
+#[cold]
+fn with_policy<M: Clone, W: Clone, R: Clone, T: Clone>(
+    layer: &RetryLayer<M, W, R, T>,
+    policy: &Policy,
+) -> Arc<RetryLayer<M, W, R, T>> {
+    let mut layer = layer.clone();
+    layer.settings.site.plan = policy.plan;
+    Arc::new(layer)
 }

@@ -18,6 +18,26 @@ async fn controlled(control: &Control) -> io::Result<()> {
     Ok(())
 }
 
+// message: a `durable` record with no count and no deadline might never end; add a `deadline`, or a number for
+//   `max_attempts`
+// advice: add a `deadline`
+#[retry(reconnect, deadline = 24h, name = "feed", durable(store, key = 1))]
+async fn stored_for_a_day(store: &Store) -> io::Result<()> {
+    Ok(())
+}
+// advice: a number for `max_attempts`
+#[retry(reconnect, max_attempts = 30, name = "feed", durable(store, key = 1))]
+async fn stored_thirty_times(store: &Store) -> io::Result<()> {
+    Ok(())
+}
+
+// message: a `durable` record keeps a count of at most 30 for a `case`; write a number for its `max_attempts`
+// advice: write a number for its `max_attempts`
+#[retry(network, name = "feed", durable(store, key = 1), case(on = _, fixed(1m), max_attempts = 30))]
+async fn stored_with_a_case(store: &Store) -> io::Result<()> {
+    Ok(())
+}
+
 // message: `idempotency_key` needs retry-runtime's `uuid` feature; turn it on in Cargo.toml
 // advice: turn it on in Cargo.toml
 #[retry(network, context = cx)]

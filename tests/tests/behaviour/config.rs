@@ -55,7 +55,7 @@ fn a_duration_may_be_as_serde_writes_it() {
 fn an_unknown_key_gets_a_suggestion_and_no_list() {
     for (key, help) in [
         ("maxRetries", "3 retries are `max_attempts = 4`"),
-        ("forever", "every call ends"),
+        ("forever", "`max_attempts = unlimited, max_delay = 30s`"),
         ("initialBackoff", "`exponential`"),
         ("maxAtempts", "did you mean `max_attempts`?"),
         ("jitter_factor", "did you mean `"),

@@ -75,6 +75,8 @@ async fn metrics_count_retries_give_ups_and_waits() {
     let _guard = metrics::set_default_local_recorder(&recorder);
     fetch(Flaky::down(), "").await.unwrap_err();
     fetch(Flaky::failing(0), "").await.unwrap();
+    fetch(Flaky::failing(0), "").await.unwrap();
+    assert!(!retries!(io::Error = ErrorKind::NotFound.into()));
     let recorded = recorder.snapshotter().snapshot().into_vec().into_iter().map(|(key, _, _, value)| {
         let labels: Vec<_> =
             key.key().labels().map(|label| format!("{}={}", label.key(), label.value())).collect();
@@ -84,6 +86,30 @@ async fn metrics_count_retries_give_ups_and_waits() {
         ("retry_retries_total name=fetch", DebugValue::Counter(2)),
         ("retry_wait_seconds name=fetch", DebugValue::Histogram(vec![10.0.into(), 20.0.into()])),
         ("retry_give_ups_total name=fetch reason=attempts_exhausted", DebugValue::Counter(1)),
+        ("retry_calls_total name=fetch outcome=gave_up", DebugValue::Counter(1)),
+        ("retry_calls_total name=fetch outcome=success", DebugValue::Counter(2)),
+        ("retry_give_ups_total name=fail reason=permanent", DebugValue::Counter(1)),
+        ("retry_calls_total name=fail outcome=permanent", DebugValue::Counter(1)),
     ];
     assert_eq!(recorded.collect::<Vec<_>>(), expected.map(|(name, value)| (name.to_owned(), value)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_metric_is_described_to_a_recorder_that_comes_after_the_first_call() {
+    fetch(Flaky::down(), "").await.unwrap_err();
+    let recorder = DebuggingRecorder::new();
+    let _guard = metrics::set_default_local_recorder(&recorder);
+    fetch(Flaky::down(), "").await.unwrap_err();
+    let recorded = recorder.snapshotter().snapshot().into_vec();
+    assert_eq!(
+        recorded.iter().map(|(_, _, description, _)| description.is_some()).collect::<Vec<_>>(),
+        [true; 4]
+    );
+
+    // The same holds for the metrics that those calls did not touch.
+    let described = include_str!("../../../retry-runtime/src/protocol/metrics.rs");
+    let source = include_str!("../../../retry-runtime/src/protocol/report.rs");
+    for name in source.split('"').filter(|text| text.starts_with("retry_")) {
+        assert!(described.contains(&format!("\"{name}\"")), "{name} has no description");
+    }
 }

@@ -21,9 +21,19 @@ pub(crate) struct Case {
 pub(crate) struct Caller {
     /// How long it waits before it calls.
     pub(crate) after: Duration,
+    /// What it then does as an operator, before it calls. A unit of time follows each.
+    pub(crate) actions: &'static [Action],
     /// The deadline that it gives its call, by the function `within`.
     pub(crate) patience: Option<Duration>,
     pub(crate) call: Call,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Action {
+    ForceOpen,
+    Reset,
+    Lift,
+    SetCapacity(u32),
 }
 
 #[derive(Clone, Debug)]
@@ -68,17 +78,39 @@ pub(crate) struct Options {
     /// Both `on_retry` and `on_give_up`.
     pub(crate) hooks: bool,
     pub(crate) fallback: bool,
+    pub(crate) map_err: bool,
+    /// A stream that ends cleanly is opened again.
+    pub(crate) reopen: bool,
 }
 
 /// A linear policy with no jitter. Other tests have the arithmetic of the other curves.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Schedule {
     pub(crate) first: Duration,
+    /// With [`UNLIMITED`], no wait is longer than [`CAP`].
     pub(crate) max_attempts: u32,
     pub(crate) foreground: bool,
     pub(crate) max_retry_after: Option<Duration>,
     pub(crate) deadline: Option<Duration>,
     pub(crate) reset_after: Option<Duration>,
+}
+
+pub(crate) const UNLIMITED: u32 = u32::MAX;
+/// It is three units.
+pub(crate) const CAP: Duration = Duration::from_secs(42);
+
+impl Schedule {
+    pub(crate) fn is_unlimited(self) -> bool {
+        self.max_attempts == UNLIMITED
+    }
+
+    pub(crate) fn is_endless(self) -> bool {
+        self.is_unlimited() && self.deadline.is_none()
+    }
+
+    pub(crate) fn wait_after(self, failures: u32) -> Duration {
+        (self.first * failures).min(if self.is_unlimited() { CAP } else { Duration::MAX })
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

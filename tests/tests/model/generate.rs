@@ -5,7 +5,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use retry_tests::secs;
 
-use crate::case::{Call, Caller, Case, Error, Errors, Options, Recover, Schedule, Step, Value};
+use crate::case::{
+    Action, Call, Caller, Case, Error, Errors, Options, Recover, Schedule, Step, UNLIMITED, Value,
+};
 use crate::drivers::{Driver, attribute};
 
 /// Waits and replies take whole units, and limits lie half-way between. So a driver whose clock cannot be paused
@@ -63,7 +65,14 @@ impl Generator {
         }
         let has_patience = !matches!(driver, Driver::Worker | Driver::Blocking);
         let patience = self.limit(4, [0, 0, 1, 4]).filter(|_| has_patience);
-        Caller { after: self.units([0, 0, 1, 2, 5]), patience, call }
+        let actions: &[_] = match self.rng.u32(..16) {
+            _ if !driver.can_overlap() => &[],
+            0 => &[Action::ForceOpen, Action::Lift, Action::Reset],
+            1 => &[Action::Reset, Action::Lift],
+            2 => &[Action::SetCapacity(0), Action::SetCapacity(2)],
+            _ => &[],
+        };
+        Caller { after: self.units([0, 0, 1, 2, 5]), actions, patience, call }
     }
 
     fn call(&mut self, driver: Driver, overlaps: bool) -> Call {
@@ -75,9 +84,20 @@ impl Generator {
             }
         };
         // Some servers are down for long.
-        let (length, is_down) = if self.one_in(10) { (16, true) } else { (self.rng.usize(..7), false) };
+        let (length, is_down) =
+            if self.one_in(10) { (self.pick([16, 16, 35]), true) } else { (self.rng.usize(..7), false) };
         let down = Step { outcome: Err(reply(503)), ..Step::DONE };
-        let script = (0..length).map(|_| if is_down { down } else { self.step(driver, &options) }).collect();
+        let mut script: Vec<_> =
+            (0..length).map(|_| if is_down { down } else { self.step(driver, &options) }).collect();
+        // A stream that is always opened again needs something to end it.
+        if options.reopen {
+            script.extend(
+                [Step {
+                    outcome: Err(Error::Reply { status: 404, retry_after: None, forbids: true }),
+                    ..Step::DONE
+                }; 64],
+            );
+        }
         let recoveries = (0..self.rng.usize(..3)).map(|_| self.step(driver, &options));
         let recoveries = recoveries.map(|step| Step { progresses: false, stops: false, ..step }).collect();
         self.calls += 1;
@@ -124,6 +144,8 @@ impl Generator {
             context: self.one_in(2),
             hooks: self.one_in(2),
             fallback: self.one_in(2),
+            map_err: self.one_in(3),
+            reopen: self.one_in(3),
         }
     }
 
@@ -131,7 +153,7 @@ impl Generator {
         let reset_after = self.limit(5, [0, 1]);
         Schedule {
             first: self.units([1, 1, 2]),
-            max_attempts: self.pick([1, 2, 3, 3, 4, 5, 15]),
+            max_attempts: self.pick([1, 2, 3, 3, 4, 5, 15, UNLIMITED, UNLIMITED]),
             foreground: self.one_in(2),
             max_retry_after: self.limit(3, [2, 6]),
             // A deadline leaves room for a healthy attempt and a wait.
@@ -152,6 +174,7 @@ impl Generator {
         ]);
         let outcome = match self.rng.u32(..12) {
             0 => Ok(Value::Done),
+            1 | 2 if options.reopen => Ok(Value::Done),
             1 | 2 if options.until => Ok(Value::NotReady),
             3..7 if driver != Driver::Reqwest => Err(other),
             _ => Err(reply),

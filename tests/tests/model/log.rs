@@ -14,11 +14,12 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
 
-use crate::case::Outcome;
+use crate::case::{Action, Outcome, UNLIMITED};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Event {
     Called,
+    Operated(Action),
     /// An attempt begins. A context tells it its number, and whether an earlier one may have worked.
     Attempt(Option<(u32, bool)>),
     /// `recover`'s `with` begins.
@@ -48,6 +49,10 @@ pub(crate) enum Event {
         attempt: u32,
         reason: GiveUp,
         may_have_had_effect: bool,
+    },
+    MapErr {
+        attempt: u32,
+        reason: GiveUp,
     },
     /// The call has ended, and so stands what callers share. The ban is in half units, and the budget in tenths.
     Returned {
@@ -135,7 +140,9 @@ impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Events {
         note(match &*fields["message"] {
             "held back" => Event::Held { by: fields["by"].clone(), wait: wait() },
             "attempt failed, retrying" => {
-                Event::Retrying { count: number("attempt"), limit: number("max_attempts"), wait: wait() }
+                let limit =
+                    if fields.contains_key("max_attempts") { number("max_attempts") } else { UNLIMITED };
+                Event::Retrying { count: number("attempt"), limit, wait: wait() }
             }
             message if message.starts_with("recovering") => Event::Recovering,
             message if message.starts_with("an attempt is slow") => Event::Hedged,

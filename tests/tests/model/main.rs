@@ -55,6 +55,7 @@ macro_rules! drivers {
 
 drivers! {
     the_attribute: Attribute, 4000;
+    a_block: Block, 2000;
     the_blocking_attribute: Blocking, 2000;
     a_runner: Runner, 4000;
     a_stream: Stream, 2000;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use retry_runtime::GiveUp::{self, *};
 use retry_tests::secs;
 
-use crate::case::{self, Caller, Error, Options, Outcome, Schedule, Step, Value};
+use crate::case::{self, CAP, Caller, Error, Options, Outcome, Schedule, Step, UNLIMITED, Value};
 use crate::drivers::{Driver, half_units};
 use crate::facts::{Effects, Ended, Facts, Kind, ended, is_conflict, read, says_no_effect};
 use crate::log::Event;
@@ -61,9 +61,16 @@ struct Call<'a> {
     beside: Beside,
     /// The stream's connection has given an item, which was its success.
     has_answered: bool,
+    /// The next attempt follows a stream's clean end, and so costs no token.
+    is_free: bool,
 }
 
 pub(crate) async fn caller<'a>(caller: &'a Caller, log: Cursor<'a>, shared: &'a RefCell<Shared>) {
+    for action in caller.actions {
+        let now = log.take_turn().await;
+        log.expect(Event::Operated(*action));
+        shared.borrow_mut().operate(*action, now);
+    }
     log.start(caller.after).await;
     let deadline = log.now() + caller.patience.unwrap_or(NEVER);
     Call::new(&caller.call, log, shared, Scope { deadline, is_inner: false, probe: None }).run().await;
@@ -91,6 +98,7 @@ impl<'a> Call<'a> {
             probe: None,
             beside: Beside::default(),
             has_answered: false,
+            is_free: false,
         }
     }
 
@@ -108,7 +116,13 @@ impl<'a> Call<'a> {
                     }
                     continue;
                 }
-                Some(stop) => self.give_up(stop, &mut last.outcome),
+                Some(stop) => {
+                    let reason = stop.0;
+                    self.give_up(stop, &mut last.outcome);
+                    if self.options.map_err && last.outcome.is_err() {
+                        self.log.expect(Event::MapErr { attempt: self.failed, reason });
+                    }
+                }
                 None => {}
             }
             self.expect_result(last.outcome);
@@ -125,7 +139,10 @@ impl<'a> Call<'a> {
             let (last, facts, began, is_recovery) = loop {
                 let began = self.log.now();
                 let last = self.attempt().await;
-                if last.outcome == Ok(Value::Done) || last.outcome.is_ok() && !self.options.until {
+                if last.outcome.is_ok() && self.options.reopen {
+                    // The stream has opened, so a hedge is over. Its end is retried as a value that is not ready is.
+                    self.beside = Beside::default();
+                } else if last.outcome == Ok(Value::Done) || last.outcome.is_ok() && !self.options.until {
                     self.effects.unknown = true;
                     self.succeed();
                     // A stored retry that succeeds gets its token back.
@@ -170,6 +187,7 @@ impl<'a> Call<'a> {
                 Permanent | NotIdempotent if is_recovery => Stop(RecoveryFailed, None),
                 _ => Stop(reason, None),
             });
+            self.is_free = last.outcome.is_ok() && self.options.reopen;
             let waited = match wait.and_then(|wait| self.allow(wait, facts.hint)) {
                 Ok(wait) => self.wait(wait, facts.rule.unwrap()).await,
                 Err(stop) => Err(stop),
@@ -183,16 +201,11 @@ impl<'a> Call<'a> {
     /// Holds the call while a ban is in force, or the breaker is shut.
     async fn admit(&mut self) -> Result<(), Stop> {
         // A retry has been paid for, and a call that ends here gets that token back.
-        let is_paid = self.failed > 0;
+        let is_paid = self.failed > 0 && !self.is_free;
         loop {
             let held = match (self.ban_left(Duration::ZERO), self.breaker_shut(Duration::ZERO)) {
                 (Err(stop), _) | (Ok(None), Err(stop)) => Err(stop),
-                (Ok(Some(left)), _) => {
-                    let (since, most) = (self.log.now(), self.hold_allowed());
-                    let held = self.hold("cooldown", left, most).await;
-                    self.held += self.log.now() - since;
-                    held
-                }
+                (Ok(Some(left)), _) => self.hold("cooldown", left, self.hold_allowed()).await,
                 (Ok(None), Ok(Some(least))) => self.hold("breaker", least, NEVER).await,
                 (Ok(None), Ok(None)) => break,
             };
@@ -207,7 +220,14 @@ impl<'a> Call<'a> {
 
     async fn hold(&mut self, by: &str, least: Duration, most: Duration) -> Result<(), Stop> {
         let wait = self.log.expect_hold(by, least, most.min(self.time_left()));
-        self.sleep(wait).await.map_or(Ok(()), Err)
+        if by == "cooldown" {
+            self.held += wait;
+        }
+        // An operator may end the hold early, which is known once the other callers have had their turns.
+        let (since, known) = (self.log.now(), self.shared().releases.len());
+        self.log.take_turn().await;
+        let released = self.shared().releases[known..].iter().find(|it| it.0 == by).map_or(NEVER, |it| it.1);
+        self.sleep_from(since, wait.min(released - since)).await.map_or(Ok(()), Err)
     }
 
     /// What is left of a ban that lasts beyond `wait`, or why the call will not sit it out.
@@ -223,14 +243,14 @@ impl<'a> Call<'a> {
     }
 
     fn hold_allowed(&self) -> Duration {
-        if self.options.policy.foreground { self.hint_limit(0).saturating_sub(self.held) } else { NEVER }
+        if self.is_impatient() { self.hint_limit(0).saturating_sub(self.held) } else { NEVER }
     }
 
     /// For how long at least the breaker holds the call, or why the call will not wait for it.
     fn breaker_shut(&self, wait: Duration) -> Result<Option<Duration>, Stop> {
         let is_asked = self.options.breaker && !self.is_inside_probe();
         match self.shared().breaker.shut_for(self.log.now()).filter(|_| is_asked) {
-            Some(least) if self.options.policy.foreground => Err(Stop(BreakerOpen, Some(least.max(wait)))),
+            Some(least) if self.is_impatient() => Err(Stop(BreakerOpen, Some(least.max(wait)))),
             Some(least) if least > self.time_left() => Err(Stop(DeadlineExceeded, Some(least))),
             least => Ok(least),
         }
@@ -335,7 +355,7 @@ impl<'a> Call<'a> {
                 && shared.breaker.state(at) == retry_runtime::BreakerState::Closed;
             !self.scope.is_inner
                 && self.counts[0] + 1 < self.options.policy.max_attempts
-                && self.failed + 1 < 30
+                && self.failed + 1 < self.total_limit()
                 && at < self.deadline().min(self.cancelled_at)
                 && (is_closed || !self.options.breaker)
                 && (shared.ban.ends <= at || !self.options.cooldown)
@@ -369,7 +389,7 @@ impl<'a> Call<'a> {
         self.effects.add(facts.effects);
         self.counts[rule] += 1;
         self.tell_breaker(facts.kind);
-        self.tell_cooldown(&facts, Some(self.rule(rule).first * self.counts[rule]));
+        self.tell_cooldown(&facts, Some(self.rule(rule).wait_after(self.counts[rule])));
         let was_last = self.counts[rule] >= self.rule(rule).max_attempts;
         self.beside = Beside { rule: facts.rule, hint: facts.hint, forbidden: facts.forbidden, was_last };
         self.log.sleep_until(later).await;
@@ -404,7 +424,7 @@ impl<'a> Call<'a> {
     /// A throttle begins a ban, for its hint or else for the wait that the call draws, or would have drawn.
     fn tell_cooldown(&self, facts: &Facts, wait: Option<Duration>) {
         let rule = facts.rule.unwrap_or(0);
-        let asked = facts.hint.or(wait).unwrap_or(self.rule(rule).first * self.counts[rule].max(1));
+        let asked = facts.hint.or(wait).unwrap_or(self.rule(rule).wait_after(self.counts[rule].max(1)));
         if self.options.cooldown && facts.kind == Kind::Throttle {
             self.shared().ban.extend(self.log.now(), asked, self.hint_limit(rule));
         }
@@ -463,12 +483,15 @@ impl<'a> Call<'a> {
             let is_wanted = !facts.forbidden && (facts.rule.is_some() || facts.recoverable);
             return Err(if is_wanted && !self.may_repeat(facts) { NotIdempotent } else { Permanent });
         };
-        if self.counts[rule] >= self.rule(rule).max_attempts || self.beside.was_last || self.failed >= 30 {
+        if self.counts[rule] >= self.rule(rule).max_attempts
+            || self.beside.was_last
+            || self.failed >= self.total_limit()
+        {
             return Err(AttemptsExhausted);
         }
         let hint = facts.hint.max(self.beside.hint).unwrap_or_default();
         let left = self.own_deadline.saturating_sub(self.log.now());
-        match hint.max(self.rule(rule).first * self.counts[rule]) {
+        match hint.max(self.rule(rule).wait_after(self.counts[rule])) {
             _ if hint > self.hint_limit(rule).min(left) => Err(HintTooLong),
             wait if wait > left => Err(DeadlineExceeded),
             wait => Ok(wait),
@@ -485,25 +508,28 @@ impl<'a> Call<'a> {
         refuse_if(wait > left, DeadlineExceeded)?;
         self.ban_left(wait)?;
         self.breaker_shut(wait)?;
-        refuse_if(self.options.budget && !self.shared().budget.spend(), BudgetExhausted)?;
+        refuse_if(self.options.budget && !self.is_free && !self.shared().budget.spend(), BudgetExhausted)?;
         Ok(wait)
     }
 
     async fn wait(&mut self, wait: Duration, rule: usize) -> Result<(), Stop> {
-        self.log.expect(Event::Retrying {
-            count: self.counts[rule],
-            limit: self.rule(rule).max_attempts,
-            wait,
-        });
+        if self.failed <= 30 || self.failed.is_power_of_two() {
+            let (count, limit) = (self.counts[rule], self.rule(rule).max_attempts);
+            self.log.expect(Event::Retrying { count, limit, wait });
+        }
         if self.options.hooks {
             self.log.expect(Event::OnRetry { attempt: self.failed, wait });
         }
-        self.sleep(wait).await.map_or(Ok(()), Err).inspect_err(|_| self.earn(10))
+        self.sleep(wait).await.map_or(Ok(()), Err).inspect_err(|_| self.earn(10 * u32::from(!self.is_free)))
     }
 
     /// Only `cancel` ends it early.
     async fn sleep(&mut self, wait: Duration) -> Option<Stop> {
-        self.log.sleep_until((self.log.now() + wait).min(self.cancelled_at.max(self.log.now()))).await;
+        self.sleep_from(self.log.now(), wait).await
+    }
+
+    async fn sleep_from(&mut self, since: Duration, wait: Duration) -> Option<Stop> {
+        self.log.sleep_until((since + wait).min(self.cancelled_at.max(since))).await;
         // A record does not say what its attempts did, so a worker assumes the worst that it cannot rule out.
         let assumes_effect = self.options.idempotent && self.failed > 0 || self.has_restarted;
         self.effects.unknown |= self.call.driver == Driver::Worker && assumes_effect;
@@ -544,9 +570,28 @@ impl<'a> Call<'a> {
         self.options.case.filter(|_| rule == 1).map_or(self.options.policy, |(_, policy)| policy)
     }
 
+    /// Nobody waits for the end of an endless call.
+    fn is_impatient(&self) -> bool {
+        self.options.policy.foreground && !self.options.policy.is_endless()
+    }
+
+    fn total_limit(&self) -> u32 {
+        let could_not_be_stopped =
+            self.call.driver == Driver::Blocking && self.options.policy.deadline.is_none();
+        if (self.rule(0).is_unlimited() || self.rule(1).is_unlimited()) && !could_not_be_stopped {
+            UNLIMITED
+        } else {
+            30
+        }
+    }
+
     fn hint_limit(&self, rule: usize) -> Duration {
         let Schedule { foreground, deadline, max_retry_after, .. } = self.options.policy;
-        let usual = if foreground && deadline.is_none() { secs(60) } else { secs(5 * 3600) };
+        let usual = match (self.rule(rule).is_unlimited(), deadline) {
+            (true, Some(_)) => CAP,
+            (false, None) if foreground => secs(60),
+            _ => secs(5 * 3600),
+        };
         self.rule(rule).max_retry_after.or(max_retry_after).unwrap_or(usual)
     }
 

@@ -13,7 +13,7 @@ use retry_runtime::{
 };
 use retry_tests::secs;
 
-use crate::case::{Call, Case, Error, Errors, Outcome, Schedule, Step, Value};
+use crate::case::{Action, CAP, Call, Case, Error, Errors, Outcome, Schedule, Step, Value};
 use crate::drivers;
 use crate::log::{Event, note, pass};
 
@@ -95,7 +95,10 @@ pub(crate) fn describe_reply(error: &HttpError) -> Error {
 
 impl Schedule {
     pub(crate) fn policy(self) -> Policy {
-        let mut policy = Policy::linear(self.first).max_attempts(self.max_attempts);
+        let mut policy = match self.is_unlimited() {
+            true => Policy::linear(self.first).unlimited().max_delay(CAP),
+            false => Policy::linear(self.first).max_attempts(self.max_attempts),
+        };
         policy = if self.foreground { policy.foreground() } else { policy };
         policy = self.max_retry_after.map_or(policy, |time| policy.max_retry_after(time));
         policy = self.deadline.map_or(policy, |time| policy.deadline(time));
@@ -120,6 +123,16 @@ impl World {
             cooldown: Cooldown::new().into(),
             store,
             taken: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn operate(&self, action: Action) {
+        note(Event::Operated(action));
+        match action {
+            Action::ForceOpen => self.breaker.force_open(),
+            Action::Reset => self.breaker.reset(),
+            Action::Lift => self.cooldown.lift(),
+            Action::SetCapacity(tokens) => self.budget.set_capacity(tokens),
         }
     }
 
@@ -209,4 +222,9 @@ pub(crate) fn on_retry(info: RetryInfo) {
 pub(crate) fn on_give_up(info: GiveUpInfo) {
     let (attempt, reason, may_have_had_effect) = (info.attempt(), info.reason(), info.may_have_had_effect());
     note(Event::OnGiveUp { attempt, reason, may_have_had_effect });
+}
+
+pub(crate) fn map_err(error: ApiError, info: GiveUpInfo) -> ApiError {
+    note(Event::MapErr { attempt: info.attempt(), reason: info.reason() });
+    error
 }

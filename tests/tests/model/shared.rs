@@ -6,12 +6,17 @@ use std::time::Duration;
 use retry_runtime::BreakerState;
 use retry_tests::secs;
 
-use crate::case::{Case, Step};
+use crate::case::{Action, Case, Step};
+
+/// When a breaker that an operator has opened may be probed.
+const FORCED: Duration = Duration::MAX;
 
 pub(crate) struct Shared {
     pub(crate) budget: Budget,
     pub(crate) breaker: Breaker,
     pub(crate) ban: Ban,
+    /// When an operator has ended the holds of the breaker or the cooldown.
+    pub(crate) releases: Vec<(&'static str, Duration)>,
     /// How many steps of each script have been taken.
     taken: HashMap<(usize, bool), usize>,
 }
@@ -23,7 +28,26 @@ impl Shared {
             budget: Budget { tenths: case.tokens * 10, capacity: case.tokens * 10 },
             breaker: Breaker { after_failures, open_for, ..Breaker::default() },
             ban: Ban::default(),
+            releases: Vec::new(),
             taken: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn operate(&mut self, action: Action, now: Duration) {
+        match action {
+            Action::ForceOpen => self.breaker.change(Some((FORCED, self.breaker.open_for))),
+            Action::Reset => {
+                self.breaker.change(None);
+                self.releases.push(("breaker", now));
+            }
+            Action::Lift => {
+                self.ban = Ban::default();
+                self.releases.push(("cooldown", now));
+            }
+            Action::SetCapacity(tokens) => {
+                let before = std::mem::replace(&mut self.budget.capacity, tokens * 10);
+                self.budget.earn((tokens * 10).saturating_sub(before));
+            }
         }
     }
 
@@ -97,6 +121,7 @@ impl Breaker {
         match self.probe {
             // Nobody knows when a probe will end, so a held call soon looks again.
             Some((_, replaced_at)) => (now < replaced_at).then_some(Duration::from_millis(10)),
+            None if until == FORCED => Some(self.open_for),
             None => (now < until).then(|| until - now),
         }
     }
@@ -120,6 +145,10 @@ impl Breaker {
         }
     }
 
+    fn change(&mut self, open: Option<(Duration, Duration)>) {
+        (self.open, self.period, self.results, self.probe) = (open, self.period + 1, Vec::new(), None);
+    }
+
     /// Counts the result of an attempt that was admitted in `period`.
     pub(crate) fn record(&mut self, now: Duration, period: &mut u32, has_failed: bool) {
         if *period != self.period {
@@ -134,8 +163,7 @@ impl Breaker {
             None => return,
             Some((_, span)) => has_failed.then_some((span * 2).min(secs(300))),
         };
-        self.open = span.map(|span| (now + span, span));
-        (self.period, self.results, self.probe) = (self.period + 1, Vec::new(), None);
+        self.change(span.map(|span| (now + span, span)));
         // The attempt that has closed it may go on, and its next result counts.
         if self.open.is_none() {
             *period = self.period;

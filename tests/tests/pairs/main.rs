@@ -28,6 +28,7 @@ const OPTIONS: &[&str] = &[
     "recover(on = Fault::Limited, with = MEND)",
     "fallback = |_, _| Ok(0)",
     "fallback = async |_, _| Ok(0)",
+    "map_err = |error, _| error",
     "within = Duration::from_secs(99_999)",
     "attempt_timeout = 1h",
     "cancel = std::future::pending::<()>()",

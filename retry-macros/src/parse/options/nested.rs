@@ -42,7 +42,7 @@ pub(super) fn case(argument: &Argument, call: &Options, errors: &mut Errors) -> 
             );
         }
     }
-    schedule.inherit_foreground(&call.schedule);
+    schedule.inherit(&call.schedule);
     case
 }
 

@@ -14,6 +14,7 @@ pub(crate) enum Key {
     Case,
     Recover,
     Fallback,
+    MapErr,
     Within,
     RetryAfter,
     AttemptTimeout,

@@ -31,6 +31,9 @@ pub(crate) const OPTIONS: &[Spec] = &[
         |options, value| value.hook().map(|it| options.fallback = Some(it)))
         .note("A `fallback` gives the result when the call gives up, unless the error is permanent, or a write under `idempotent = false` may have worked.")
         .conflicts(&[Conflict { applies: |options| matches!(options.fallback, Some(Hook::Async { .. })), ..ASYNC_HOOK }]),
+    option("map_err", Key::MapErr, "map_err = |error, info| …",
+        |options, value| value.mapper().map(|it| options.map_err = Some(it)))
+        .note("The error that the call ends with is changed by `map_err`."),
     option("within", Key::Within, "within = time_left",
         |options, value| value.amount().map(|it| options.within = Some(it)))
         .host("a clock")
@@ -57,7 +60,7 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("breaker", Key::Breaker, "breaker = &BREAKER",
         |options, value| value.pointer().map(|it| options.breaker = Some(it)))
         .host("a clock")
-        .note("While the circuit breaker {} is open, a `foreground` call stops at once, and any other is held back."),
+        .note("While the circuit breaker {} is open, a `foreground` call stops at once, unless it is endless. Any other is held back."),
     option("hedge", Key::Hedge, "hedge = 50ms",
         |options, value| value.amount().map(|it| options.hedge = Some(it)))
         .note("If an attempt has no result after {}, another starts beside it, and counts as an attempt. The first success wins.")

@@ -16,7 +16,7 @@ pub(super) const FOREIGN: &[(&str, &str, &str)] = &[
     (
         "forever infinite unlimited indefinitely without_max_times",
         "max_attempts",
-        "which is at most 30, since every call ends; with `reset_after`, a healthy run starts the count again",
+        "as in `max_attempts = unlimited, max_delay = 30s`",
     ),
     (
         "backoff min_delay base_delay initial_delay initial_interval initial_backoff fibonacci \

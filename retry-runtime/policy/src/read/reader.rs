@@ -19,6 +19,7 @@ pub const POLICY_OPTIONS: &[(&str, Field, Apply)] = &[
     ("network", Field::First, |plan, value| preset(plan, Plan::NETWORK, value)),
     ("local_io", Field::First, |plan, value| preset(plan, Plan::LOCAL_IO, value)),
     ("batch", Field::First, |plan, value| preset(plan, Plan::BATCH, value)),
+    ("reconnect", Field::First, |plan, value| preset(plan, Plan::RECONNECT, value)),
     ("factor", Field::Factor, |plan, value| factor(value).map(|it| plan.factor = Some(it))),
     ("max_attempts", Field::MaxAttempts, |plan, value| count(value).map(|it| plan.max_attempts = it)),
     ("max_delay", Field::MaxDelay, |plan, value| duration(value).map(|it| plan.max_delay = Some(it))),
@@ -32,7 +33,7 @@ pub const POLICY_OPTIONS: &[(&str, Field, Apply)] = &[
 ];
 
 /// Options of the attribute that describe the code, and so cannot come from a file.
-const NOT_POLICY: &str = "on when until retry_after poll_after case recover fallback attempt_timeout within \
+const NOT_POLICY: &str = "on when until retry_after poll_after case recover fallback map_err attempt_timeout within \
                           hedge idempotent budget breaker cooldown wait_for inner_retries cancel control \
                           on_retry on_give_up durable blocking name level log_error";
 
@@ -52,7 +53,7 @@ impl Default for Reader {
 impl Reader {
     /// The message for a policy with no curve.
     pub const NO_CURVE: &str = "a policy needs a curve or a preset; add `exponential(30s)`, `linear(30s)`, \
-                                `fixed(30s)`, `network`, `local_io` or `batch`";
+                                `fixed(30s)`, `network`, `local_io`, `batch` or `reconnect`";
 
     /// Our spelling of the option `key`, or the message for one that does not exist.
     pub fn name_of(key: &str) -> Result<&'static str, String> {
@@ -74,9 +75,9 @@ impl Reader {
         let mut plan = self.plan;
         apply(&mut plan, value.map(|value| unquote(value.trim())))
             .map_err(|cause| format!("`{name}`: {cause}"))?;
-        if field == Field::First && self.written(Field::MaxAttempts).is_some() {
+        if field == Field::First {
             // What is written overrides a preset, on whichever side of it.
-            plan.max_attempts = self.plan.max_attempts;
+            self.seen.iter().for_each(|(_, written)| copy(*written, &self.plan, &mut plan));
         }
         self.plan = plan;
         Ok(())
@@ -89,7 +90,8 @@ impl Reader {
 
     /// What has been read so far, unchecked.
     pub fn plan(&self) -> Plan {
-        self.plan.normalized()
+        let is_reset_written = self.written(Field::ResetAfter).is_some();
+        if is_reset_written { self.plan } else { self.plan.without_useless_reset() }.normalized()
     }
 
     /// The plan, if it has a curve and keeps every limit.
@@ -99,7 +101,7 @@ impl Reader {
 
     pub(super) fn finish_with(self, check: fn(&Plan) -> Option<Violation>) -> Result<Plan, String> {
         self.written(Field::First).ok_or(Self::NO_CURVE)?;
-        check(&self.plan).map_or(Ok(self.plan()), |violation| Err(violation.message.into()))
+        check(&self.plan()).map_or(Ok(self.plan()), |violation| Err(violation.message.into()))
     }
 }
 
@@ -140,8 +142,23 @@ fn preset(plan: &mut Plan, preset: Plan, value: Option<&str>) -> Result<(), Stri
             "a preset takes no value; write options beside it, as in `network, max_attempts = 3`".into()
         );
     }
-    (plan.curve, plan.first, plan.max_attempts) = (preset.curve, preset.first, preset.max_attempts);
+    *plan = preset;
     Ok(())
+}
+
+/// Copies any field but the curve.
+fn copy(field: Field, from: &Plan, to: &mut Plan) {
+    match field {
+        Field::First => {}
+        Field::Factor => to.factor = from.factor,
+        Field::MaxAttempts => to.max_attempts = from.max_attempts,
+        Field::MaxDelay => to.max_delay = from.max_delay,
+        Field::MaxRetryAfter => to.max_retry_after = from.max_retry_after,
+        Field::Foreground => to.foreground = from.foreground,
+        Field::Jitter => to.jitter = from.jitter,
+        Field::Deadline => to.deadline = from.deadline,
+        Field::ResetAfter => to.reset_after = from.reset_after,
+    }
 }
 
 fn duration(value: Option<&str>) -> Result<Duration, String> {
@@ -160,14 +177,17 @@ fn expected(what: &str, value: Option<&str>) -> String {
     }
 }
 
-/// A whole number. One that is negative or enormous comes out as one that the range check refuses.
+/// A whole number, or `unlimited`. A number that is out of range is left to the range check.
 fn count(value: Option<&str>) -> Result<u32, String> {
     let text = value.unwrap_or_default().replace('_', "");
+    if text.eq_ignore_ascii_case("unlimited") {
+        return Ok(Plan::UNLIMITED);
+    }
     let digits = text.strip_prefix('-').unwrap_or(&text).trim_start();
     if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Err(expected("a whole number from 1 to 30", value));
+        return Err(expected("a whole number from 1 to 30, or `unlimited`", value));
     }
-    Ok(text.parse().unwrap_or(u32::MAX))
+    Ok(Plan::count(text.parse().unwrap_or(i128::MAX)))
 }
 
 fn decimal(text: &str) -> Option<f64> {

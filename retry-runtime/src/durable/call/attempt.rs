@@ -79,7 +79,7 @@ impl Stored {
     /// `guard` has ended with `error`, and the attempt has been dropped.
     pub fn on_interruption(&mut self, call: &mut Call<History>, error: DurableError) -> Halt {
         self.state = self.pending_write().map_or(State::Left, State::Writing);
-        call.failed = call.failed.saturating_add(1);
+        call.count_one_more();
         self.halt(call, error)
     }
 

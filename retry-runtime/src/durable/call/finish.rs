@@ -66,7 +66,7 @@ impl Stored {
             return (call.leave_pending(stop, Fate::Pending), error);
         };
         if stop.fate != Fate::HandedBack {
-            report::postponed(site, call.failed.into(), stop.reason, self.last_error.as_deref());
+            report::postponed(site, call.failed(), stop.reason, self.last_error.as_deref());
         }
         worker.ticket.hand_back().await;
         (call.leave_pending(stop, Fate::HandedBack), Some(self.pending(stop.reason).0))
@@ -147,7 +147,7 @@ impl Stored {
         if let DurableError::Exhausted { attempts, .. } = error {
             // Work that gave up before this call allows a fallback only if it did then.
             (stop.reason, self.state) = (GiveUp::AlreadyExhausted, State::Over);
-            call.failed = attempts.try_into().unwrap_or(u8::MAX);
+            call.set_failed(attempts);
         } else if !matches!(self.state, State::Writing(_)) {
             self.state = if is_unstored { State::Over } else { State::Left };
         }

@@ -90,7 +90,11 @@ impl Stored {
         replaces: bool,
     ) -> Self {
         let id = Id::new(site.name, key.to_string());
-        let input = store.check(site.name).and(check_text("key", &id.key, MAX_KEY_BYTES)).and(input);
+        let input = store
+            .check(site.name)
+            .and(check_policy(site))
+            .and(check_text("key", &id.key, MAX_KEY_BYTES))
+            .and(input);
         let (state, input) = match input {
             Ok(input) => (State::Unstored, input.map(Arc::from)),
             Err(error) => (State::Refused(error), None),
@@ -167,4 +171,15 @@ impl Drop for Stored {
 
 fn terms(site: &Site) -> Terms {
     Terms { plan: site.plan, idempotent: site.idempotent }
+}
+
+/// The attribute refuses these when it is compiled, unless the policy is a run-time value.
+fn check_policy(site: &Site) -> Result<(), DurableError> {
+    if site.plan.is_endless() {
+        return Err(DurableError::Invalid(retry_policy::ENDLESS_IS_STORED.into()));
+    }
+    if site.has_unlimited_case() {
+        return Err(DurableError::Invalid(retry_policy::UNLIMITED_CASE_IS_STORED.into()));
+    }
+    Ok(())
 }

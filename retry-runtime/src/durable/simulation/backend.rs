@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll};
 use std::time::SystemTime;
 
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, SqliteConnection};
@@ -164,17 +164,9 @@ impl Drop for Backend {
 
 /// Waits for the database in real time, without letting any other task run, so that its speed changes no order.
 fn at_once<F: Future>(work: F) -> F::Output {
-    struct Unpark(std::thread::Thread);
-
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
     let _real_runtime = background().unwrap().enter();
     let mut work = pin!(tokio::task::coop::unconstrained(work));
-    let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
+    let waker = crate::platform::thread_waker();
     loop {
         match work.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,

@@ -75,6 +75,7 @@ pub(in crate::durable) struct Assignment {
 }
 
 /// What a worker has for a call.
+#[allow(clippy::large_enum_variant, reason = "the large one is usual, and it is taken apart at once")]
 pub(in crate::durable) enum Redeemed {
     /// An error ends the call, and the record is handed back.
     Reserved(Assignment, Result<Reservation, DurableError>),

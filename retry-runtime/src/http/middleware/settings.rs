@@ -4,6 +4,8 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
 
+use retry_policy::Plan;
+
 use super::Repeat;
 #[cfg(feature = "tower")]
 use crate::classify::ErrorText;
@@ -69,15 +71,22 @@ impl Settings {
             || self.cooldown.is_some()
     }
 
+    /// Whether an attempt might be held or refused now.
+    #[cfg(feature = "tower")]
+    pub(crate) fn may_hold(&self) -> bool {
+        self.breaker().is_some_and(|breaker| breaker.state() != crate::BreakerState::Closed)
+            || self.cooldown().is_some_and(|cooldown| cooldown.remaining().is_some())
+    }
+
     /// Whether a request that allows this counts as idempotent.
     #[inline]
     pub(crate) fn is_idempotent(&self, repeat: Repeat) -> bool {
         self.idempotent.unwrap_or(repeat.is_safe())
     }
 
-    /// The site of a request that allows this.
-    pub(crate) fn site_for(&self, repeat: Repeat) -> Site {
-        let mut site = Site { has_key: repeat == Repeat::UnderKey, ..self.site };
+    /// The site of a request that has this plan, and allows this.
+    pub(crate) fn site_for(&self, plan: Plan, repeat: Repeat) -> Site {
+        let mut site = Site { plan, has_key: repeat == Repeat::UnderKey, ..self.site };
         match repeat {
             Repeat::Never => site.plan.max_attempts = 1,
             _ => site.idempotent = self.is_idempotent(repeat),

@@ -37,7 +37,8 @@ pub(super) struct Outage {
     /// How long it stays open this time.
     pub(super) span: Duration,
     pub(super) queue: Queue,
-    until: Moment,
+    /// When it may be probed. That is never, if an operator has opened it.
+    until: Option<Moment>,
     /// The latest probe, which lives while its call does, and when it counts as hung.
     probe: Option<(Weak<()>, Moment)>,
 }
@@ -60,7 +61,9 @@ impl Outage {
             Some((call, hung)) => {
                 (call.strong_count() > 0 && !hung.left().is_zero()).then_some(Shut::Probing)
             }
-            None => Some(self.until.left()).filter(|left| !left.is_zero()).map(Shut::For),
+            None => Some(self.until.map_or(self.span, |until| until.left()))
+                .filter(|left| !left.is_zero())
+                .map(Shut::For),
         }
     }
 }
@@ -111,6 +114,26 @@ impl Circuit {
             _ => BreakerState::HalfOpen,
         });
         state.unwrap_or(BreakerState::Closed)
+    }
+
+    pub(super) fn force_open(&self) {
+        let mut outage = self.lock();
+        let queue = Queue::behind(None, self.open_for, None);
+        *outage = Some(Outage { span: self.open_for, queue, until: None, probe: None });
+        self.begin_period(false);
+    }
+
+    pub(super) fn reset(&self) {
+        let mut outage = self.lock();
+        *outage = None;
+        self.begin_period(true);
+    }
+
+    /// Results from before it no longer count. The caller has the lock.
+    fn begin_period(&self, closes: bool) {
+        let period = self.period();
+        let next = period.wrapping_add(if is_closed(period) == closes { 2 } else { 1 });
+        self.word.store(u64::from(next) << 32, Relaxed);
     }
 
     /// What `answer` says, if no attempt of the caller's may go through now.
@@ -187,8 +210,7 @@ impl Circuit {
         if failed {
             *outage = Some(self.outage_after(outage.as_ref(), was_closed, blocking));
         }
-        let next = ticket.period.wrapping_add(if failed && !was_closed { 2 } else { 1 });
-        self.word.store(u64::from(next) << 32, Relaxed);
+        self.begin_period(!failed);
         Some(if failed { BreakerState::Open } else { BreakerState::Closed })
     }
 
@@ -198,7 +220,7 @@ impl Circuit {
         let span = doubled.unwrap_or_default().max(self.open_for);
         let queue =
             Queue::behind(last.map(|last| &last.queue), span, was_closed.then_some(self.max_open_for));
-        Outage { span, queue, until: Moment::after(span, blocking), probe: None }
+        Outage { span, queue, until: Some(Moment::after(span, blocking)), probe: None }
     }
 
     /// Whether a failure opens it, after these `earlier` results.

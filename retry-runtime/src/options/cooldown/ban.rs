@@ -28,23 +28,35 @@ impl Bans {
         Self { is_on: AtomicBool::new(false), ban: Mutex::new(None) }
     }
 
-    /// What `answer` says of the ban in force, and of the time that is left of it.
+    /// What `answer` says of the ban in force, and of the time that is left of it. The first to find that a ban has
+    /// passed calls `on_end`, under the lock.
     #[inline]
-    pub(super) fn in_force<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
-        if self.is_on.load(Relaxed) { self.look(answer) } else { None }
+    pub(super) fn in_force<T>(
+        &self,
+        answer: impl FnOnce(&mut Ban, Duration) -> T,
+        on_end: impl FnOnce(),
+    ) -> Option<T> {
+        if self.is_on.load(Relaxed) { self.look(answer, on_end) } else { None }
     }
 
     #[cold]
-    fn look<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
+    fn look<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T, on_end: impl FnOnce()) -> Option<T> {
         let mut guard = self.lock();
         let ban = guard.as_mut()?;
         let left = ban.until.left();
         if left.is_zero() {
             *guard = None;
             self.is_on.store(false, Relaxed);
+            on_end();
             return None;
         }
         Some(answer(ban, left))
+    }
+
+    pub(super) fn lift(&self) {
+        let mut guard = self.lock();
+        *guard = None;
+        self.is_on.store(false, Relaxed);
     }
 
     /// Makes a ban last for at least `length` from now, and answers whether one has begun with it.

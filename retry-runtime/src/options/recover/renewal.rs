@@ -6,12 +6,12 @@ use std::num::NonZeroUsize;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Acquire, Ordering::Release};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::task::{Context, Poll, Wake, Waker, ready};
-use std::thread::{self, Thread};
+use std::task::{Context, Poll, Waker, ready};
+use std::thread;
 use std::time::Duration;
 
 use super::{Recovery, Verdict};
-use crate::platform::scope;
+use crate::platform::{scope, thread_waker};
 use crate::protocol::{Call, Failure, Interrupts, Memory, Shared, Site};
 
 /// Lets the calls that need the same `recover` share one run of it, as when a token expires for all at once.
@@ -273,15 +273,7 @@ impl<M: Memory> Call<M> {
 
     /// The same for a blocking call.
     pub fn block_for_renewal(&mut self, site: &Site, mut shared: Shared<'_>) -> Option<Failure> {
-        struct Unpark(Thread);
-
-        impl Wake for Unpark {
-            fn wake(self: Arc<Self>) {
-                self.0.unpark();
-            }
-        }
-
-        let waker = Arc::new(Unpark(thread::current())).into();
+        let waker = thread_waker();
         loop {
             match (shared.poll_turn(&waker), self.attempt(site).deadline.remaining()) {
                 (Poll::Ready(failure), _) => return failure,

@@ -98,3 +98,20 @@ async fn a_deadline_ends_a_stream_that_keeps_breaking() {
         .await;
     assert_eq!(seen, [true, true, true, false]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn reopen_follows_a_clean_end_after_a_wait_and_spends_no_token() {
+    let (opens, budget, breaker) = (Flaky::failing(0), Budget::new(0), Breaker::new().after_failures(1));
+    let open = async |cursor: u32| opens.step().map(|_| stream::iter((cursor < 5).then_some(Ok(cursor + 1))));
+    let runner = POLICY.runner().reopen().budget(&budget).breaker(&breaker);
+    let seen: Vec<_> =
+        runner.stream(0, open, |cursor, event| *cursor = *event).map(Result::unwrap).collect().await;
+    // The last two connections gave nothing, so the count ran out, and there is no error to tell.
+    assert_eq!((seen, opens.gaps()), (vec![1, 2, 3, 4, 5], [10, 10, 10, 10, 10, 20].map(secs).to_vec()));
+}
+
+#[tokio::test]
+#[should_panic = "`reopen` is for a stream"]
+async fn reopen_is_refused_for_one_value() {
+    let _ = POLICY.runner().reopen().run(async || Ok::<(), Api>(())).await;
+}

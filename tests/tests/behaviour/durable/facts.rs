@@ -2,8 +2,8 @@
 
 use std::io::{self, ErrorKind};
 
-use retry_runtime::durable::Store;
-use retry_runtime::{Policy, retry};
+use retry_runtime::durable::{RecordState, Store};
+use retry_runtime::{GiveUp, Policy, retry};
 use retry_tests::Flaky;
 
 use super::{leave_pending, record, task};
@@ -13,6 +13,8 @@ on_both! {
     a_fallback_answers_for_exhausted_work_unless_it_is_in_doubt,
     work_that_is_taken_up_or_replayed_knows_that_it_may_have_had_an_effect,
     a_stored_policy_opens_though_it_can_no_longer_be_written,
+    an_unlimited_count_is_stored_past_255_and_ends_at_its_deadline,
+    an_endless_policy_from_run_time_is_refused_before_any_attempt,
 }
 
 #[retry(network, max_attempts = 1, idempotent = false, name = "pay", durable(store, key), context = cx,
@@ -60,4 +62,30 @@ async fn a_stored_policy_opens_though_it_can_no_longer_be_written(database: &Dat
     database.execute(&format!("UPDATE retry_records SET policy = '{USELESS_RESET}'")).await;
     assert!(record(&store, "a").await.deadline.is_some());
     assert_eq!(task(&store, "a".into(), "network", Flaky::failing(1)).await.unwrap(), 2);
+}
+
+async fn an_unlimited_count_is_stored_past_255_and_ends_at_its_deadline(database: &Database) {
+    const UNLIMITED: &str = "fixed(1ms), foreground, max_attempts = unlimited, deadline = 1h";
+
+    let store = database.store().await;
+    leave_pending(&store, "a", UNLIMITED, ()).await;
+    database.execute("UPDATE retry_records SET attempts = 70000").await;
+    database.age(1).await;
+    leave_pending(&store, "a", UNLIMITED, ()).await;
+    assert_eq!(record(&store, "a").await.attempts, 70_001);
+
+    database.age(3600).await;
+    let flaky = Flaky::failing(0);
+    task(&store, "a".into(), UNLIMITED, flaky).await.unwrap_err();
+    assert_eq!(
+        (flaky.calls(), record(&store, "a").await.state),
+        (0, RecordState::Exhausted(GiveUp::DeadlineExceeded))
+    );
+}
+
+async fn an_endless_policy_from_run_time_is_refused_before_any_attempt(database: &Database) {
+    let (store, flaky) = (database.store().await, Flaky::failing(0));
+    let error = task(&store, "a".into(), "reconnect", flaky).await.unwrap_err();
+    assert!(error.to_string().contains("add a `deadline`"), "{error}");
+    assert_eq!((flaky.calls(), store.get("task", "a").await.unwrap().is_none()), (0, true));
 }

@@ -148,3 +148,26 @@ async fn generic_blocks_and_methods_from_macros() {
 
     recovers!(|flaky| Wrapper(5).get(flaky), 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn none_switches_a_default_off() {
+    struct Cached(&'static Flaky);
+
+    #[retry(linear(10s), max_attempts = 3, max_delay = 10s, on = ErrorKind::NotFound, fallback = |_, _| Ok(0),
+            case(on = ErrorKind::TimedOut, fixed(1m), max_attempts = 2))]
+    impl Cached {
+        #[retry]
+        async fn as_the_block(&self) -> Result<usize> {
+            self.0.call().await
+        }
+
+        #[retry(max_delay = none, on = none, fallback = none, case = none)]
+        async fn plain(&self) -> Result<usize> {
+            self.0.call().await
+        }
+    }
+
+    let (first, second) = (Cached(Flaky::down()), Cached(Flaky::down()));
+    assert_eq!((first.as_the_block().await.ok(), first.0.gaps()), (Some(0), vec![secs(60)]));
+    assert_eq!((second.plain().await.ok(), second.0.gaps()), (None, vec![secs(10), secs(20)]));
+}

@@ -20,7 +20,8 @@ async fn reported(future: impl Future) -> (Vec<String>, Vec<String>) {
             let labels: Vec<_> = key.key().labels().map(|label| label.value()).collect();
             Some(format!("{} {} {count}", key.key().name(), labels.join(" ")))
         });
-    (events, recorded.filter(|line| !line.contains("give_ups") && !line.contains("retries")).collect())
+    let is_usual = |line: &String| ["give_ups", "retries", "calls"].iter().any(|word| line.contains(word));
+    (events, recorded.filter(|line| !is_usual(line)).collect())
 }
 
 #[tokio::test(start_paused = true)]

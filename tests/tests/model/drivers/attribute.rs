@@ -1,4 +1,4 @@
-//! The attribute: async, blocking, durable and in a worker.
+//! The attribute: async, blocking, durable and in a worker. And `retrying!`, which takes the same options.
 //!
 //! Its options are fixed when it is compiled. So there is a function for each of several sets of them, and the
 //! values come from the case.
@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures_util::FutureExt;
 use retry_runtime::durable::Job;
-use retry_runtime::retry;
+use retry_runtime::{retry, retrying};
 use retry_tests::secs;
 
 use super::Driver;
 use crate::case::{Errors, Options, Recover, Schedule, Value};
 use crate::generate::UNIT;
-use crate::server::{ApiError, ApiResult, Client, on_give_up, on_retry};
+use crate::server::{ApiError, ApiResult, Client, map_err, on_give_up, on_retry};
 
 const JOB: Job<()> = Job::new("job");
 
@@ -26,6 +26,11 @@ macro_rules! function {
         #[retry(policy = $c.call.options.policy.policy(), $($done)*)]
         pub(super) async fn awaited($c: &Client) -> ApiResult {
             $c.attempt $context.await
+        }
+    };
+    (block $c:ident $cx:ident [$($done:tt)*] $context:tt) => {
+        pub(super) async fn block($c: &Client) -> ApiResult {
+            retrying!(policy = $c.call.options.policy.policy(), $($done)* async || $c.attempt $context.await).await
         }
     };
     (blocking $c:ident $cx:ident [$($done:tt)*] $context:tt) => {
@@ -57,8 +62,9 @@ macro_rules! function {
 macro_rules! option {
     (timeout blocking $c:ident $then:tt) => { function!($then); };
     (cancel blocking $c:ident $then:tt) => { function!($then); };
-    (hedge awaited $c:ident $then:tt) => { function!($then hedge = $c.call.options.hedge.unwrap(),); };
-    (hedge $kind:ident $c:ident $then:tt) => { function!($then); };
+    (hedge blocking $c:ident $then:tt) => { function!($then); };
+    (hedge durable $c:ident $then:tt) => { function!($then); };
+    (hedge $kind:ident $c:ident $then:tt) => { function!($then hedge = $c.call.options.hedge.unwrap(),); };
     (timeout $kind:ident $c:ident $then:tt) => { function!($then attempt_timeout = $c.call.options.attempt_timeout.unwrap(),); };
     (cancel $kind:ident $c:ident $then:tt) => { function!($then cancel = tokio::time::sleep($c.call.options.cancel.unwrap()),); };
     (within $kind:ident $c:ident $then:tt) => { function!($then within = $c.call.options.within.unwrap(),); };
@@ -82,6 +88,7 @@ macro_rules! option {
     (breaker $kind:ident $c:ident $then:tt) => { function!($then breaker = &$c.world.breaker,); };
     (cooldown $kind:ident $c:ident $then:tt) => { function!($then cooldown = &$c.world.cooldown,); };
     (hooks $kind:ident $c:ident $then:tt) => { function!($then on_retry = |_, info| on_retry(info), on_give_up = |_, info| on_give_up(info),); };
+    (mapped $kind:ident $c:ident $then:tt) => { function!($then map_err = map_err,); };
     (fallback $kind:ident $c:ident $then:tt) => { function!($then fallback = |_, _| Ok(Value::Fallback),); };
 }
 
@@ -95,6 +102,7 @@ macro_rules! functions {
             use super::*;
 
             function!(awaited client cx [] (None) $($word)*);
+            function!(block client cx [] (None) $($word)*);
             function!(blocking client cx [] (None) $($word)*);
             function!(durable client cx [] (None) $($word)*);
         })*
@@ -105,6 +113,7 @@ macro_rules! functions {
             match ([$(stringify!($name)),*][client.call.function], client.call.driver) {
                 $(
                     (stringify!($name), Driver::Attribute) => Box::pin($name::awaited(client)).await,
+                    (stringify!($name), Driver::Block) => Box::pin($name::block(client)).await,
                     (stringify!($name), Driver::Blocking) => $name::blocking(client),
                     (stringify!($name), _) => Box::pin($name::durable(client, key)).await,
                 )*
@@ -117,14 +126,14 @@ macro_rules! functions {
 functions! {
     bare: ;
     plain: budget context within outermost;
-    plain_write: write budget;
+    plain_write: write budget mapped;
     sharing: budget breaker cooldown;
     narrow: when breaker cooldown hooks fallback;
     timed: timeout breaker context hooks fallback;
-    hurried: timeout within cancel breaker cooldown budget hooks fallback;
-    polling: until when context breaker hooks fallback;
+    hurried: timeout within cancel breaker cooldown budget hooks fallback mapped;
+    polling: until when context breaker hooks fallback mapped;
     cases: case timeout budget cooldown context hooks;
-    recovering: recover breaker cooldown context hooks fallback;
+    recovering: recover breaker cooldown context hooks fallback mapped;
     recovering_in_time: recover timeout within cancel case breaker hooks fallback;
     writing: write context breaker cooldown hooks fallback;
     vouching: write vouch context hooks fallback;
@@ -158,14 +167,22 @@ pub(super) fn fit(driver: Driver, function: usize, options: &mut Options) -> boo
         attempt_timeout: (has("timeout") && is_async).then_some(options.attempt_timeout.unwrap_or(limit)),
         within: has("within").then_some(options.within.unwrap_or(limit * 5)),
         cancel: (has("cancel") && is_async).then_some(options.cancel.unwrap_or(limit * 7)),
-        hedge: (has("hedge") && driver == Driver::Attribute).then_some(secs(5)),
+        hedge: (has("hedge") && matches!(driver, Driver::Attribute | Driver::Block)).then_some(secs(5)),
         budget: has("budget"),
         breaker: has("breaker"),
         cooldown: has("cooldown"),
         context: has("context"),
         hooks: has("hooks"),
         fallback: has("fallback"),
+        map_err: has("mapped"),
+        reopen: false,
     };
+    let has_unlimited_case = options.case.is_some_and(|(_, case)| case.is_unlimited());
+    if matches!(driver, Driver::Durable | Driver::Worker)
+        && (options.policy.is_endless() || has_unlimited_case)
+    {
+        return false;
+    }
     if !driver.has_exact_clock() {
         // A ban that is cut to a hint limit must end on a whole unit, and no sum of holds may meet that limit.
         let whole =

@@ -6,13 +6,13 @@ use http::{Extensions, Method, Request, Response};
 use reqwest::ResponseBuilderExt;
 use reqwest_middleware::{ClientBuilder, Middleware, Next};
 use retry_runtime::Transient;
-use retry_runtime::http::HttpError;
+use retry_runtime::http::{Failed, HttpError};
 use retry_runtime::reqwest_middleware::RetryMiddleware;
 use retry_runtime::tower::RetryLayer;
-use tower::{ServiceBuilder, ServiceExt};
+use tower::{Layer, ServiceExt, service_fn};
 
-use crate::case::{Options, Value};
-use crate::server::{ApiError, ApiResult, Client, describe_reply, request};
+use crate::case::{Error, Errors, Options, Value};
+use crate::server::{ApiError, ApiResult, Client, describe_reply, on_give_up, on_retry, request};
 
 /// Nothing is sent there: the last middleware answers in place of the network.
 const URL: &str = "http://127.0.0.1/";
@@ -20,18 +20,70 @@ const URL: &str = "http://127.0.0.1/";
 pub(super) fn fit(options: &mut Options) {
     *options = Options {
         until: false,
-        case: None,
-        recover: None,
         inner_retries: true,
-        attempt_timeout: None,
         within: None,
         cancel: None,
         hedge: None,
         context: false,
-        hooks: false,
         fallback: false,
+        map_err: false,
         ..*options
     };
+}
+
+/// Whether it has an option that middleware takes from `Runner`. The tower layer then runs other code.
+fn has_runner_options(options: &Options) -> bool {
+    options.hooks || options.case.is_some() || options.recover.is_some() || options.attempt_timeout.is_some()
+}
+
+/// Gives `$base` those options. `$describe` puts its client's error in the model's terms, and `$recover` is a `with`.
+macro_rules! with_runner_options {
+    ($client:ident, $base:expr, $describe:expr, $recover:expr) => {{
+        let options = &$client.call.options;
+        let is_one_of =
+            |errors: Errors| move |failed: Failed<'_, _>| errors.include(describe(failed, $describe));
+        let has_hooks = options.hooks;
+        let mut base = $base
+            .on_retry(move |_, info| _ = has_hooks.then(|| on_retry(info)))
+            .on_give_up(move |_, info| _ = has_hooks.then(|| on_give_up(info)));
+        if let Some((errors, policy)) = options.case {
+            base = base.case(is_one_of(errors), policy.policy());
+        }
+        for recover in options.recover.iter().flat_map(|recover| vec![*recover; recover.times as usize]) {
+            let client = $client.clone();
+            base = base.recover(is_one_of(recover.on), move || $recover(client.clone()));
+            base = if recover.no_effect { base.no_effect() } else { base };
+        }
+        options.attempt_timeout.into_iter().fold(base, |base, limit| base.attempt_timeout(limit))
+    }};
+}
+
+fn describe<E>(failed: Failed<'_, E>, describe_error: fn(&E) -> Error) -> Error {
+    match failed {
+        Failed::Reply(reply) => describe_reply(reply),
+        Failed::Error(error) => describe_error(error),
+        Failed::TimedOut(timed_out) => Error::TimedOut { after: timed_out.after() },
+        _ => unreachable!("only `on_give_up` sees any other"),
+    }
+}
+
+async fn recover(client: Client) -> ApiResult {
+    client.recover().await
+}
+
+/// Calls a tower service through `$base`, with all the options of `$client`.
+macro_rules! through {
+    ($client:ident, $base:expr, $serve:expr, $request:expr) => {{
+        let client = $client.clone();
+        let service = service_fn(move |_| $serve(client.clone()));
+        if has_runner_options(&$client.call.options) {
+            let base = with_runner_options!($client, $base, ApiError::describe, recover);
+            sharing!($client, layer = base => layer.layer(service).oneshot($request).await)
+        } else {
+            let base = $base;
+            sharing!($client, layer = base => layer.layer(service).oneshot($request).await)
+        }
+    }};
 }
 
 /// Binds `$layer` to `$base` with what callers share, and evaluates `$then`. A layer's type shows its options.
@@ -53,12 +105,12 @@ macro_rules! sharing {
     }};
 }
 
-async fn send(client: &Client) -> ApiResult {
+async fn send(client: Client) -> ApiResult {
     request(client.begin_attempt(None), None).await
 }
 
 /// The same, with an error status as a reply.
-async fn exchange(client: &Client) -> Result<Response<String>, ApiError> {
+async fn exchange(client: Client) -> Result<Response<String>, ApiError> {
     let mut reply = Response::builder().url(URL.parse().unwrap()).body(String::new()).unwrap();
     match send(client).await {
         Ok(_) => {}
@@ -82,41 +134,27 @@ fn method(client: &Client) -> Method {
 pub(super) async fn tower(client: &Client) -> ApiResult {
     let options = &client.call.options;
     let base = || RetryLayer::new(options.policy.policy()).idempotent(options.idempotent);
-    macro_rules! call {
-        ($base:expr) => {
-            sharing!(client, layer = $base => {
-                ServiceBuilder::new().layer(layer).service_fn(|()| send(client)).oneshot(()).await
-            })
-        };
-    }
     match options.when {
-        Some(errors) => call!(
-            base()
-                .when(move |error: &ApiError| error.is_one_of(errors))
-                .had_no_effect(ApiError::had_no_effect)
-        ),
-        None => call!(base()),
+        Some(errors) => {
+            let base = base().when(move |error: &ApiError| error.is_one_of(errors));
+            through!(client, base.had_no_effect(ApiError::had_no_effect), send, ())
+        }
+        None => through!(client, base(), send, ()),
     }
 }
 
 pub(super) async fn tower_http(client: &Client) -> ApiResult {
     let base = || RetryLayer::http(client.call.options.policy.policy());
     let request = Request::builder().method(method(client)).body(()).unwrap();
-    macro_rules! call {
-        ($base:expr) => {
-            sharing!(client, layer = $base => {
-                ServiceBuilder::new().layer(layer).service_fn(|_| exchange(client)).oneshot(request).await?
-            })
-        };
-    }
     let reply = match client.call.options.when {
-        Some(errors) => call!(
-            base()
+        Some(errors) => {
+            let base = base()
                 .when(move |error: &ApiError| error.is_one_of(errors))
                 .had_no_effect(ApiError::had_no_effect)
-                .when_reply(move |reply| errors.include(describe_reply(reply)))
-        ),
-        None => call!(base()),
+                .when_reply(move |reply| errors.include(describe_reply(reply)));
+            through!(client, base, exchange, request)?
+        }
+        None => through!(client, base(), exchange, request)?,
     };
     check_status(reply.status(), reply.headers())
 }
@@ -128,15 +166,26 @@ pub(super) async fn reqwest(client: &Client) -> ApiResult {
         reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
     });
     let mut base = RetryMiddleware::new(client.call.options.policy.policy());
+    let recover = async |client| recover(client).await.map_err(anyhow::Error::from);
+    let describe_error = |error: &reqwest_middleware::Error| match error {
+        reqwest_middleware::Error::Middleware(error) => error.downcast_ref::<ApiError>().unwrap().describe(),
+        error => panic!("{error}"),
+    };
     if let Some(errors) = client.call.options.when {
         base = base.when_reply(move |reply| errors.include(describe_reply(reply)));
+        base = base.when(move |error| errors.include(describe_error(error)));
     }
+    let base = with_runner_options!(client, base, describe_error, recover);
     let retries = sharing!(client, retries = base => retries);
     let http = ClientBuilder::new(HTTP.clone()).with(retries).with(Answers(client.clone())).build();
     match http.request(method(client), URL).send().await {
         Ok(reply) => check_status(reply.status(), reply.headers()),
         Err(reqwest_middleware::Error::Middleware(error)) => {
-            Err(ApiError::Refused(error.downcast().unwrap()))
+            let refused = error.downcast().map(ApiError::Refused);
+            Err(refused
+                .or_else(|it| it.downcast().map(ApiError::TimedOut))
+                .or_else(|it| it.downcast())
+                .unwrap())
         }
         Err(error) => panic!("{error}"),
     }
@@ -152,6 +201,6 @@ impl Middleware for Answers {
         _: &mut Extensions,
         _: Next<'_>,
     ) -> reqwest_middleware::Result<reqwest::Response> {
-        Ok(exchange(&self.0).await.expect("this driver's scripts have only replies").into())
+        Ok(exchange(self.0.clone()).await.expect("this driver's scripts have only replies").into())
     }
 }

@@ -24,6 +24,7 @@ use crate::server::{ApiResult, Client, World};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Driver {
     Attribute,
+    Block,
     Blocking,
     Runner,
     Stream,
@@ -46,13 +47,14 @@ impl Driver {
 
     /// The driver of a call around one of these.
     pub(crate) fn around(self) -> Self {
-        if matches!(self, Self::Blocking | Self::Runner) { self } else { Self::Attribute }
+        if matches!(self, Self::Block | Self::Blocking | Self::Runner) { self } else { Self::Attribute }
     }
 
     /// Cuts `options` down to those that it has, or answers `false` if that cannot be done.
     pub(crate) fn fit(self, function: usize, options: &mut Options) -> bool {
+        options.reopen &= self == Self::Stream;
         match self {
-            Self::Attribute | Self::Blocking | Self::Durable | Self::Worker => {
+            Self::Attribute | Self::Block | Self::Blocking | Self::Durable | Self::Worker => {
                 return attribute::fit(self, function, options);
             }
             Self::Runner => {}
@@ -103,10 +105,14 @@ pub(crate) fn run(case: &Case) -> Vec<Entry> {
 
 fn run_caller(id: usize, caller: &Caller, world: &Arc<World>) -> impl Future<Output = ()> + use<> {
     let client = Client { world: Arc::clone(world), call: Arc::new(caller.call.clone()) };
-    let (after, patience) = (caller.after, caller.patience);
+    let Caller { after, actions, patience, .. } = *caller;
     async move {
         let mut calling = pin!(async {
             log::pass(after).await;
+            for action in actions {
+                client.world.operate(*action);
+                log::pass(UNIT).await;
+            }
             log::note(Event::Called);
             match patience {
                 _ if client.call.driver == Driver::Worker => attribute::work(&client).await,
@@ -126,7 +132,7 @@ fn run_caller(id: usize, caller: &Caller, world: &Arc<World>) -> impl Future<Out
 pub(crate) fn call(client: Client) -> LocalBoxFuture<'static, ApiResult> {
     async move {
         let result = match client.call.driver {
-            Driver::Attribute | Driver::Blocking | Driver::Durable | Driver::Worker => {
+            Driver::Attribute | Driver::Block | Driver::Blocking | Driver::Durable | Driver::Worker => {
                 attribute::call(&client).await
             }
             Driver::Runner => runner::run(&client).await,

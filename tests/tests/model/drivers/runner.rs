@@ -5,7 +5,7 @@ use retry_runtime::Runner;
 
 use crate::case::{Step, Value};
 use crate::log::{Event, note, pass};
-use crate::server::{ApiError, ApiResult, Client, on_give_up, on_retry, request};
+use crate::server::{ApiError, ApiResult, Client, map_err, on_give_up, on_retry, request};
 
 /// A runner with all the options that leave its type as it is.
 fn runner(client: &Client) -> Runner<'_, ApiError> {
@@ -46,6 +46,12 @@ fn runner(client: &Client) -> Runner<'_, ApiError> {
     }
     if options.cooldown {
         runner = runner.cooldown(&world.cooldown);
+    }
+    if options.map_err {
+        runner = runner.map_err(map_err);
+    }
+    if options.reopen {
+        runner = runner.reopen();
     }
     if options.hooks {
         runner = runner.on_retry_async(|_, info| async move { on_retry(info) });

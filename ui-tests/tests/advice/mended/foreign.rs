@@ -44,12 +44,9 @@ mended! { network, max_attempts = 3 }
 //   `max_attempts = 4`
 mended! { network, max_attempts = 4 }
 
-// message: unknown option `forever`; write `max_attempts`, which is at most 30, since every call ends; with
-//   `reset_after`, a healthy run starts the count again
-// advice: `max_attempts`, which is at most 30
-mended! { network, max_attempts = 30 }
-// advice: with `reset_after`
-mended! { network, max_attempts = 30, reset_after = 1m }
+// message: unknown option `forever`; write `max_attempts`, as in `max_attempts = unlimited, max_delay = 30s`
+// advice: `max_attempts = unlimited, max_delay = 30s`
+mended! { network, max_attempts = unlimited, max_delay = 30s }
 
 // message: unknown option `backoff`; write `exponential`, as in `exponential(30s)`
 // advice: write `exponential`, as in `exponential(30s)`

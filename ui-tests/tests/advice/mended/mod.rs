@@ -25,6 +25,7 @@ macro_rules! mended {
 
 mod answers;
 mod arguments;
+mod blocks;
 mod derive;
 mod errors;
 mod foreign;

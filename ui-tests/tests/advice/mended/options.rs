@@ -221,3 +221,7 @@ fn without_the_hook() -> io::Result<()> {
 // advice: remove one of them
 mended! { network, until = |_| true }
 mended! { network, idempotent = false }
+
+// message: `none` switches off a default of the `impl` block, and there is none of this name; remove the option
+// advice: remove the option
+mended! { network }

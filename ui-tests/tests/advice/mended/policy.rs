@@ -6,7 +6,7 @@ use std::time::Duration;
 use retry_runtime::{Periodic, Policy, retry};
 
 // message: a policy needs a curve or a preset; add `exponential(30s)`, `linear(30s)`, `fixed(30s)`,
-//   `network`, `local_io` or `batch`
+//   `network`, `local_io`, `batch` or `reconnect`
 // advice: add `exponential(30s)`
 mended! { max_attempts = 3, exponential(30s) }
 // advice: `linear(30s)`
@@ -19,25 +19,29 @@ mended! { max_attempts = 3, network }
 mended! { max_attempts = 3, local_io }
 // advice: `batch`
 mended! { max_attempts = 3, batch }
+// advice: `reconnect`
+mended! { max_attempts = 3, reconnect }
 
 // message: `exponential` and `linear` both set the curve; a policy has exactly one, so remove one
 // advice: remove one
 mended! { exponential(30s) }
 mended! { linear(30s) }
 
-// message: `max_attempts` must be from 1 to 30; it counts calls, the first included, so write 1 for no
-//   retries and at most 30
+// message: `max_attempts` must be from 1 to 30, or `unlimited`; it counts calls, the first included, so write 1
+//   for no retries
 // advice: write 1 for no retries
 mended! { network, max_attempts = 1 }
-// advice: at most 30
+// advice: from 1 to 30
 mended! { network, max_attempts = 30 }
 const _: Policy = Policy::exponential(Duration::from_secs(30)).max_attempts(30).build();
 
-// message: `max_attempts`: cannot read `2.5`; write a whole number from 1 to 30
+// message: `max_attempts`: cannot read `{}`; write a whole number from 1 to 30, or `unlimited`
+// advice: or `unlimited`
+mended! { fixed(30s), max_attempts = unlimited }
 // advice: write a whole number from 1 to 30
 mended! { network, max_attempts = 2 }
 
-// message: `max_attempts`: the value is missing; write a whole number from 1 to 30
+// message: `max_attempts`: the value is missing; write a whole number from 1 to 30, or `unlimited`
 // advice: write a whole number from 1 to 30
 mended! { network, max_attempts = 30 }
 
@@ -272,4 +276,39 @@ async fn sweep() {
     let _ = periodic().run(|| async { io::Result::Ok(1_u32) }).await;
     let _ = periodic().run(|| async { retry_runtime::WorkResult::Success }).await;
     let _ = periodic().run(|| async {}).await;
+}
+
+// message: with `max_attempts = unlimited`, the waits would grow to 5h; add a cap, such as `max_delay = 30s`
+// advice: `max_delay = 30s`
+mended! { network, max_attempts = unlimited, max_delay = 30s }
+
+// message: a call with no count and no deadline would spin, since its waits stay below 1s; write `fixed(1s)` or
+//   more, or add a `deadline`
+// advice: write `fixed(1s)`
+mended! { fixed(1s), foreground, max_attempts = unlimited }
+// advice: add a `deadline`
+mended! { fixed(100ms), foreground, max_attempts = unlimited, deadline = 1m }
+
+// message: a call with no count and no deadline would spin, since its waits stay below 1s; write `max_delay = 1s`
+//   or more, or add a `deadline`
+// advice: write `max_delay = 1s`
+mended! { reconnect, max_delay = 1s }
+// advice: add a `deadline`
+mended! { reconnect, max_delay = 500ms, deadline = 1m }
+
+// message: nothing could stop a `blocking` call with no count and no deadline; add a `deadline`, or a number for
+//   `max_attempts`
+// advice: add a `deadline`
+#[retry(reconnect, blocking, deadline = 1h)]
+fn blocks_for_an_hour() -> io::Result<()> {
+    Ok(())
+}
+#[retry(network, blocking, deadline = 1h, case(on = _, fixed(1m), max_attempts = unlimited))]
+fn blocks_in_a_case_for_an_hour() -> io::Result<()> {
+    Ok(())
+}
+// advice: a number for `max_attempts`
+#[retry(reconnect, blocking, max_attempts = 30)]
+fn blocks_thirty_times() -> io::Result<()> {
+    Ok(())
 }

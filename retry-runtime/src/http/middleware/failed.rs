@@ -1,0 +1,167 @@
+//! A failed attempt of a middleware's.
+
+use std::fmt;
+
+use ::http::StatusCode;
+
+use crate::classify::{ErrorText, Reading};
+use crate::http::HttpError;
+use crate::http::head::Head;
+use crate::{Refused, TimedOut};
+
+/// How an attempt has failed, as a middleware's `case`, `recover` and hooks see it. `E` is the client's error.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Failed<'a, E> {
+    /// With a reply that has an error status.
+    Reply(&'a HttpError),
+    /// With an error of the client's, or of a recovery.
+    Error(&'a E),
+    /// By the middleware's `attempt_timeout`.
+    TimedOut(TimedOut),
+    /// A breaker or a cooldown has stopped the call before it. Only `on_give_up` sees this.
+    Refused(Refused),
+}
+
+impl<'a, E> Failed<'a, E> {
+    /// The reply's status, if there is a reply.
+    pub fn status(&self) -> Option<StatusCode> {
+        if let Self::Reply(reply) = self { reply.status() } else { None }
+    }
+
+    /// Whether there is a reply with this status.
+    pub fn has_status(&self, status: u16) -> bool {
+        self.status().is_some_and(|own| own == status)
+    }
+
+    /// The client's error, if it has failed with one.
+    pub fn error(&self) -> Option<&'a E> {
+        if let Self::Error(error) = self { Some(error) } else { None }
+    }
+}
+
+impl<E> Clone for Failed<'_, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E> Copy for Failed<'_, E> {}
+
+impl<E: fmt::Display> fmt::Display for Failed<'_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reply(reply) => reply.fmt(f),
+            Self::Error(error) => error.fmt(f),
+            Self::TimedOut(timed_out) => timed_out.fmt(f),
+            Self::Refused(refused) => refused.fmt(f),
+        }
+    }
+}
+
+/// What one kind of middleware knows of its client's replies and errors.
+pub(crate) trait Client: Sync {
+    type Reply;
+    type Error;
+
+    /// The head of a reply that is a failure.
+    fn failure(reply: &Self::Reply) -> Option<Head<'_>>;
+    fn read(&self, error: &Self::Error) -> Reading;
+    /// Whether the main rule takes an error that was read as `reading`.
+    fn takes(&self, error: &Self::Error, reading: &Reading) -> bool;
+    /// Answers both questions for the error of a recovery.
+    fn read_from_recovery(&self, error: &Self::Error) -> (Reading, bool) {
+        let reading = self.read(error);
+        (reading, self.takes(error, &reading))
+    }
+    fn text(error: &Self::Error) -> ErrorText<'_>;
+    fn settings(&self) -> &super::Settings;
+}
+
+/// The error of a middleware's runner. The last one is the call's result.
+pub(crate) enum Miss<'a, C: Client> {
+    Sent { result: Result<C::Reply, C::Error>, reading: Reading, client: &'a C },
+    Recovery { error: C::Error, client: &'a C },
+    TimedOut(TimedOut),
+    Refused(Refused),
+}
+
+impl<'a, C: Client> Miss<'a, C> {
+    /// Sorts a result into a success and a failure.
+    pub(crate) fn sort(client: &'a C, result: Result<C::Reply, C::Error>) -> Result<C::Reply, Box<Self>> {
+        let reading = match &result {
+            Ok(reply) => C::failure(reply).map(|head| Reading::of(&head)),
+            Err(error) => Some(client.read(error)),
+        };
+        match (result, reading) {
+            (Ok(reply), None) => Ok(reply),
+            (result, reading) => {
+                Err(Box::new(Self::Sent { result, reading: reading.unwrap_or_default(), client }))
+            }
+        }
+    }
+
+    pub(super) fn reading(&self) -> Reading {
+        match self {
+            Self::Sent { reading, .. } => *reading,
+            Self::Recovery { error, client } => client.read_from_recovery(error).0,
+            Self::TimedOut(timed_out) => Reading::of(timed_out),
+            Self::Refused(refused) => Reading::of(refused),
+        }
+    }
+
+    pub(super) fn is_retried(&self, reading: &Reading) -> bool {
+        match self {
+            Self::Sent { result: Ok(reply), client, .. } => {
+                C::failure(reply).is_some_and(|head| client.settings().takes(head, reading))
+            }
+            Self::Sent { result: Err(error), client, .. } => client.takes(error, reading),
+            Self::Recovery { error, client } => client.read_from_recovery(error).1,
+            Self::TimedOut(_) | Self::Refused(_) => false,
+        }
+    }
+
+    pub(super) fn text(&self) -> ErrorText<'_> {
+        match self {
+            Self::Sent { result: Ok(_), .. } => ErrorText::Display(self),
+            Self::Sent { result: Err(error), .. } | Self::Recovery { error, .. } => C::text(error),
+            Self::TimedOut(timed_out) => ErrorText::Display(timed_out),
+            Self::Refused(refused) => ErrorText::Display(refused),
+        }
+    }
+
+    /// Shows it to the user's code.
+    pub(super) fn show<T>(&self, look: impl FnOnce(Failed<'_, C::Error>) -> T) -> Option<T> {
+        Some(match self {
+            Self::Sent { result: Ok(reply), .. } => {
+                let Head { status, headers } = C::failure(reply)?;
+                look(Failed::Reply(&HttpError::new(status, headers)))
+            }
+            Self::Sent { result: Err(error), .. } | Self::Recovery { error, .. } => {
+                look(Failed::Error(error))
+            }
+            Self::TimedOut(timed_out) => look(Failed::TimedOut(*timed_out)),
+            Self::Refused(refused) => look(Failed::Refused(*refused)),
+        })
+    }
+}
+
+/// That of a reply. Any other has a text of its own.
+impl<C: Client> fmt::Display for Miss<'_, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Sent { result: Ok(reply), .. } = self else { return Ok(()) };
+        C::failure(reply).map_or(Ok(()), |head| head.fmt(f))
+    }
+}
+
+impl<C: Client> From<TimedOut> for Box<Miss<'_, C>> {
+    fn from(timed_out: TimedOut) -> Self {
+        Self::new(Miss::TimedOut(timed_out))
+    }
+}
+
+impl<C: Client> From<Refused> for Box<Miss<'_, C>> {
+    fn from(refused: Refused) -> Self {
+        Self::new(Miss::Refused(refused))
+    }
+}
