@@ -107,3 +107,15 @@ async fn main() -> anyhow::Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_download_is_safe_to_repeat() {
+    retry_runtime::testing::rehearse(async || {
+        let base = serve(axum::Router::new().route("/{kind}", axum::routing::get(server))).await?;
+        let file = tempfile::NamedTempFile::new()?;
+        download(&client()?, &format!("{base}/flaky"), file.path()).await?;
+        assert!(std::fs::read(&file)? == contents(1));
+        anyhow::Ok(())
+    })
+    .await;
+}

@@ -66,12 +66,16 @@ async fn events(Path(after): Path<u64>, headers: HeaderMap) -> Response {
     body(lines.chain(breaks_off.then(|| b"9".to_vec())).collect(), breaks_off).into_response()
 }
 
-#[tokio::main(flavor = "current_thread", start_paused = true)]
-async fn main() -> anyhow::Result<()> {
+async fn start() -> anyhow::Result<Feed> {
     let token = async || (TOKENS.fetch_add(1, Relaxed) + 1).to_string();
     let base =
         serve(axum::Router::new().route("/events/{after}", get(events)).route("/token", get(token))).await?;
-    let (feed, start) = (Feed { http: client()?, base, token: RwLock::new("none".into()) }, Instant::now());
+    Ok(Feed { http: client()?, base, token: RwLock::new("none".into()) })
+}
+
+#[tokio::main(flavor = "current_thread", start_paused = true)]
+async fn main() -> anyhow::Result<()> {
+    let (feed, start) = (start().await?, Instant::now());
 
     let seen: Vec<_> = feed.events(0).take(100).try_collect().await?;
     let hours = start.elapsed().as_secs() / 3600;
@@ -79,4 +83,15 @@ async fn main() -> anyhow::Result<()> {
     anyhow::ensure!(seen.into_iter().eq(1..=100), "an event was lost, or came twice");
     anyhow::ensure!((hours, TOKENS.load(Relaxed)) == (60, 5));
     Ok(())
+}
+
+#[tokio::test]
+async fn no_event_comes_twice() {
+    retry_runtime::testing::rehearse(async || {
+        TOKENS.store(0, Relaxed);
+        let seen: Vec<_> = start().await?.events(0).take(25).try_collect().await?;
+        assert!(seen.into_iter().eq(1..=25));
+        anyhow::Ok(())
+    })
+    .await;
 }

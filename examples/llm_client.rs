@@ -96,17 +96,21 @@ async fn model(Path(model): Path<String>, headers: HeaderMap) -> Response {
         ("down", _) => failure(529, "overloaded_error"),
         ("quota", _) => failure(429, "insufficient_quota"),
         ("small", _) => "A short story".into_response(),
-        _ => STORY.into_response(),
+        _ => body(STORY.split_inclusive(' ').map(Into::into).collect(), false).into_response(),
     }
 }
 
-#[tokio::main]
-async fn main() -> anyhow::Result<()> {
+async fn start() -> anyhow::Result<Assistant> {
     let token = async || (RENEWALS.fetch_add(1, Relaxed), "fresh").1;
     let base =
         serve(axum::Router::new().route("/models/{model}", post(model)).route("/token", post(token))).await?;
     let (token, renewal, cooldown) = (RwLock::new("stale".into()), Renewal::new(), Cooldown::new());
-    let assistant = Arc::new(Assistant { http: client()?, base, token, renewal, cooldown });
+    Ok(Assistant { http: client()?, base, token, renewal, cooldown })
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let assistant = Arc::new(start().await?);
 
     println!("50 tasks meet an expired token, and then a rate limit with a hint and two without:");
     let mut tasks = tokio::task::JoinSet::new();
@@ -138,4 +142,17 @@ async fn main() -> anyhow::Result<()> {
         ensure!((&*screen, result.is_ok(), REQUESTS.load(Relaxed)) == expected);
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn no_answer_is_shown_twice() {
+    retry_runtime::testing::rehearse(async || {
+        let (assistant, mut screen) = (start().await?, Vec::new());
+        REQUESTS.store(0, Relaxed);
+        assistant.ask("busy", "Tell me a story", &mut screen).await?;
+        assistant.ask("down", "And another", &mut screen).await?;
+        assert_eq!(String::from_utf8(screen)?, "Once upon a timeA short story");
+        anyhow::Ok(())
+    })
+    .await;
 }

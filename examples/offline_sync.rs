@@ -142,3 +142,17 @@ async fn main() -> anyhow::Result<()> {
     println!("Records left: {}", store.list("upload").await?.len());
     Ok(())
 }
+
+#[tokio::test]
+async fn an_upload_is_safe_to_repeat() {
+    retry_runtime::testing::rehearse(async || {
+        let routes = axum::Router::new().route("/{id}", axum::routing::put(receive));
+        let (server, store) =
+            (serve(routes.with_state(Requests::default())).await?, Store::open("sqlite::memory:").await?);
+        let app = App { store, client: client()?, server, online: watch::Sender::new(true) };
+        app.upload("trip".into(), Note { text: "pack".into() }).await?;
+        assert_eq!(app.store.list("upload").await?, []);
+        anyhow::Ok(())
+    })
+    .await;
+}

@@ -87,12 +87,15 @@ async fn place_order(State(shop): State<Shop>, Path(id): Path<String>, item: Str
 struct Receiver {
     keys: Mutex<HashSet<Vec<u8>>>,
     accepted: Mutex<Vec<String>>,
+    /// A hook may come again after it was accepted, if the reply was lost. Only its key tells.
+    accepted_keys: Mutex<HashSet<Vec<u8>>>,
     is_mended: AtomicBool,
     has_piano: Notify,
 }
 
 async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, item: String) -> StatusCode {
-    let is_first = receiver.keys.lock().unwrap().insert(headers["Idempotency-Key"].as_bytes().into());
+    let key = headers["Idempotency-Key"].as_bytes();
+    let is_first = receiver.keys.lock().unwrap().insert(key.into());
     if is_first || (item == "kettle" && !receiver.is_mended.load(Ordering::Relaxed)) {
         return StatusCode::SERVICE_UNAVAILABLE;
     }
@@ -100,7 +103,9 @@ async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, item
         receiver.has_piano.notify_one();
         sleep(Duration::from_millis(500)).await;
     }
-    receiver.accepted.lock().unwrap().push(item);
+    if receiver.accepted_keys.lock().unwrap().insert(key.into()) {
+        receiver.accepted.lock().unwrap().push(item);
+    }
     StatusCode::OK
 }
 
@@ -128,20 +133,24 @@ async fn customers(shop: &Shop, url: &str, receiver: &Receiver) -> Result<()> {
     signal::send().await
 }
 
-#[tokio::main]
-async fn main() -> Result<()> {
-    let (receiver, folder) = (Arc::<Receiver>::default(), tempfile::tempdir()?);
+async fn open_shop(folder: &tempfile::TempDir, receiver: &Arc<Receiver>) -> Result<Shop> {
     let options = SqliteConnectOptions::new().filename(folder.path().join("shop.db")).create_if_missing(true);
     let pool = SqlitePool::connect_with(options.journal_mode(SqliteJournalMode::Wal)).await?;
     sqlx::query("CREATE TABLE orders (id TEXT PRIMARY KEY, item TEXT CHECK (item <> ''))")
         .execute(&pool)
         .await?;
-    let shop = Shop {
+    Ok(Shop {
         store: Store::from_sqlite_pool(pool.clone()).await?,
         pool,
         client: client()?,
-        receiver: serve(Router::new().route("/", post(receive)).with_state(Arc::clone(&receiver))).await?,
-    };
+        receiver: serve(Router::new().route("/", post(receive)).with_state(Arc::clone(receiver))).await?,
+    })
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let (receiver, folder) = (Arc::<Receiver>::default(), tempfile::tempdir()?);
+    let shop = open_shop(&folder, &receiver).await?;
     let url = serve(Router::new().route("/orders/{id}", post(place_order)).with_state(shop.clone())).await?;
 
     println!("The shop takes orders, and its worker delivers their hooks:");
@@ -195,4 +204,18 @@ mod signal {
         println!("  This system has no SIGTERM: press Ctrl-C.");
         Ok(())
     }
+}
+
+#[tokio::test]
+async fn a_delivery_is_safe_to_repeat() {
+    retry_runtime::testing::rehearse(async || {
+        let (receiver, folder) = (Arc::<Receiver>::default(), tempfile::tempdir()?);
+        let shop = open_shop(&folder, &receiver).await?;
+        shop.order("order-1", "book".into()).await?;
+        shop.store.worker().job(DELIVER, |id, hook| shop.deliver(id, hook)).drain().await?;
+        shop.store.close().await;
+        assert_eq!(*receiver.accepted.lock().unwrap(), ["book"]);
+        anyhow::Ok(())
+    })
+    .await;
 }

@@ -47,35 +47,48 @@ impl Connection {
 
 const ITEMS: u8 = 40;
 
-/// Each connection serves one page of 8 items. The next it breaks off half-way, or once leaves unanswered.
-async fn serve(listener: TcpListener) -> io::Result<()> {
-    let mut unanswered = None;
-    loop {
-        let mut socket = listener.accept().await?.0;
-        let page = |after: u8| {
-            let items: Vec<_> = (after + 1..=ITEMS).take(8).collect();
-            [vec![items.len() as u8], items].concat()
-        };
-        let first = page(socket.read_u8().await?);
-        socket.write_all(&first).await?;
-        let second = page(socket.read_u8().await?);
-        match unanswered {
-            None => unanswered = Some(socket),
-            Some(_) => socket.write_all(&second[..second.len() / 2]).await?,
-        }
+/// Serves one page of 8 items. The next it breaks off half-way, or if it `is_silent` leaves unanswered.
+async fn answer(mut socket: TcpStream, is_silent: bool) -> io::Result<()> {
+    let page = |after: u8| {
+        let items: Vec<_> = (after + 1..=ITEMS).take(8).collect();
+        [vec![items.len() as u8], items].concat()
+    };
+    let first = page(socket.read_u8().await?);
+    socket.write_all(&first).await?;
+    let second = page(socket.read_u8().await?);
+    if is_silent {
+        socket.read_u8().await.map(drop)
+    } else {
+        socket.write_all(&second[..second.len() / 2]).await
     }
+}
+
+async fn start(mut is_silent_once: bool) -> io::Result<Connection> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let address = listener.local_addr()?;
+    tokio::spawn(async move {
+        while let Ok((socket, _)) = listener.accept().await {
+            tokio::spawn(answer(socket, std::mem::take(&mut is_silent_once)));
+        }
+    });
+    Ok(Connection { address, socket: None })
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     show_retries();
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
-    let mut connection = Connection { address: listener.local_addr()?, socket: None };
-    tokio::spawn(serve(listener));
-
     // There are five failures in all, but each page has three attempts of its own.
-    let items = fetch_all(&mut connection).await?;
+    let items = fetch_all(&mut start(true).await?).await?;
     println!("=> {} items", items.len());
     anyhow::ensure!(items.into_iter().eq(1..=ITEMS), "an item was lost, or came twice");
     Ok(())
+}
+
+#[tokio::test]
+async fn no_page_comes_twice() {
+    retry_runtime::testing::rehearse(async || {
+        assert!(fetch_all(&mut start(false).await?).await?.into_iter().eq(1..=ITEMS));
+        io::Result::Ok(())
+    })
+    .await;
 }

@@ -79,3 +79,33 @@ async fn main() -> anyhow::Result<()> {
     report(pay_with_key(&client, &url).await);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use retry_runtime::testing::rehearse;
+
+    use super::*;
+
+    async fn rehearse_payment(pay: impl AsyncFn(&reqwest::Client, &str) -> Result<String, HttpError>) {
+        rehearse(async || {
+            // Only a ledger's first request is slow.
+            let ledger = Arc::new(Mutex::new(Ledger { requests: 1, ..Ledger::default() }));
+            let url = serve(axum::Router::new().fallback(charge).with_state(Arc::clone(&ledger))).await?;
+            pay(&client()?, &url).await?;
+            assert_eq!(ledger.lock().unwrap().charges, 1);
+            anyhow::Ok(())
+        })
+        .await;
+    }
+
+    #[tokio::test]
+    async fn a_payment_with_a_key_is_safe_to_repeat() {
+        rehearse_payment(pay_with_key).await;
+    }
+
+    #[tokio::test]
+    #[should_panic = "`pay_blindly` is not safe to repeat"]
+    async fn a_blind_one_is_found_out() {
+        rehearse_payment(pay_blindly).await;
+    }
+}

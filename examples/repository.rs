@@ -78,8 +78,9 @@ async fn view(control: &Control) -> std::io::Result<()> {
     }
 }
 
+static CALLS: AtomicU32 = AtomicU32::new(0);
+
 async fn articles(headers: HeaderMap) -> Result<&'static str, StatusCode> {
-    static CALLS: AtomicU32 = AtomicU32::new(0);
     if headers.get("authorization").is_none_or(|token| token != "Bearer fresh") {
         return Err(StatusCode::UNAUTHORIZED);
     }
@@ -90,13 +91,15 @@ async fn articles(headers: HeaderMap) -> Result<&'static str, StatusCode> {
     }
 }
 
+async fn start(control: Control) -> anyhow::Result<Articles> {
+    let routes = axum::Router::new().route("/articles", get(articles)).route("/token", post("fresh"));
+    Ok(Articles { client: client()?, server: serve(routes).await?, token: "expired".into(), control })
+}
+
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let server =
-        serve(axum::Router::new().route("/articles", get(articles)).route("/token", post("fresh"))).await?;
     let control = Control::new();
-    let mut articles =
-        Articles { client: client()?, server, token: "expired".into(), control: control.clone() };
+    let mut articles = start(control.clone()).await?;
 
     let button = control.clone();
     std::thread::spawn(move || {
@@ -107,4 +110,14 @@ async fn main() -> anyhow::Result<()> {
     drawn?;
     println!("Latest article: {} (with the token {:?})", latest?, articles.token);
     Ok(())
+}
+
+#[tokio::test]
+async fn loading_is_safe_to_repeat() {
+    retry_runtime::testing::rehearse(async || {
+        CALLS.store(0, Relaxed);
+        assert_eq!(start(Control::new()).await?.latest().await?, "Why retries need jitter");
+        anyhow::Ok(())
+    })
+    .await;
 }

@@ -116,3 +116,15 @@ async fn main() -> anyhow::Result<()> {
     ensure!(status == StatusCode::GATEWAY_TIMEOUT);
     Ok(())
 }
+
+#[tokio::test]
+async fn counting_is_safe_to_repeat() {
+    retry_runtime::testing::rehearse(async || {
+        let sick = serve(axum::Router::new().fallback(StatusCode::SERVICE_UNAVAILABLE)).await?;
+        let well = serve(axum::Router::new().fallback("7")).await?;
+        let stock = Stock::new(client()?, [sick.clone(), well.clone(), well], sick);
+        assert_eq!(handler(State(Arc::new(stock))).await, Ok("7".into()));
+        anyhow::Ok(())
+    })
+    .await;
+}

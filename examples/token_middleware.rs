@@ -62,13 +62,18 @@ async fn order(headers: HeaderMap, dish: String) -> StatusCode {
     if dish == "soup" { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::CREATED }
 }
 
+async fn start() -> anyhow::Result<(ClientWithMiddleware, String)> {
+    let token = async || (TOKENS.fetch_add(1, Relaxed), "fresh").1;
+    let orders = post(order).get(async || ORDERS.load(Relaxed).to_string());
+    let base = serve(axum::Router::new().route("/orders", orders).route("/token", post(token))).await?;
+    let stale = Token(Arc::new(RwLock::new(HeaderValue::from_static("Bearer stale"))));
+    Ok((api_client(client()?, stale, format!("{base}/token")), base))
+}
+
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     show_retries();
-    let token = async || (TOKENS.fetch_add(1, Relaxed), "fresh").1;
-    let base = serve(axum::Router::new().route("/orders", post(order)).route("/token", post(token))).await?;
-    let stale = Token(Arc::new(RwLock::new(HeaderValue::from_static("Bearer stale"))));
-    let api = api_client(client()?, stale, format!("{base}/token"));
+    let (api, base) = start().await?;
     let order = |dish| api.post(format!("{base}/orders")).body(dish).send();
 
     println!("Three orders with an expired token:");
@@ -82,4 +87,16 @@ async fn main() -> anyhow::Result<()> {
     println!("=> {status}, and {ORDERS:?} orders");
     anyhow::ensure!((status.as_u16(), ORDERS.load(Relaxed)) == (503, 4));
     Ok(())
+}
+
+#[tokio::test]
+async fn no_order_is_placed_twice() {
+    retry_runtime::testing::rehearse(async || {
+        ORDERS.store(0, Relaxed);
+        let (api, base) = start().await?;
+        api.post(format!("{base}/orders")).body("tea").send().await?;
+        assert_eq!(api.get(format!("{base}/orders")).send().await?.text().await?, "1");
+        anyhow::Ok(())
+    })
+    .await;
 }

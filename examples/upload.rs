@@ -75,3 +75,17 @@ async fn main() -> anyhow::Result<()> {
     println!("waits: {:?}, {:?} in all", report.waits(), report.total());
     Ok(())
 }
+
+#[tokio::test]
+async fn an_upload_is_safe_to_repeat() {
+    retry_runtime::testing::rehearse(async || {
+        let stored = std::sync::Arc::new(std::sync::Mutex::new(String::new()));
+        let file = stored.clone();
+        let url = serve(axum::Router::new().fallback(async move |body| *file.lock().unwrap() = body)).await?;
+        upload_now(&client()?, &url, b"hello").await?;
+        upload(&client()?, &url, b"hello again").await?;
+        anyhow::ensure!(*stored.lock().unwrap() == "hello again");
+        anyhow::Ok(())
+    })
+    .await;
+}

@@ -21,7 +21,7 @@ struct Closure {
     body: Group,
 }
 
-pub(crate) fn retrying(input: TokenStream) -> TokenStream {
+pub(crate) fn retrying(input: TokenStream, build: expand::Build) -> TokenStream {
     let mut errors = Errors::default();
     let Some((options, closure)) = errors.ok(split(input)) else { return code!({ #errors }) };
     let options = parse::options(options, &mut errors);
@@ -43,7 +43,7 @@ pub(crate) fn retrying(input: TokenStream) -> TokenStream {
         }));
         return code!({ #errors #wrapped });
     }
-    let body = expand::body(&options, &signature(&options), &work, &Lending::of_block(&options));
+    let body = expand::body(&options, &signature(&options), &work, &Lending::of_block(&options), build);
     closure.wrap(&code!({ #body }))
 }
 

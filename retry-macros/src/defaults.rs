@@ -207,7 +207,7 @@ mod tests {
         let methods = methods(quote!(network), &[quote!(), quote!(max_attempts = 3), quote!(batch)]);
         for ((options, method), attempts) in methods.into_iter().zip([8, 3, 5]) {
             assert!(
-                crate::attribute(options, method)
+                crate::attribute(options, method, crate::Build::Shipped)
                     .to_string()
                     .contains(&format!("At most {attempts} attempts"))
             );

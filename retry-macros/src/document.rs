@@ -46,7 +46,7 @@ pub(crate) fn section(options: &Options, function: &str, is_work: bool) -> Strin
         text += &cases(options);
     }
     let _ = write!(text, "{}\n\n{}", what_is_retried(options, is_work), table(options, options));
-    let mut notes = limits(options);
+    let mut notes = limits(options, false);
     if !options.cases.is_empty() {
         text =
             notes.drain(..).fold(text, |text, note| text + "- " + &note + "\n") + "\n## The whole call\n\n";
@@ -96,7 +96,7 @@ fn cases(options: &Options) -> String {
         let (number, which) = (index + 1, matched(case).unwrap_or("of any kind".into()));
         let _ = write!(text, "## Case {number}\n\nRetries failures {which}.\n\n{}", table(case, options));
         // The rest of its limits are the call's.
-        limits(case)
+        limits(case, true)
             .iter()
             .take(2)
             .filter(|note| *note != "No deadline.")
@@ -183,7 +183,7 @@ fn table(rule: &Options, call: &Options) -> String {
     text + &format!("\nLongest total wait: **{}** (not counting {proviso}).\n\n", time(longest))
 }
 
-fn limits(options: &Options) -> Vec<String> {
+fn limits(options: &Options, is_case: bool) -> Vec<String> {
     if let Some(policy) = &options.policy {
         return vec![named_policy(policy)];
     }
@@ -237,6 +237,7 @@ fn limits(options: &Options) -> Vec<String> {
     }
     let count = match (plan.is_unlimited(), schedule.is_endless()) {
         (false, _) => format!("At most {attempts} attempts, the first included.{fewer}"),
+        (true, _) if is_case => "There is no limit on these attempts.".into(),
         (true, false) => "There is no limit on the attempts. The deadline ends the call.".into(),
         (true, true) => format!("There is no limit on the attempts or the time. {}", what_ends(options)),
     };

@@ -25,18 +25,35 @@ mod validate;
 use proc_macro2::TokenStream;
 
 use errors::Errors;
+use expand::Build;
 
 // The docs of these macros stand on their re-exports, where their examples can be compiled.
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn retry(options: proc_macro::TokenStream, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    attribute(options.into(), item.into()).into()
+    attribute(options.into(), item.into(), Build::Shipped).into()
 }
 
 #[allow(missing_docs)]
 #[proc_macro]
 pub fn retrying(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    block::retrying(input.into()).into()
+    block::retrying(input.into(), Build::Shipped).into()
+}
+
+// The runtime exports these two in their place if it has the feature `testing`.
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn observed_retry(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    attribute(options.into(), item.into(), Build::Observed).into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro]
+pub fn observed_retrying(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    block::retrying(input.into(), Build::Observed).into()
 }
 
 #[allow(missing_docs)]
@@ -59,7 +76,7 @@ pub fn quoting(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
 }
 
 /// Runs every stage that the input allows, so that independent mistakes are reported together.
-fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
+fn attribute(options: TokenStream, item: TokenStream, build: Build) -> TokenStream {
     if let Some(block) = defaults::block(&options, &item) {
         return block;
     }
@@ -83,7 +100,7 @@ fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
         return fallback::function(&errors, &function, &options);
     }
     let lending = arguments::lend(parameters, &options, &mut function.signature, &mut work);
-    let body = expand::body(&options, &function.signature, &work, &lending);
+    let body = expand::body(&options, &function.signature, &work, &lending, build);
     let docs = document::attribute(&options, &function, &work.output);
     function.print(&docs, &work.in_frame(body))
 }

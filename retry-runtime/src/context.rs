@@ -22,8 +22,8 @@ pub struct Context {
     attempt: u32,
     max_attempts: u32,
     deadline: Deadline,
-    follows_effect: bool,
     // These are only loaded and stored, which every target can do.
+    follows_effect: AtomicBool,
     /// There has been progress that the count has not seen yet.
     progressed: AtomicBool,
     /// The same for the timer of `attempt_timeout`.
@@ -81,8 +81,8 @@ impl Context {
     /// If so, look before you write, or take "already exists" for success. It is `false` in the first attempt, and
     /// after failures that [had no effect](crate::Transient::had_no_effect). The attempts of the retrying calls inside
     /// count too, also those that succeeded.
-    pub const fn may_have_had_effect(&self) -> bool {
-        self.follows_effect
+    pub fn may_have_had_effect(&self) -> bool {
+        self.follows_effect.load(Relaxed)
     }
 
     /// A random key that every attempt of this call shares and no other call has.
@@ -140,6 +140,12 @@ impl Context {
         }
     }
 
+    /// A rehearsal has dropped the attempt. Its progress must not be taken for that of the next.
+    pub(crate) fn note_cut(&self) {
+        self.follows_effect.store(true, Relaxed);
+        self.progressed.store(false, Relaxed);
+    }
+
     #[inline]
     pub(crate) fn has_given_key(&self) -> bool {
         self.has_given_key.load(Relaxed)
@@ -184,7 +190,7 @@ fn take(flag: &AtomicBool) -> bool {
 #[inline(always)]
 pub fn enter_attempt(context: &mut Context, attempt: &Attempt<'_>) {
     (context.attempt, context.max_attempts) = (attempt.number, attempt.site.max_attempts());
-    context.follows_effect = attempt.follows_effect;
+    *context.follows_effect.get_mut() = attempt.follows_effect;
     // Without one in the policy, the context has none from its start.
     if attempt.site.plan.deadline.is_some() {
         context.deadline = attempt.deadline;
@@ -212,7 +218,7 @@ pub fn new_context() -> Context {
         attempt: 0,
         max_attempts: 0,
         deadline: Deadline::none(),
-        follows_effect: false,
+        follows_effect: AtomicBool::new(false),
         progressed: AtomicBool::new(false),
         freshly_progressed: AtomicBool::new(false),
         is_stopped: AtomicBool::new(false),

@@ -52,6 +52,11 @@ pub use context::Context;
 pub use durable::DurableError;
 pub use info::{BreakerState, GiveUp, GiveUpInfo, Hold, RetryInfo};
 pub use integrations::postgres::postgres_sqlstate;
+#[doc = include_str!("../docs/attribute.md")]
+#[doc = include_str!("../docs/functions.md")]
+pub use macros::retry;
+#[doc = include_str!("../docs/retrying.md")]
+pub use macros::retrying;
 #[cfg(target_has_atomic = "32")]
 pub use options::budget::Budget;
 #[cfg(feature = "control")]
@@ -65,11 +70,6 @@ pub use protocol::Level;
 pub use refused::Refused;
 #[doc = include_str!("../docs/derive.md")]
 pub use retry_macros::Transient;
-#[doc = include_str!("../docs/attribute.md")]
-#[doc = include_str!("../docs/functions.md")]
-pub use retry_macros::retry;
-#[doc = include_str!("../docs/retrying.md")]
-pub use retry_macros::retrying;
 #[doc(inline)]
 pub use retry_policy::Jitter;
 #[cfg(not(target_os = "none"))]
@@ -77,3 +77,12 @@ pub use runner::Runner;
 pub use timed_out::TimedOut;
 pub use transient::Transient;
 pub use work_result::WorkResult;
+
+/// With `testing`, the generated code lets a test see each attempt. A feature of the macros' crate could not say that,
+/// since a build script's copy of this crate may lack it and share those macros.
+mod macros {
+    #[cfg(feature = "testing")]
+    pub use retry_macros::{observed_retry as retry, observed_retrying as retrying};
+    #[cfg(not(feature = "testing"))]
+    pub use retry_macros::{retry, retrying};
+}

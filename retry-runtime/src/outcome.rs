@@ -141,6 +141,24 @@ impl<R> Output<R> {
         result
     }
 
+    /// Gives back a body. `ask` is never called: it is there to need the error's type, so that one message asks for that.
+    #[inline(always)]
+    pub fn of_future<F: Future<Output = R>>(&self, body: F, _ask: impl FnOnce(&R::Error)) -> F
+    where
+        R: ResultOrWorkResult,
+    {
+        body
+    }
+
+    /// The same for a body that blocks.
+    #[inline(always)]
+    pub fn of_closure<F: FnOnce() -> R>(&self, body: F, _ask: impl FnOnce(&R::Error)) -> F
+    where
+        R: ResultOrWorkResult,
+    {
+        body
+    }
+
     /// For a return that is never taken.
     #[inline(always)]
     pub fn nothing(&self) -> Option<R> {
@@ -153,3 +171,11 @@ impl<R> Output<R> {
         PhantomData
     }
 }
+
+/// Any type. To call a method, the compiler must know which.
+pub trait KnownType {
+    /// Does nothing.
+    fn __retry_is_known(&self) {}
+}
+
+impl<T> KnownType for T {}

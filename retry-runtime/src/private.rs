@@ -32,7 +32,7 @@ pub use crate::options::hedge::Hedge;
 pub use crate::options::recover::Recovery;
 #[cfg(not(target_os = "none"))]
 pub use crate::options::{breaker::Ticket, cooldown::Held, recover::Renewer, within::*};
-pub use crate::outcome::{Output, map_err};
+pub use crate::outcome::{KnownType, Output, map_err};
 pub use crate::platform::{sleep, sleep_blocking, sleep_by, timer};
 pub use crate::protocol::{
     Admission, Call, Failure, Interrupts, Level, Next, Pause, ProbeScope, Seen, Shared, Site, Unscoped, Uses,

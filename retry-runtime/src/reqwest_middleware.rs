@@ -52,6 +52,7 @@ pub struct RetryMiddleware {
 
 impl RetryMiddleware {
     /// A middleware that retries under `policy`.
+    #[cfg_attr(feature = "testing", track_caller)]
     pub fn new(policy: Policy) -> Self {
         Self { settings: Settings::new("reqwest", policy), when: None, options: Options::default() }
     }

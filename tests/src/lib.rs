@@ -12,6 +12,10 @@ use tokio::time::Instant;
 /// For generated programs, which link this crate alone.
 pub use {retry_runtime, tokio};
 
+/// Marks a build of this crate that has the feature, for the generated programs to find.
+#[cfg(feature = "testing")]
+pub const WITH_TESTING: &str = concat!("retry-tests has the feature ", "testing");
+
 /// A dependency that fails a set number of times, and notes when it is called.
 #[derive(Debug)]
 pub struct Flaky {

@@ -195,7 +195,7 @@ fn a_failure_that_is_overtaken_by_a_whole_outage_leaves_no_trace() {
 }
 
 fn left(bans: &Bans) -> Option<Duration> {
-    bans.in_force(|_, left| left, || {})
+    bans.in_force(|_, left| left)
 }
 
 #[test]

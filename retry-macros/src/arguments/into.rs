@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{GenericArgument, PathArguments, Type, TypeParamBound, WherePredicate};
+use syn::{FnArg, GenericArgument, PathArguments, Type, TypeParamBound, WherePredicate};
 
 use crate::locate::Work;
 use crate::parse::Function;
@@ -26,7 +26,7 @@ pub(super) struct Conversion {
 impl Conversion {
     /// For `impl Into<T>`, a generic that stands for nothing else, or an `Option` of either.
     pub(super) fn of(name: &Ident, ty: &Type, function: &Function, work: &Work) -> Option<Self> {
-        let inner = type_arguments(ty).first().copied().filter(|_| head(ty) == "Option");
+        let inner = without_option(ty);
         let bounds = match bare(inner.unwrap_or(ty)) {
             Type::ImplTrait(opaque) => opaque.bounds.iter().collect(),
             generic => bounds_of_lone_generic(generic, function)?,
@@ -71,7 +71,12 @@ impl Conversion {
     }
 }
 
-/// The bounds of `ty`, if it is one of the function's generics, and only one parameter has anything to do with it.
+/// The `T` of an `Option<T>`.
+fn without_option(ty: &Type) -> Option<&Type> {
+    type_arguments(ty).first().copied().filter(|_| head(ty) == "Option")
+}
+
+/// The bounds of `ty`, if it is one of the function's generics, and is nothing but the type of parameters that can be converted.
 fn bounds_of_lone_generic<'a>(ty: &Type, function: &'a Function) -> Option<Vec<&'a TypeParamBound>> {
     let (signature, name) = (&function.signature, ty.to_token_stream().to_string());
     let declared = signature.generics.type_params().find(|generic| generic.ident == name)?;
@@ -84,8 +89,15 @@ fn bounds_of_lone_generic<'a>(ty: &Type, function: &'a Function) -> Option<Vec<&
             _ => None,
         })
         .collect();
-    // It is named where it is declared, in the parameter, and in each of those clauses.
-    let is_lone = mentions(signature.to_token_stream(), &name) == 2 + clauses.len()
+    let is_of_it = |input: &&FnArg| match input {
+        FnArg::Typed(typed) => {
+            bare(without_option(&typed.ty).unwrap_or(&typed.ty)).to_token_stream().to_string() == name
+        }
+        FnArg::Receiver(_) => false,
+    };
+    // It is named where it is declared, in those parameters, and in each of those clauses.
+    let is_lone = mentions(signature.to_token_stream(), &name)
+        == 1 + signature.inputs.iter().filter(is_of_it).count() + clauses.len()
         && !words(function.body.stream()).contains(&name);
     is_lone.then(|| declared.bounds.iter().chain(clauses.into_iter().flatten()).collect())
 }

@@ -48,7 +48,7 @@ impl Loop<'_> {
         let refusal = match can_end {
             true => {
                 let refused = self.error_of_refusal(code!(__retry_refused), place);
-                code!(__retry::Some::<fn(__retry::Refused) -> _>(|__retry_refused| #refused))
+                code!(__retry::Some(|__retry_refused: __retry::Refused| #refused))
             }
             false => self.to_error(code!(()), code!(refusal), place),
         };

@@ -54,6 +54,15 @@ pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Atte
             code!(__retry::once(__retry::advise!(#advice #bars { #body })))
         };
     }
+    if work.is_block && output.to_string() == "_" {
+        let method = if options.blocking { code!(of_closure) } else { code!(of_future) };
+        let ask = quote::quote_spanned!(work.body.span() => error.__retry_is_known());
+        let error = quote::quote_spanned!(work.body.span() => error);
+        body = code!({
+            use __retry::KnownType as _;
+            __retry_output.#method(#body, |#error| __retry::advise!(untyped #ask))
+        });
+    }
     Attempt { setup, before: before_attempt.clone(), body }
 }
 

@@ -7,6 +7,7 @@ mod admit;
 mod attempt;
 mod hooks;
 mod judge;
+mod observe;
 mod recover;
 mod rule;
 mod run;
@@ -27,8 +28,22 @@ use crate::parse::{Key, Options};
 use crate::tokens::{located, substitute};
 use crate::types::nameable;
 
+/// Whether the runtime has the feature `testing`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Build {
+    Shipped,
+    /// A test can see each attempt, and a rehearsal can cut it.
+    Observed,
+}
+
 /// The statements that replace the user's.
-pub(crate) fn body(options: &Options, signature: &Signature, work: &Work, lending: &Lending) -> TokenStream {
+pub(crate) fn body(
+    options: &Options,
+    signature: &Signature,
+    work: &Work,
+    lending: &Lending,
+    build: Build,
+) -> TokenStream {
     let site::Site { definition, reference, cases } = site::site(options, signature, work);
     let template = Loop {
         options,
@@ -36,6 +51,7 @@ pub(crate) fn body(options: &Options, signature: &Signature, work: &Work, lendin
         work,
         site: reference,
         cases,
+        build,
         attempt: attempt::attempt(options, work, lending),
     };
     let call = if template.is_plain() { template.plain() } else { template.in_steps() };
@@ -65,6 +81,7 @@ struct Loop<'a> {
     /// An expression of type `&[Plan]`, if there are cases.
     cases: Option<TokenStream>,
     attempt: attempt::Attempt,
+    build: Build,
 }
 
 impl Loop<'_> {
@@ -178,7 +195,11 @@ impl Loop<'_> {
             || plan.deadline.or(plan.reset_after).is_some()
             || plan.is_unlimited()
             || plan.jitter == Some(Jitter::Decorrelated);
-        let call = if needs_history { code!(timed(#site)) } else { code!(COUNTED) };
+        let call = match self.build {
+            _ if needs_history => code!(timed(#site)),
+            Build::Shipped => code!(COUNTED),
+            Build::Observed => code!(observed(#site)),
+        };
         let (arguments, shared, store) = (&attempt.setup, self.shared_setup(), self.store_setup());
         code!(#arguments let mut __retry_call = __retry::Call::#call; #shared #store)
     }

@@ -53,24 +53,22 @@ impl Loop<'_> {
             None => (code!(), code!(__retry::None), code!()),
         };
         let run = self.limited_body(&code!(__retry_turn), &code!(__retry_own));
-        code!({
-            #second
-            __retry_call.hedged(#site, #shared, (#delay, |__retry_wait| #timer), __retry::Hedge::new(
-                #cancel,
-                #context,
-                |__retry_turn| async {
-                    let __retry_turn = __retry_turn;
-                    #bind_context
-                    #run
-                },
-                #judge,
-            )).await
-        })
+        let both = code!(__retry_call.hedged(#site, #shared, (#delay, |__retry_wait| #timer), __retry::Hedge::new(
+            #cancel,
+            #context,
+            |__retry_turn| async {
+                let __retry_turn = __retry_turn;
+                #bind_context
+                #run
+            },
+            #judge,
+        )));
+        self.observed(&second, both)
     }
 
     /// One run of the body, as what it returns and its `Seen`, for a function with no `attempt_timeout`.
     pub(super) fn run_body(&self) -> TokenStream {
-        self.with_arguments(self.seen(self.awaited(self.watched_body())))
+        self.seen(self.observed(&self.attempt.before, self.watched_body()))
     }
 
     /// One run of the body under any time limit, as a `Result` and its `Seen`.
@@ -84,7 +82,9 @@ impl Loop<'_> {
     /// Awaits `work` under any time limit. `ended` makes a `Result` and a `Seen` of its output, `__retry_ended`.
     pub(super) fn limited(&self, timed: Timed<'_>, work: TokenStream, ended: &TokenStream) -> TokenStream {
         let awaited = |work| match timed {
-            Timed::Attempt(..) => self.with_arguments(self.awaited(work)),
+            // The two attempts of a hedge are observed as one.
+            Timed::Attempt(..) if self.options.hedge.is_some() => self.with_arguments(self.awaited(work)),
+            Timed::Attempt(..) => self.observed(&self.attempt.before, work),
             Timed::Recovery => self.awaited(work),
         };
         let Some(attempt_timeout) = self.options.attempt_timeout.as_ref().map(site::amount) else {
@@ -159,7 +159,7 @@ impl Loop<'_> {
         if self.is_watched() { output } else { code!((#output, __retry::Seen::NOTHING)) }
     }
 
-    fn awaited(&self, work: TokenStream) -> TokenStream {
+    pub(super) fn awaited(&self, work: TokenStream) -> TokenStream {
         if self.options.blocking { work } else { self.store_guard(work) }
     }
 

@@ -135,7 +135,7 @@ fn the_users_text_stays_text() {
 #[test]
 fn the_section_follows_the_authors_docs_and_can_be_left_out() {
     let expand =
-        |options| crate::attribute(tokens(options), tokens("/** Mine. */ async fn f() -> R {}")).to_string();
+        |options| super::attribute(tokens(options), tokens("/** Mine. */ async fn f() -> R {}")).to_string();
     assert!(expand("network").split_once("Retry policy").is_some_and(|(before, _)| before.contains("Mine.")));
     assert!(!expand("network, doc = false").contains("Retry policy"));
 }

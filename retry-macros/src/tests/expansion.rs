@@ -7,7 +7,7 @@ use super::tokens;
 
 fn assert_snapshot(name: &str, options: &str, item: &str) {
     let expansion =
-        prettyplease::unparse(&syn::parse2(crate::attribute(tokens(options), tokens(item))).unwrap());
+        prettyplease::unparse(&syn::parse2(super::attribute(tokens(options), tokens(item))).unwrap());
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tests/snapshots").join(name);
     if std::env::var("SNAPSHOTS").as_deref() == Ok("overwrite") {
         fs::write(&path, &expansion).unwrap();
@@ -36,7 +36,7 @@ fn the_loop_in_steps() {
 #[test]
 fn a_body_that_does_not_parse_is_still_in_the_loop() {
     let expansion =
-        crate::attribute(tokens("network"), tokens("async fn f(a: String) -> R { a. ; let }")).to_string();
+        super::attribute(tokens("network"), tokens("async fn f(a: String) -> R { a. ; let }")).to_string();
     assert!(
         expansion.contains("loop")
             && expansion.contains("{ a . ; let }")

@@ -46,12 +46,12 @@ fn no_input_panics() {
         let (odds, item) = ([5, 40, 400][round % 3], tokens(ITEMS[rng.usize(..ITEMS.len())]));
         let options = mutate(tokens(OPTIONS), &strays, odds, &mut rng);
         let is_function = item.to_string().contains("fn f");
-        let output = crate::attribute(options.clone(), item.clone()).to_string();
+        let output = super::attribute(options.clone(), item.clone()).to_string();
         assert_eq!(output.contains("fn f"), is_function, "{options}");
         expanded += usize::from(output.contains("__retry_call"));
 
         let item = mutate(item, &strays, odds, &mut rng);
-        crate::attribute(tokens("network"), item.clone());
+        super::attribute(tokens("network"), item.clone());
         crate::derive::transient(item);
     }
     assert!(expanded > 50, "only {expanded} inputs reached the last stage");

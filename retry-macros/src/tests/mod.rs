@@ -9,3 +9,7 @@ use proc_macro2::TokenStream;
 fn tokens(text: &str) -> TokenStream {
     text.parse().unwrap()
 }
+
+fn attribute(options: proc_macro2::TokenStream, item: proc_macro2::TokenStream) -> proc_macro2::TokenStream {
+    crate::attribute(options, item, crate::expand::Build::Shipped)
+}

@@ -28,6 +28,13 @@ macro_rules! __retry_advise {
             $($code)*
         }
     };
+    (untyped $($code:tt)*) => {
+        $crate::__private::quoting! {
+            "#[retry]: the compiler cannot tell the type of this block's error.
+             Name the result after the bars, as in `async || -> io::Result<T> { … }`."
+            $($code)*
+        }
+    };
     (returned $($code:tt)*) => {
         $crate::__private::quoting! {
             "#[retry]: the result borrows mutably from an argument, which no loop allows.

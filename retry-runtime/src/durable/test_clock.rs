@@ -69,7 +69,7 @@ pub(super) enum FastForward {
 impl FastForward {
     /// Begins the wait if the clock is a test's, and says whether it has.
     pub(super) fn start(&mut self, store: &Store, wait: Duration) -> bool {
-        let is_virtual = platform::skip::is_thread_wide() || is_paused(store.background());
+        let is_virtual = crate::testing::covers_every_task() || is_paused(store.background());
         if is_virtual {
             *self = Self::Waiting { wait, began: Instant::now(), sleep: platform::sleep(wait).boxed() };
         }

@@ -118,6 +118,7 @@ impl Breaker {
     #[must_use]
     pub fn named(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into().into());
+        report::breaker_stands(self.name(), self.state());
         self
     }
 
@@ -219,6 +220,16 @@ impl Breaker {
             // The attempt may go on, as a stream or after a recovery, and its next result should count.
             ticket.end_probe();
             self.circuit.enter(ticket);
+        }
+    }
+}
+
+/// A gauge outlives its breaker, and must not go on showing an outage.
+#[cfg(feature = "metrics")]
+impl Drop for Breaker {
+    fn drop(&mut self) {
+        if self.name.is_some() && self.state() != BreakerState::Closed {
+            report::breaker_stands(self.name(), BreakerState::Closed);
         }
     }
 }

@@ -68,6 +68,7 @@ impl Budget {
     #[must_use]
     pub fn named(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into().into());
+        crate::protocol::report::budget_changed(&self);
         self
     }
 

@@ -68,6 +68,7 @@ impl Cooldown {
     #[must_use]
     pub fn named(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into().into());
+        report::cooldown_changed(&self);
         self
     }
 
@@ -82,19 +83,14 @@ impl Cooldown {
     pub fn lift(&self) {
         self.bans.lift();
         self.releases.release();
-        report::ban_is_over(self.name(), true);
-    }
-
-    /// What `answer` says of the ban in force, and of the time that is left of it.
-    #[inline]
-    fn in_force<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
-        self.bans.in_force(answer, || report::ban_is_over(self.name(), false))
+        report::ban_is_lifted(self.name());
+        report::cooldown_changed(self);
     }
 
     /// What is left of the ban in force.
     #[inline]
     pub fn remaining(&self) -> Option<Duration> {
-        self.in_force(|_, left| left)
+        self.bans.in_force(|_, left| left)
     }
 
     /// Holds `attempt` back until the ban has passed and its turn has come.
@@ -113,7 +109,7 @@ impl Cooldown {
             // This is under the ban's lock, so a lift comes wholly before it or after it.
             Ok((pause, self.releases.listen()))
         };
-        self.in_force(hold).transpose()
+        self.bans.in_force(hold).transpose()
     }
 
     /// Refuses a retry that would not sit out what is left of the ban after its own `wait`.
@@ -127,7 +123,7 @@ impl Cooldown {
         let check = |ban: &mut Ban, left| {
             if left > wait { check(ban, left, left - wait, *held, &attempt()) } else { Ok(()) }
         };
-        self.in_force(check).unwrap_or(Ok(()))
+        self.bans.in_force(check).unwrap_or(Ok(()))
     }
 
     /// The peer has `asked` a call to stay away for so long, and that call obeys hints up to `limit`.
@@ -137,6 +133,7 @@ impl Cooldown {
         if is_for_all && self.bans.extend(asked.min(limit), asked, site.blocking) {
             report::cooling_down(site, self.name(), asked.min(limit));
         }
+        report::cooldown_changed(self);
     }
 }
 

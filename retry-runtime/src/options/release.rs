@@ -67,7 +67,7 @@ impl Release {
     /// Puts the thread to sleep for `wait`, or until a release.
     pub fn block(self, wait: Duration) {
         #[cfg(feature = "testing")]
-        if crate::platform::skip::skip_blocking(wait) {
+        if crate::testing::clock::skip_blocking(wait) {
             return;
         }
         let (waker, until) = (thread_waker(), Moment::after(wait, true));

@@ -26,7 +26,7 @@ pub(super) fn entropy() -> u64 {
 }
 
 /// The time of day. In a browser, that of `std` panics.
-#[cfg(feature = "http")]
+#[cfg(any(feature = "http", feature = "metrics"))]
 pub(crate) fn wall_clock() -> std::time::SystemTime {
     std::time::UNIX_EPOCH + web_time::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

@@ -52,6 +52,6 @@ impl Moment {
 fn now(blocking: bool) -> Instant {
     let now = host::now(blocking);
     #[cfg(feature = "testing")]
-    let now = now + super::skip::skipped();
+    let now = now + crate::testing::clock::skipped();
     now
 }

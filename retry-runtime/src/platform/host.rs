@@ -25,7 +25,7 @@ pub(super) fn now(blocking: bool) -> Instant {
 }
 
 /// The time of day.
-#[cfg(feature = "http")]
+#[cfg(any(feature = "http", feature = "metrics"))]
 pub(crate) fn wall_clock() -> std::time::SystemTime {
     std::time::SystemTime::now()
 }

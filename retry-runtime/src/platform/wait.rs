@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 #[cfg(feature = "testing")]
-use super::skip::Skippable;
+use crate::testing::clock::Skippable;
 #[cfg(not(feature = "testing"))]
 type Skippable<F> = F;
 
@@ -27,7 +27,7 @@ pub fn sleep(wait: Duration) -> Sleep {
 #[cfg(not(any(target_os = "none", all(target_family = "wasm", target_os = "unknown"))))]
 pub fn sleep_blocking(wait: Duration) {
     #[cfg(feature = "testing")]
-    if super::skip::skip_blocking(wait) {
+    if crate::testing::clock::skip_blocking(wait) {
         return;
     }
     super::host::block(wait);

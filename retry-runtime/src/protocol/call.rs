@@ -7,10 +7,11 @@ use super::failure::Before;
 use super::schedule::fits;
 use super::wait::Wait;
 use super::{
-    Attempt, Deadline, Effects, Ending, Failure, Fate, History, Interrupts, Memory, Next, Pause, Scope, Seen,
-    Shared, Site, Stop, Uses, report,
+    Attempt, Deadline, Effects, Ending, Failure, Fate, History, Interrupts, Memory, Next, Observer, Pause,
+    Scope, Seen, Shared, Site, Stop, Uses, report,
 };
 use crate::classify::{ErrorText, Matches, Reader, Reading, Text};
+use crate::options::recover::Recovery;
 use crate::options::release::Release;
 use crate::outcome::Outcome;
 use crate::platform::scope;
@@ -31,6 +32,7 @@ pub struct Call<M: Memory = ()> {
     /// The attempts that have failed.
     failed: M::Number,
     pub(super) memory: M,
+    pub(super) observer: Observer,
 }
 
 /// Whether an attempt may begin.
@@ -46,14 +48,25 @@ pub enum Admission {
 
 impl Call {
     /// A call that only counts.
-    pub const COUNTED: Self = Self { flags: 0, failed: 0, memory: () };
+    pub const COUNTED: Self = Self { flags: 0, failed: 0, memory: (), observer: Observer::NONE };
+
+    /// The same, for a test to see.
+    #[cfg(feature = "testing")]
+    pub fn observed(site: &Site) -> Self {
+        Self { flags: 0, failed: 0, memory: (), observer: Observer::new(site) }
+    }
 }
 
 impl Call<History> {
     /// A call that starts now.
     #[inline]
     pub fn timed(site: &Site) -> Self {
-        Self { flags: 0, failed: 0, memory: History::new(site, Duration::ZERO) }
+        Self {
+            flags: 0,
+            failed: 0,
+            memory: History::new(site, Duration::ZERO),
+            observer: Observer::new(site),
+        }
     }
 }
 
@@ -88,6 +101,7 @@ impl<M: Memory> Call<M> {
             history.attempt_began = history.elapsed().into();
         }
         shared.note_renewals();
+        self.observer.begin(site, || shared.recoveries.as_deref().map_or(0, Recovery::most_in_a_row));
         #[cfg(feature = "control")]
         if let Some(control) = &shared.control {
             control.show_running(self.failed() + 1);
@@ -102,6 +116,7 @@ impl<M: Memory> Call<M> {
             report::succeeded(site, &self.failed);
         }
         report::count_success(site);
+        self.observer.end(Ok(()));
         shared.record_success(site);
         #[cfg(feature = "control")]
         if let Some(control) = shared.control {
@@ -119,6 +134,7 @@ impl<M: Memory> Call<M> {
         shared.end_renewal(None);
         if stop.fate != Fate::HandedBack {
             report::gave_up(site, &shared.names(), self.failed(), &stop, error);
+            self.observer.end(Err(stop.reason));
         }
         #[cfg(feature = "control")]
         if let Some(control) = shared.control {
@@ -230,7 +246,7 @@ impl<M: Memory> Call<M> {
         Refused {
             reason: stop.reason,
             retry_after: stop.asked.or(stop.resume_after).filter(|wait| !wait.is_zero()),
-            is_untried: self.failed() == 0 && self.flags & IS_STORED == 0,
+            is_untried: self.failed() == 0 && self.flags & (IS_STORED | MAY_HAVE_HAD_EFFECT) == 0,
         }
     }
 

@@ -58,16 +58,16 @@ impl Effects {
 
     /// Runs `work`, and answers with the means to add the attempts that it has counted to these.
     #[inline(always)]
-    pub(crate) fn watch<T>(self, work: impl FnOnce() -> T) -> (T, Watched) {
+    pub(crate) fn watch<T>(self, work: impl FnOnce() -> T) -> (T, Tally) {
         let offset = self.0.wrapping_sub(scope::effects());
-        (work(), Watched(offset))
+        (work(), Tally(offset))
     }
 }
 
 /// Must be read before anything else runs on the thread. It is a step of its own so that a success can skip it.
-pub(crate) struct Watched(u64);
+pub(crate) struct Tally(u64);
 
-impl Watched {
+impl Tally {
     #[inline(always)]
     pub(crate) fn total(self) -> Effects {
         Effects(self.0.wrapping_add(scope::effects()))

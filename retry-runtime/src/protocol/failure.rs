@@ -15,6 +15,8 @@ pub struct Seen {
     pub(crate) timeout: Option<Signs>,
     /// It was a stream's connection, and gave an item.
     pub(crate) has_items: bool,
+    /// It was to open a stream, and has not.
+    pub(crate) has_not_opened: bool,
     /// Its time had run out before it began, so nothing was sent.
     pub(crate) was_not_begun: bool,
     pub(crate) beside: Beside,
@@ -59,6 +61,7 @@ impl Seen {
         inner: Effects::NONE,
         timeout: None,
         has_items: false,
+        has_not_opened: false,
         was_not_begun: false,
         beside: Beside::NOTHING,
         before: Before { is_repeat: false, has_key: false },
@@ -178,6 +181,14 @@ impl Failure {
     fn ask(&mut self, matches: impl FnOnce(&mut Reading) -> bool) -> bool {
         let mut ignored = Reading::default();
         matches(if self.seen.timeout.is_some() { &mut ignored } else { &mut self.reading })
+    }
+
+    /// Whether the attempt is known to have hung, or never to have connected, however long it ran.
+    #[inline(always)]
+    pub(super) fn was_never_healthy(&self) -> bool {
+        let has_not_connected =
+            self.seen.has_not_opened || self.reading.signs.is_timeout && self.reading.no_effect;
+        self.seen.timeout.is_some() || has_not_connected
     }
 
     /// The same failure as that of a recovery. No `recover` takes it, and the calls inside are no part of the work.

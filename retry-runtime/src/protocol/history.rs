@@ -17,7 +17,7 @@ pub struct History {
     pub(super) previous_wait: Nanos,
     pub(super) cases: CaseCounts,
     #[cfg(feature = "testing")]
-    _seen_by_tests: Option<crate::platform::skip::TimedCall>,
+    _seen_by_tests: Option<crate::testing::clock::TimedCall>,
 }
 
 impl History {
@@ -30,7 +30,7 @@ impl History {
             previous_wait: Nanos(0),
             cases: CaseCounts::NONE,
             #[cfg(feature = "testing")]
-            _seen_by_tests: site.plan.deadline.and_then(|_| crate::platform::skip::TimedCall::enter()),
+            _seen_by_tests: site.plan.deadline.and_then(|_| crate::testing::clock::TimedCall::enter()),
         }
     }
 

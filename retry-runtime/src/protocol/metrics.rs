@@ -20,7 +20,7 @@ pub(super) fn describe() {
 #[cold]
 fn describe_all() {
     let counters = [
-        ("retry_calls_total", "Calls that have ended, by outcome: success, permanent or gave_up."),
+        ("retry_calls_total", "Calls that have ended, by outcome: success, permanent, passed_up or gave_up."),
         ("retry_retries_total", "Failed attempts that were followed by a wait."),
         ("retry_give_ups_total", "Calls that have ended without success, by reason."),
         ("retry_recoveries_total", "Failures that a `recover` has taken."),
@@ -36,7 +36,10 @@ fn describe_all() {
     metrics::describe_histogram!("retry_wait_seconds", Unit::Seconds, "The waits between attempts.");
     let gauges = [
         ("retry_breaker_open", "1 while a named circuit breaker is open or half open, and otherwise 0."),
-        ("retry_cooldown_active", "1 from the start of a named cooldown's ban until a call finds it over."),
+        (
+            "retry_cooldown_until_seconds",
+            "The Unix time at which the latest ban of a named cooldown ends, or 0.",
+        ),
         ("retry_budget_tokens", "The tokens that a named budget has left."),
     ];
     for (name, description) in gauges {

@@ -86,7 +86,7 @@ impl<M: Memory> Call<M> {
         let next = match may_repeat(site, shared, failure, &facts) {
             Ok(()) => {
                 if !is_recovery {
-                    self.restart_after_progress(shared, plan, &failure.seen);
+                    self.restart_after_progress(shared, plan, failure);
                 }
                 self.repeat(site, shared, plan, failure, &facts, error)
             }
@@ -127,6 +127,7 @@ impl<M: Memory> Call<M> {
                 self.flags |= if failure.is_free { 0 } else { IS_PAID };
                 shared.restart_recoveries();
                 report::retrying(site, &shared.names(), self.failed(), count, wait, error);
+                self.observer.wait(wait);
                 Next::Wait(wait)
             }
             Err(stop) => Next::Stop(Stop { count: self.count_to_show(site, count), ..stop }),
@@ -200,6 +201,7 @@ impl<M: Memory> Call<M> {
             // Until one of the two has failed, this counts for the main rule.
             self.count_one_more();
             Effects::mark(self).count();
+            self.observer.hedge();
             report::hedged(site, first.number + 1);
             first.hedge()
         })

@@ -96,7 +96,11 @@ pub(super) fn gave_up(site: &Site, names: &Names<'_>, attempts: u32, stop: &Stop
     count!(
         site,
         "retry_calls_total",
-        outcome = if reason == GiveUp::Permanent { "permanent" } else { "gave_up" }
+        outcome = match reason {
+            GiveUp::Permanent => "permanent",
+            GiveUp::InnerRetriesOff => "passed_up",
+            _ => "gave_up",
+        }
     );
     // A first failure that is permanent is an ordinary error, and the caller's to report.
     let ordinary = attempts == 1 && reason == GiveUp::Permanent;
@@ -181,7 +185,7 @@ pub(crate) fn postponed(site: &Site, attempt: u32, reason: GiveUp, error: Option
 #[cold]
 #[cfg(not(target_os = "none"))]
 pub(crate) fn breaker_changed(site: Option<&Site>, breaker: Option<&str>, state: BreakerState) {
-    gauge!("retry_breaker_open", breaker = breaker, u8::from(state != BreakerState::Closed));
+    breaker_stands(breaker, state);
     let Some(site) = site else {
         event!(Level::Warn, state = state.as_str(), breaker, "an operator has changed the circuit breaker");
         return;
@@ -192,18 +196,29 @@ pub(crate) fn breaker_changed(site: Option<&Site>, breaker: Option<&str>, state:
 #[cold]
 #[cfg(not(target_os = "none"))]
 pub(crate) fn cooling_down(site: &Site, cooldown: Option<&str>, wait: Duration) {
-    gauge!("retry_cooldown_active", cooldown = cooldown, 1);
     counted!(site, "retry_cooldowns_total"; Warn, wait_ms = milliseconds(wait), cooldown, "a hint holds back all callers");
 }
 
-/// A ban has passed, or an operator has lifted it.
 #[cold]
 #[cfg(not(target_os = "none"))]
-pub(crate) fn ban_is_over(cooldown: Option<&str>, is_lifted: bool) {
-    gauge!("retry_cooldown_active", cooldown = cooldown, 0);
-    if is_lifted {
-        event!(Level::Warn, cooldown, "an operator has lifted the ban");
-    }
+pub(crate) fn ban_is_lifted(cooldown: Option<&str>) {
+    event!(Level::Warn, cooldown, "an operator has lifted the ban");
+}
+
+#[cfg(not(target_os = "none"))]
+#[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+pub(crate) fn breaker_stands(breaker: Option<&str>, state: BreakerState) {
+    gauge!("retry_breaker_open", breaker = breaker, u8::from(state != BreakerState::Closed));
+}
+
+/// The gauge is a time, since nothing runs when a ban passes.
+#[cfg(not(target_os = "none"))]
+#[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
+pub(crate) fn cooldown_changed(cooldown: &crate::Cooldown) {
+    gauge!("retry_cooldown_until_seconds", cooldown = cooldown.name(), {
+        let now = crate::platform::wall_clock().duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+        cooldown.remaining().map_or(Duration::ZERO, |left| now + left)
+    });
 }
 
 #[inline]

@@ -6,7 +6,7 @@ use retry_policy::Plan;
 
 use super::failure::Rule;
 use super::history::CaseCounts;
-use super::{Call, Memory, Seen, Shared, Site};
+use super::{Call, Failure, Memory, Shared, Site};
 use crate::GiveUp;
 use crate::platform::random;
 
@@ -50,15 +50,15 @@ pub(super) fn plan_of_case(site: &Site, shared: &Shared<'_>, rule: Option<Rule>)
 impl<M: Memory> Call<M> {
     /// Progress starts every count again, and so does an attempt that was healthy for `reset_after`.
     #[inline(always)]
-    pub(super) fn restart_after_progress(&mut self, shared: &mut Shared<'_>, plan: &Plan, seen: &Seen) {
+    pub(super) fn restart_after_progress(&mut self, shared: &mut Shared<'_>, plan: &Plan, failure: &Failure) {
         let has_lasted = self.memory.history().zip(plan.reset_after).map(|(history, reset_after)| {
             history.elapsed().saturating_sub(history.attempt_began.into()) >= reset_after
         });
-        // An attempt that hung has run long, but was not healthy. And a server may greet each connection with an
+        // A server may greet each connection with an
         // item before it drops it, so with `reset_after` an item alone is not enough.
         let restarts = shared.context.is_some_and(|context| context.take_progress())
-            || has_lasted == Some(true) && seen.timeout.is_none()
-            || has_lasted != Some(false) && seen.has_items;
+            || has_lasted == Some(true) && !failure.was_never_healthy()
+            || has_lasted != Some(false) && failure.seen.has_items;
         if restarts {
             shared.restart_recoveries();
             self.set_failed(0);

@@ -32,10 +32,14 @@ pub struct Site {
     pub blocking: bool,
     /// The retries that its cases add, if it has any. It is `u8::MAX` if one of them is unlimited.
     pub cases: Option<u8>,
+    /// Where the user has written it.
+    #[cfg(feature = "testing")]
+    pub place: &'static core::panic::Location<'static>,
 }
 
 impl Site {
     /// A site with every option at its default.
+    #[cfg_attr(feature = "testing", track_caller)]
     pub const fn new(name: &'static str, plan: Plan) -> Self {
         Self {
             name,
@@ -46,6 +50,8 @@ impl Site {
             inner_retries: true,
             blocking: false,
             cases: None,
+            #[cfg(feature = "testing")]
+            place: core::panic::Location::caller(),
         }
     }
 

@@ -14,6 +14,9 @@ type Hint = Option<Duration>;
 
 /// A runner's `until`, or `()`.
 pub trait Readiness<T> {
+    /// Whether the value is a stream, with which the attempt goes on.
+    const OPENS_STREAM: bool = false;
+
     /// A value that is not ready.
     type Unready;
 

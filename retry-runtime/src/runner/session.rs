@@ -16,7 +16,7 @@ use crate::outcome::{ResultOrWorkResult, map_err};
 use crate::platform::{Moment, sleep_by};
 use crate::protocol::{
     Admission, Attempt, Call, Ending, Failure, History, Interrupts, Next, Pause, Scope, Seen, Shared, Stop,
-    Uses,
+    Uses, WasCut,
 };
 use crate::{Context, GiveUpInfo, TimedOut};
 
@@ -114,17 +114,26 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
                 (Err(error), seen)
             } else {
                 self.admit().await?;
-                self.attempt(start, until).await
+                loop {
+                    match self.attempt(start, until).await {
+                        Ok(ended) => break ended,
+                        Err(cut) => self.on_cut(cut),
+                    }
+                }
             };
             failed = Some(match result.map(|value| until.check(value)) {
                 Ok(Break(value)) => return Ok((value, seen)),
                 Ok(Continue((unready, hint))) => (Ok(unready), Failure::not_ready(hint, seen)),
                 Err(error) => {
-                    let failure = self.judge(&error, seen);
+                    let failure = self.judge(&error, Seen { has_not_opened: U::OPENS_STREAM, ..seen });
                     (Err(error), failure)
                 }
             });
         }
+    }
+
+    pub(super) fn on_cut(&mut self, cut: WasCut) {
+        self.call.on_cut(cut, self.options.sharing.lend());
     }
 
     /// What the rules say of the error that the latest attempt ended with.
@@ -167,7 +176,7 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         &mut self,
         start: &mut impl FnMut(Option<&Arc<Context>>) -> F,
         until: &mut impl Readiness<R::Value>,
-    ) -> (Result<R::Value, E>, Seen)
+    ) -> Result<(Result<R::Value, E>, Seen), WasCut>
     where
         F: Future<Output = R>,
         R: ResultOrWorkResult<Error = E>,
@@ -180,7 +189,7 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
             self.scope = scope;
         }
         if let Some(refusal) = limiter.refuse(&self.call.attempt(site)) {
-            return refusal;
+            return Ok(refusal);
         }
         // A closure may keep its context, so each attempt gets a new one.
         let first = sharing.context.as_ref().map(|earlier| Arc::new(earlier.fork(&self.call.attempt(site))));
@@ -189,12 +198,16 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
             .zip(*hedge)
             .map(|(first, _)| Arc::new(hedge_context(first, self.call.attempt(site))));
         sharing.context.clone_from(&first);
+        let watch = self.call.watch(site, [first.as_deref(), second.as_deref()]);
         let mut start = |attempt: Attempt<'_>| {
             let context = if attempt.is_hedge { second.as_ref() } else { first.as_ref() };
             let work = Seen::start(scope, || start(context));
             limiter.run(Some(&attempt), context.map(|it| &**it), work)
         };
-        let Some(delay) = *hedge else { return start(self.call.attempt(site)).await };
+        let Some(delay) = *hedge else {
+            let attempt = watch.run(|| start(self.call.attempt(site)));
+            return watch.around(attempt).await;
+        };
         let judge = |result: &Result<R::Value, E>, seen| match result {
             Ok(value) => until.hint_if_unready(value).map(|hint| Failure::not_ready(hint, seen)),
             Err(error) => Some(rules.judge(error, seen)),
@@ -210,7 +223,8 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         };
         let hedge = Hedge::new(Interrupts::new(Pin::new(cancel)), second.as_deref(), start, judge);
         // Boxed, so that it adds nothing to the size of other calls.
-        Box::pin(self.call.hedged(site, sharing.lend(), (delay, timer), hedge)).await
+        let both = watch.run(|| Box::pin(self.call.hedged(site, sharing.lend(), (delay, timer), hedge)));
+        watch.around(both).await
     }
 
     /// Runs the `with` of the recovery that is due.
@@ -299,11 +313,13 @@ impl<E, S: Timer> Session<'_, E, S> {
     /// Awaits more of the attempt, under the same limits.
     pub(super) async fn go_on<T>(
         &mut self,
+        has_items: bool,
         more: impl Future<Output = Result<T, E>>,
-    ) -> (Result<T, E>, Seen) {
+    ) -> Result<(Result<T, E>, Seen), WasCut> {
         let (limiter, attempt) =
             (Limiter::new(&self.options, &self.timer), self.call.attempt(&self.options.site));
-        limiter.run(Some(&attempt), None, Seen::around(self.scope, more)).await
+        let watch = self.call.watch_stream(&self.options.site, has_items);
+        watch.around(limiter.run(Some(&attempt), None, Seen::around(self.scope, more))).await
     }
 
     /// Tells what callers share that the peer is serving this attempt.

@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow;
 use std::pin::Pin;
+use std::sync::{Mutex, PoisonError};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::stream::{FusedStream, Stream, StreamExt, unfold};
@@ -36,6 +38,7 @@ impl crate::Policy {
     /// assert_eq!(events.try_collect::<Vec<_>>().await?, [1, 2, 3]);
     /// # Ok(()) }
     /// ```
+    #[cfg_attr(feature = "testing", track_caller)]
     pub fn stream<'a, C, T, E, Opened, F, O, A>(
         &self,
         cursor: C,
@@ -104,7 +107,24 @@ impl<'a, E, S: Timer> Runner<'a, E, (), S> {
                 Some((item, goes_on.then_some(follower)))
             })
         });
-        Box::pin(start.flatten().fuse())
+        Exclusive(Mutex::new(Box::pin(start.flatten().fuse())))
+    }
+}
+
+/// Makes a stream that is `Send` also `Sync`, which a library's public stream type often has to be.
+struct Exclusive<S>(Mutex<S>);
+
+impl<S: Stream + Unpin> Stream for Exclusive<S> {
+    type Item = S::Item;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<S::Item>> {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner).poll_next_unpin(cx)
+    }
+}
+
+impl<S: FusedStream + Unpin> FusedStream for Exclusive<S> {
+    fn is_terminated(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_terminated()
     }
 }
 
@@ -129,7 +149,16 @@ impl<E, S: Timer, C: Clone, Opened, O, A> Follower<'_, E, S, C, Opened, O, A> {
         let stopped = loop {
             let mut failed = None;
             if let Some((stream, so_far)) = opened {
-                let (next, seen) = session.go_on(async { stream.next().await.transpose() }).await;
+                let more = async { stream.next().await.transpose() };
+                let (next, seen) = match session.go_on(so_far.has_items, more).await {
+                    Ok(ended) => ended,
+                    Err(cut) => {
+                        session.on_cut(cut);
+                        session.options.sharing.lend().give_probe_back(&session.options.site);
+                        *opened = None;
+                        continue;
+                    }
+                };
                 *so_far = Seen { inner: so_far.inner.plus(seen.inner), has_items: so_far.has_items, ..seen };
                 match next {
                     Ok(Some(item)) => {
@@ -167,6 +196,8 @@ impl<E, S: Timer, C: Clone, Opened, O, A> Follower<'_, E, S, C, Opened, O, A> {
 struct AnyStream;
 
 impl<T> Readiness<T> for AnyStream {
+    const OPENS_STREAM: bool = true;
+
     type Unready = ();
 
     fn hint_if_unready(&mut self, _: &T) -> Option<Option<Duration>> {

@@ -1,5 +1,7 @@
 //! The steps for one request. None of them waits, so a hand-written future can take them.
 
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::Refused;
@@ -7,7 +9,10 @@ use crate::classify::{ErrorText, Reading};
 use crate::http::middleware::{Repeat, Settings};
 use crate::options::breaker::Ticket;
 use crate::options::cooldown::Held;
-use crate::protocol::{Admission, Call, Effects, Failure, History, Next, Scope, Seen, Shared, Stop, Uses};
+use crate::protocol::{
+    Admission, Call, Effects, Failure, History, Next, Observer, Scope, Seen, Shared, Stop, Uses, WasCut,
+    Watch,
+};
 
 /// One request's call. Each step takes the settings that it was started with.
 pub(super) struct RequestCall {
@@ -17,6 +22,8 @@ pub(super) struct RequestCall {
     has_inner_effect: bool,
     /// Only a request that is not idempotent depends on that.
     is_write: bool,
+    /// What a test sees the running attempt through.
+    watch: Watch<'static>,
 }
 
 /// Counts an attempt for the calls further out when it ends, or is dropped.
@@ -52,8 +59,10 @@ impl Sharing {
 impl RequestCall {
     #[inline(always)]
     pub(super) fn start(settings: &Settings, is_write: bool) -> Self {
+        let call = Call::timed(&settings.site);
         Self {
-            call: Call::timed(&settings.site),
+            watch: call.watch(&settings.site, [None; 2]),
+            call,
             sharing: Sharing::default(),
             has_inner_effect: false,
             is_write,
@@ -67,27 +76,43 @@ impl RequestCall {
 
     /// Begins an attempt, by calling the service.
     #[inline(always)]
-    pub(super) fn begin<F>(&mut self, settings: &Settings, call: impl FnOnce() -> F) -> F {
+    pub(super) fn begin<F>(
+        &mut self,
+        settings: &Settings,
+        repeat: impl FnOnce() -> Repeat,
+        call: impl FnOnce() -> F,
+    ) -> F {
         self.call.begin_unmarked(&settings.site, Shared::none());
         self.has_inner_effect = false;
-        self.inside(settings, call)
-    }
-
-    /// Runs a part of that attempt.
-    #[inline(always)]
-    pub(super) fn inside<T>(&mut self, settings: &Settings, work: impl FnOnce() -> T) -> T {
-        if self.is_write || self.sharing.ticket.probe().is_some() {
-            self.scoped(settings, work)
-        } else {
-            work()
+        if Observer::is_wanted() {
+            self.watch = self.call.watch(&settings.site_for(settings.site.plan, repeat()), [None; 2]);
         }
+        let scope = self.scope(settings);
+        self.watch.run(|| inside(scope, &mut self.has_inner_effect, call))
     }
 
-    #[inline(never)]
-    fn scoped<T>(&mut self, settings: &Settings, work: impl FnOnce() -> T) -> T {
-        let (output, seen) = Seen::run(Scope::of_attempt(&settings.site, self.sharing.ticket.probe()), work);
-        self.has_inner_effect |= seen.inner.any();
-        output
+    /// Polls that attempt.
+    #[inline(always)]
+    pub(super) fn poll<F: Future>(
+        &mut self,
+        settings: &Settings,
+        attempt: Pin<&mut F>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<F::Output, WasCut>> {
+        let scope = self.scope(settings);
+        self.watch.poll(cx, |cx| inside(scope, &mut self.has_inner_effect, || attempt.poll(cx)))
+    }
+
+    /// Only a write and a probe need one.
+    #[inline(always)]
+    fn scope(&self, settings: &Settings) -> Option<Scope> {
+        let probe = self.sharing.ticket.probe();
+        (self.is_write || probe.is_some()).then(|| Scope::of_attempt(&settings.site, probe))
+    }
+
+    pub(super) fn on_cut(&mut self, settings: &Settings, cut: WasCut) {
+        self.sharing.lend(settings).give_probe_back(&settings.site);
+        self.call.on_cut(cut, Shared::none());
     }
 
     /// What a call that was not admitted ends with.
@@ -132,5 +157,21 @@ impl RequestCall {
     #[cold]
     pub(super) fn finish(&mut self, settings: &Settings, stop: Stop, error: ErrorText<'_>) {
         self.call.finish(&settings.site, self.sharing.lend(settings), stop, &settings.text(error));
+    }
+}
+
+/// Runs a part of an attempt, and notes whether the calls inside it may have had an effect.
+#[inline(always)]
+fn inside<T>(scope: Option<Scope>, has_inner_effect: &mut bool, work: impl FnOnce() -> T) -> T {
+    #[inline(never)]
+    fn scoped<T>(scope: Scope, has_inner_effect: &mut bool, work: impl FnOnce() -> T) -> T {
+        let (output, seen) = Seen::run(scope, work);
+        *has_inner_effect |= seen.inner.any();
+        output
+    }
+
+    match scope {
+        Some(scope) => scoped(scope, has_inner_effect, work),
+        None => work(),
     }
 }

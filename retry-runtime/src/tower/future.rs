@@ -93,7 +93,8 @@ where
         let mut progress = Progress::start(&layer.settings, is_write);
         if R::ERROR.is_none() || progress.admits_at_once(&layer.settings) {
             let copy = layer.messages.copy(&request);
-            let attempt = running(progress.call.begin(&layer.settings, || ready.call(request)));
+            let repeat = || copy.as_ref().map_or(Repeat::Never, M::repeat);
+            let attempt = running(progress.call.begin(&layer.settings, repeat, || ready.call(request)));
             return Self { attempt, request: copy, service: ready.clone(), progress: Some(progress), layer };
         }
         let unready = ready.clone();
@@ -160,7 +161,9 @@ where
                 Admission::Run => {
                     let request = this.request.take().expect("a request with no copy has one attempt");
                     *this.request = this.layer.messages.copy(&request);
-                    this.attempt.set(running(progress.call.begin(settings, || this.service.call(request))));
+                    let repeat = || this.request.as_ref().map_or(Repeat::Never, M::repeat);
+                    this.attempt
+                        .set(running(progress.call.begin(settings, repeat, || this.service.call(request))));
                     return Poll::Ready(Ok(()));
                 }
                 Admission::Hold(pause, release) => Ok(release.or(platform::sleep(pause.wait()))),
@@ -194,15 +197,23 @@ where
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         loop {
-            let this = self.as_mut().project();
-            let Some(attempt) = this.attempt.as_pin_mut().map(|attempt| attempt.project().response) else {
+            let mut this = self.as_mut().project();
+            let Some(attempt) = this.attempt.as_mut().as_pin_mut().map(|attempt| attempt.project().response)
+            else {
                 ready!(self.as_mut().poll_next_attempt(cx))?;
                 continue;
             };
-            let result = ready!(match this.progress {
-                Some(progress) => progress.call.inside(&this.layer.settings, || attempt.poll(cx)),
-                None => attempt.poll(cx),
-            });
+            let result = match this.progress {
+                None => ready!(attempt.poll(cx)),
+                Some(progress) => match ready!(progress.call.poll(&this.layer.settings, attempt, cx)) {
+                    Ok(result) => result,
+                    Err(cut) => {
+                        this.attempt.set(None);
+                        progress.call.on_cut(&this.layer.settings, cut);
+                        continue;
+                    }
+                },
+            };
             if result.as_ref().is_ok_and(|response| M::failure(response).is_none()) {
                 match this.progress {
                     Some(progress) => progress.call.on_success(&this.layer.settings),

@@ -32,6 +32,7 @@ pub struct RetryLayer<M = (), W = (), R = (), T = (), O = ()> {
 impl RetryLayer {
     /// For a service whose request is `Clone`. It retries the errors that are [`Transient`](crate::Transient),
     /// and follows their hints. Every response is a success.
+    #[cfg_attr(feature = "testing", track_caller)]
     pub fn new(policy: Policy) -> Self {
         Self {
             settings: Settings::new("tower", policy),
@@ -50,6 +51,7 @@ impl RetryLayer {
     /// that follows redirects outside this one.
     ///
     /// A [`Policy`] among a request's extensions takes the place of the layer's own.
+    #[cfg_attr(feature = "testing", track_caller)]
     pub fn http(policy: Policy) -> RetryLayer<Http> {
         Self::new(policy).map(|(), rule| (Http(()), rule))
     }

@@ -11,6 +11,7 @@ use super::future::ResponseFuture;
 use super::layer::RetryLayer;
 use super::messages::Messages;
 use crate::Policy;
+use crate::protocol::Observer;
 
 /// A service with retries, made by a [`RetryLayer`] with the same parameters.
 #[derive(Debug)]
@@ -76,7 +77,7 @@ where
         }
         let layer = Arc::clone(&self.layer);
         // The calls inside a write are watched too, since what they do decides whether it may be repeated.
-        if self.watches_first_try || !M::repeat(&request).is_safe() {
+        if self.watches_first_try || !M::repeat(&request).is_safe() || Observer::is_wanted() {
             ResponseFuture::start_watched(layer, &mut self.inner, request)
         } else {
             ResponseFuture::start(layer, &mut self.inner, request)

@@ -135,3 +135,26 @@ async fn a_test_can_move_the_clock_to_a_breakers_probe() {
     waits.advance(secs(3600));
     assert_eq!(call(&breaker, flaky).await.unwrap(), 6);
 }
+
+#[test]
+fn it_covers_every_thread_of_its_runtime_and_no_other_test() {
+    #[retry(fixed(1h), max_attempts = 3, blocking)]
+    fn block(flaky: &Flaky) -> io::Result<usize> {
+        flaky.step()
+    }
+
+    let both_have_begun = std::sync::Barrier::new(2);
+    let test = |tasks: usize| {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let waits = skip_all_waits();
+            both_have_begun.wait();
+            let calls: tokio::task::JoinSet<_> = (0..tasks).map(|_| timed(Flaky::failing(1), 1)).collect();
+            assert!(calls.join_all().await.iter().all(Result::is_ok));
+            tokio::task::spawn_blocking(|| block(Flaky::failing(1))).await.unwrap().unwrap();
+            both_have_begun.wait();
+            assert_eq!(waits.report().waits(), [vec![secs(60); tasks], vec![secs(3600)]].concat());
+            assert_eq!(waits.report().calls().len(), tasks + 1);
+        });
+    };
+    std::thread::scope(|scope| drop([2, 3].map(|tasks| scope.spawn(move || test(tasks)))));
+}

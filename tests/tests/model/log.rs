@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Once;
 use std::time::Duration;
 
+#[cfg(feature = "testing")]
 use retry_runtime::testing::{SkipGuard, skip_all_waits};
 use retry_runtime::{BreakerState, GiveUp};
 use retry_tests::millis;
@@ -78,6 +79,7 @@ impl fmt::Display for Entry {
 
 enum Clock {
     Paused(Instant),
+    #[cfg(feature = "testing")]
     Skipping(SkipGuard),
 }
 
@@ -95,10 +97,10 @@ pub(crate) fn start(is_blocking: bool) {
         let ours = Targets::new().with_target("retry", tracing::Level::TRACE);
         tracing_subscriber::registry().with(Events).with(ours).init();
     });
-    CLOCK.set(Some(if is_blocking {
-        Clock::Skipping(skip_all_waits())
-    } else {
-        Clock::Paused(Instant::now())
+    CLOCK.set(Some(match is_blocking {
+        #[cfg(feature = "testing")]
+        true => Clock::Skipping(skip_all_waits()),
+        _ => Clock::Paused(Instant::now()),
     }));
 }
 
@@ -110,6 +112,7 @@ pub(crate) fn finish() -> Vec<Entry> {
 pub(crate) fn note(event: Event) {
     let at = CLOCK.with_borrow(|clock| match clock.as_ref().expect("the log has been started") {
         Clock::Paused(start) => start.elapsed(),
+        #[cfg(feature = "testing")]
         Clock::Skipping(waits) => waits.report().elapsed(),
     });
     ENTRIES.with_borrow_mut(|entries| entries.push(Entry { caller: CALLER.get(), at, event }));
@@ -118,6 +121,7 @@ pub(crate) fn note(event: Event) {
 /// Lets `time` pass. Where waits are skipped, the future is ready at once.
 pub(crate) async fn pass(time: Duration) {
     let is_skipped = CLOCK.with_borrow(|clock| match clock {
+        #[cfg(feature = "testing")]
         Some(Clock::Skipping(waits)) => (waits.advance(time), true).1,
         _ => time.is_zero(),
     });

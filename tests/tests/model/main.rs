@@ -45,7 +45,8 @@ fn check(driver: Driver, quick: u64) {
 }
 
 macro_rules! drivers {
-    ($($name:ident: $driver:ident, $quick:literal;)*) => {$(
+    ($($(#[$attribute:meta])* $name:ident: $driver:ident, $quick:literal;)*) => {$(
+        $(#[$attribute])*
         #[test]
         fn $name() {
             check(Driver::$driver, $quick);
@@ -56,13 +57,16 @@ macro_rules! drivers {
 drivers! {
     the_attribute: Attribute, 4000;
     a_block: Block, 2000;
+    #[cfg_attr(not(feature = "testing"), ignore = "only that feature gives it a clock that a test can move")]
     the_blocking_attribute: Blocking, 2000;
     a_runner: Runner, 4000;
     a_stream: Stream, 2000;
     the_tower_layer: Tower, 2000;
     the_tower_layer_for_http: TowerHttp, 1000;
     the_reqwest_middleware: Reqwest, 1000;
+    #[cfg_attr(not(feature = "testing"), ignore = "only that feature gives it a clock that a test can move")]
     a_durable_call: Durable, 300;
+    #[cfg_attr(not(feature = "testing"), ignore = "only that feature gives it a clock that a test can move")]
     a_worker: Worker, 200;
 }
 

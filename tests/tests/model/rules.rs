@@ -435,7 +435,8 @@ impl<'a> Call<'a> {
         let reset_after = self.rule(facts.rule.unwrap_or(0)).reset_after.or(self.options.policy.reset_after);
         let has_lasted = reset_after.map(|time| self.log.now() - began >= time);
         let progressed = last.progressed && (self.call.driver != Driver::Stream || has_lasted != Some(false));
-        if progressed || has_lasted == Some(true) && !last.timed_out {
+        let has_not_opened = self.call.driver == Driver::Stream && last.outcome.is_err() && !last.progressed;
+        if progressed || has_lasted == Some(true) && !last.timed_out && !has_not_opened {
             self.has_restarted |= self.failed > 0;
             (self.failed, self.counts, self.recoveries_in_a_row, self.beside.was_last) =
                 (0, [0, 0], 0, false);

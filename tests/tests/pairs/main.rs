@@ -64,8 +64,14 @@ fn pairs() -> Vec<String> {
     with_curves.chain(with_each_other).collect()
 }
 
+#[derive(Clone, Copy)]
+enum Form {
+    Attribute,
+    Block,
+}
+
 /// A program with a line for each pair that is not `refused`.
-fn program(pairs: &[String], refused: &BTreeMap<usize, Vec<String>>) -> String {
+fn program(form: Form, pairs: &[String], refused: &BTreeMap<usize, Vec<String>>) -> String {
     let (mut lines, mut calls) = (String::new(), String::new());
     for (index, options) in pairs.iter().enumerate() {
         if !refused.contains_key(&index) {
@@ -73,10 +79,16 @@ fn program(pairs: &[String], refused: &BTreeMap<usize, Vec<String>>) -> String {
                 true => ("", "", "Ok::<_, Fault>(())"),
                 false => ("async", ".await", "async { Ok::<_, Fault>(()) }"),
             };
-            lines += &format!(
-                "#[retry({}, crate = runtime)] {keyword} fn f{index}(world: &World, text: String) -> Result<u32, Fault> {{ world.call(&text) }}",
-                options.replace("MEND", mend)
-            );
+            let (written, signature) =
+                (options.replace("MEND", mend), "(world: &World, text: String) -> Result<u32, Fault>");
+            lines += &match form {
+                Form::Attribute => format!(
+                    "#[retry({written}, crate = runtime)] {keyword} fn f{index}{signature} {{ world.call(&text) }}"
+                ),
+                Form::Block => format!(
+                    "{keyword} fn f{index}{signature} {{ retrying!({written}, crate = runtime, {keyword} || world.call(&text)){awaited} }}"
+                ),
+            };
             calls += &format!(
                 "({options:?}, |world| Box::pin(async {{ f{index}(world, \"text\".into()){awaited} }})),"
             );
@@ -86,14 +98,18 @@ fn program(pairs: &[String], refused: &BTreeMap<usize, Vec<String>>) -> String {
     lines + &format!("#[allow(dead_code)] mod prelude; use prelude::*; fn main() {{ run(&[{calls}]) }}")
 }
 
+/// Whether that build of this package has the feature `testing`, which the one for the test `shipped` lacks.
+fn has_testing(library: &Path) -> bool {
+    String::from_utf8_lossy(&fs::read(library).unwrap()).contains(retry_tests::WITH_TESTING)
+}
+
 /// The errors and warnings on each line. One with a code is the compiler's own.
 fn compile(folder: &Path, source: &str, emit: &str) -> BTreeMap<usize, Vec<String>> {
     let libraries = env::current_exe().unwrap().parent().unwrap().to_owned();
     let is_ours = |name: &str| name.starts_with("libretry_tests-") && name.ends_with(".rlib");
-    let builds = fs::read_dir(&libraries)
-        .unwrap()
-        .map(Result::unwrap)
-        .filter(|file| is_ours(&file.file_name().to_string_lossy()));
+    let builds = fs::read_dir(&libraries).unwrap().map(Result::unwrap);
+    let builds =
+        builds.filter(|file| is_ours(&file.file_name().to_string_lossy()) && has_testing(&file.path()));
     let newest = builds.max_by_key(|file| file.metadata().unwrap().modified().unwrap()).unwrap().path();
     fs::write(folder.join("pairs.rs"), source).unwrap();
     let mut rustc = Command::new("rustc");
@@ -117,9 +133,19 @@ fn compile(folder: &Path, source: &str, emit: &str) -> BTreeMap<usize, Vec<Strin
 #[test]
 #[ignore = "compiles a thousand functions; `.ci/run` runs it"]
 fn every_pair_works_or_is_one_clear_error() {
-    let (folder, pairs) = (tempfile::tempdir().unwrap(), pairs());
+    check(Form::Attribute, pairs());
+}
+
+#[test]
+#[ignore = "compiles a thousand functions; `.ci/run` runs it"]
+fn the_same_holds_in_a_block() {
+    check(Form::Block, pairs().into_iter().filter(|pair| !pair.contains("doc = ")).collect());
+}
+
+fn check(form: Form, pairs: Vec<String>) {
+    let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("prelude.rs"), include_str!("prelude.rs")).unwrap();
-    let refused = compile(folder.path(), &program(&pairs, &BTreeMap::new()), "--emit=metadata");
+    let refused = compile(folder.path(), &program(form, &pairs, &BTreeMap::new()), "--emit=metadata");
     for (index, messages) in &refused {
         assert!(
             matches!(&messages[..], [message] if message.contains("; ")),
@@ -129,7 +155,7 @@ fn every_pair_works_or_is_one_clear_error() {
     }
     println!("{} of {} pairs are refused", refused.len(), pairs.len());
     assert!((10..50).contains(&refused.len()));
-    assert_eq!(compile(folder.path(), &program(&pairs, &refused), "--emit=link"), BTreeMap::new());
+    assert_eq!(compile(folder.path(), &program(form, &pairs, &refused), "--emit=link"), BTreeMap::new());
     assert!(Command::new(folder.path().join("pairs")).status().unwrap().success());
 }
 

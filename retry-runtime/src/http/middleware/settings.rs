@@ -32,6 +32,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    #[cfg_attr(feature = "testing", track_caller)]
     pub(crate) fn new(name: &'static str, policy: Policy) -> Self {
         let site = Site::new(name, policy.plan);
         Self {

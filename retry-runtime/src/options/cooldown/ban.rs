@@ -28,26 +28,20 @@ impl Bans {
         Self { is_on: AtomicBool::new(false), ban: Mutex::new(None) }
     }
 
-    /// What `answer` says of the ban in force, and of the time that is left of it. The first to find that a ban has
-    /// passed calls `on_end`, under the lock.
+    /// What `answer` says of the ban in force, and of the time that is left of it.
     #[inline]
-    pub(super) fn in_force<T>(
-        &self,
-        answer: impl FnOnce(&mut Ban, Duration) -> T,
-        on_end: impl FnOnce(),
-    ) -> Option<T> {
-        if self.is_on.load(Relaxed) { self.look(answer, on_end) } else { None }
+    pub(super) fn in_force<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
+        if self.is_on.load(Relaxed) { self.look(answer) } else { None }
     }
 
     #[cold]
-    fn look<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T, on_end: impl FnOnce()) -> Option<T> {
+    fn look<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
         let mut guard = self.lock();
         let ban = guard.as_mut()?;
         let left = ban.until.left();
         if left.is_zero() {
             *guard = None;
             self.is_on.store(false, Relaxed);
-            on_end();
             return None;
         }
         Some(answer(ban, left))

@@ -45,6 +45,11 @@ impl Recovery {
         Self { times, no_effect, in_a_row: 0, phase: Phase::Idle }
     }
 
+    /// How often all of them together may make one attempt again.
+    pub(crate) fn most_in_a_row(recoveries: &[Self]) -> u32 {
+        recoveries.iter().map(|recovery| u32::from(recovery.times)).sum()
+    }
+
     /// The index of the one whose `with` is the next thing to run.
     #[inline(always)]
     pub fn due(recoveries: &[Self]) -> Option<usize> {

@@ -115,3 +115,15 @@ async fn reopen_follows_a_clean_end_after_a_wait_and_spends_no_token() {
 async fn reopen_is_refused_for_one_value() {
     let _ = POLICY.runner().reopen().run(async || Ok::<(), Api>(())).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_failure_to_open_is_no_healthy_connection_and_the_stream_is_sync() {
+    let opens = Flaky::down();
+    let open = move |()| async move {
+        (sleep(secs(61)).await, opens.step().map(|_| stream::empty::<io::Result<()>>())).1
+    };
+    let policy = Policy::linear(secs(10)).max_attempts(3).reset_after(secs(60)).build();
+    let events: Box<dyn Stream<Item = _> + Unpin + Send + Sync> =
+        Box::new(policy.stream((), open, |(), ()| {}));
+    assert_eq!((events.count().await, opens.gaps()), (1, vec![secs(71), secs(81)]));
+}

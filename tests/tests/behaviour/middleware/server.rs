@@ -6,20 +6,20 @@ use axum::http::{HeaderMap, Response};
 use tokio::net::TcpListener;
 
 /// A status, and headers.
-pub(super) type Reply = (u16, &'static [(&'static str, &'static str)]);
+pub(crate) type Reply = (u16, &'static [(&'static str, &'static str)]);
 
-pub(super) const OK: Reply = (200, &[]);
+pub(crate) const OK: Reply = (200, &[]);
 pub(super) const BUSY: Reply = (503, &[]);
 pub(super) const LIMITED: Reply = (429, &[]);
 
-pub(super) struct Server {
-    pub(super) url: String,
+pub(crate) struct Server {
+    pub(crate) url: String,
     seen: Arc<Mutex<Vec<(HeaderMap, String)>>>,
 }
 
 impl Server {
     /// The last reply repeats. Each has the number of its request as its body.
-    pub(super) async fn start(replies: &[Reply]) -> Self {
+    pub(crate) async fn start(replies: &[Reply]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let server =
             Self { url: format!("http://{}/", listener.local_addr().unwrap()), seen: Arc::default() };
@@ -40,7 +40,7 @@ impl Server {
         self.seen.lock().unwrap().clone()
     }
 
-    pub(super) fn requests(&self) -> usize {
+    pub(crate) fn requests(&self) -> usize {
         self.seen().len()
     }
 }

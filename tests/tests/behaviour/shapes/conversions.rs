@@ -59,6 +59,12 @@ async fn a_generic_and_an_option_are_converted_too() {
         flaky.call().await.map(|_| name.map(Into::into))
     }
 
+    #[retry(local_io)]
+    async fn twice<S: Into<String>>(flaky: &Flaky, first: S, second: S) -> Result<[String; 2]> {
+        flaky.call().await.map(|_| [first, second].map(Into::into))
+    }
+
+    recovers!(|flaky| twice(flaky, name(), name()), ["name 1"; 2]);
     recovers!(|flaky| generic(flaky, name(), 7), "name 1 Some(7)");
     recovers!(|flaky| optional(flaky, Some(name())), Some("name 1".into()));
 }

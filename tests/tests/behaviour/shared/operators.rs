@@ -84,6 +84,9 @@ async fn names_show_in_events_and_gauges() {
         let mut gauges: Vec<_> = all
             .filter_map(|(key, _, _, value)| {
                 let DebugValue::Gauge(value) = value else { return None };
+                // A time is shown as the tens of seconds from now.
+                let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+                let value = if value.0 > 1e9 { ((value.0 - now) / 10.0).round() } else { value.0 };
                 Some(format!("{} {} {value}", key.key().name(), key.key().labels().next()?.value()))
             })
             .collect();
@@ -93,6 +96,10 @@ async fn names_show_in_events_and_gauges() {
     let host = String::from("db\n1");
     let breaker = Breaker::new().after_failures(1).named(&host);
     let (cooldown, budget) = (Cooldown::new().named("search"), Budget::new(5).named("all"));
+    assert_eq!(
+        gauges(),
+        ["retry_breaker_open db\n1 0", "retry_budget_tokens all 5", "retry_cooldown_until_seconds search 0"]
+    );
 
     let server = Server::new([limited(1), BUSY]);
     let call = retrying!(
@@ -112,7 +119,7 @@ async fn names_show_in_events_and_gauges() {
     ask(&cooldown, limited(30)).await.unwrap_err();
     assert_eq!(
         gauges(),
-        ["retry_breaker_open db\n1 1", "retry_budget_tokens all 4", "retry_cooldown_active search 1"]
+        ["retry_breaker_open db\n1 1", "retry_budget_tokens all 4", "retry_cooldown_until_seconds search 3"]
     );
 
     let (_, events) = logged(async { (breaker.reset(), cooldown.lift(), budget.set_capacity(9)) }).await;
@@ -125,6 +132,6 @@ async fn names_show_in_events_and_gauges() {
     );
     assert_eq!(
         gauges(),
-        ["retry_breaker_open db\n1 0", "retry_budget_tokens all 8", "retry_cooldown_active search 0"]
+        ["retry_breaker_open db\n1 0", "retry_budget_tokens all 8", "retry_cooldown_until_seconds search 0"]
     );
 }

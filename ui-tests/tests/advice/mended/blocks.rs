@@ -35,3 +35,14 @@ async fn mended() -> Result<()> {
     // advice: write the work to repeat after its bars
     retrying!(network, async || fetch().await).await
 }
+
+// message: the compiler cannot tell the type of this block's error. Name the result after the bars, as in
+//   `async || -> io::Result<T> { … }`.
+// advice: Name the result after the bars
+async fn typed() -> Result<()> {
+    retrying!(network, async || -> Result<()> {
+        fetch().await?;
+        Ok(())
+    })
+    .await
+}

@@ -1,39 +1,24 @@
-//! Tests that retry without waiting.
+//! Tests that retry without waiting, and that show whether a function is safe to repeat.
+
+pub(crate) mod clock;
+mod cuts;
+mod message;
+pub(crate) mod observer;
+mod rehearsal;
+mod report;
+mod test;
+mod turns;
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
+pub use cuts::Cut;
+pub use rehearsal::{Rehearsal, Verdict, rehearse};
+pub use report::{CallReport, Report};
+use test::Test;
+
 use crate::platform::random;
-use crate::platform::skip::Timeline;
-
-/// The waits that were skipped.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Report {
-    waits: Vec<Duration>,
-    elapsed: Duration,
-}
-
-impl Report {
-    /// Each wait, in order.
-    pub fn waits(&self) -> &[Duration] {
-        &self.waits
-    }
-
-    /// Their sum.
-    pub fn total(&self) -> Duration {
-        self.waits.iter().sum()
-    }
-
-    /// The time that they would have taken, with any that was advanced. Waits that overlap take that of the longest.
-    pub fn elapsed(&self) -> Duration {
-        self.elapsed
-    }
-
-    fn of(timeline: &Timeline) -> Self {
-        let (waits, elapsed) = timeline.read();
-        Self { waits, elapsed }
-    }
-}
 
 /// Runs `future` with its retry waits skipped, and reports them.
 ///
@@ -57,14 +42,14 @@ impl Report {
 /// # }
 /// ```
 pub async fn skip_waits<F: IntoFuture>(future: F) -> (F::Output, Report) {
-    let timeline = Timeline::default();
-    (timeline.around(future.into_future()).await, Report::of(&timeline))
+    let test = Test::inside_current();
+    (test.cover_future(future.into_future()).await, Report::of(&test))
 }
 
-/// Skips every retry wait on this thread until the guard is dropped.
+/// Skips every retry wait on this thread, and in the tokio runtime that it is in, until the guard is dropped.
 ///
-/// Under `#[tokio::test]`, whose runtime has one thread, that covers spawned tasks, servers and a store's workers.
-/// Tests on other threads are not affected, and neither are the threads of a `multi_thread` runtime.
+/// That covers a test's spawned tasks, servers and workers, also under a `multi_thread` runtime. A test that has a runtime
+/// of its own, as each `#[tokio::test]` has, is not affected by another.
 ///
 /// ```
 /// use retry_runtime::{retry, testing::skip_all_waits};
@@ -82,38 +67,47 @@ pub async fn skip_waits<F: IntoFuture>(future: F) -> (F::Output, Report) {
 /// # }
 /// ```
 pub fn skip_all_waits() -> SkipGuard {
-    let timeline = Timeline::default();
-    SkipGuard { outer: Timeline::set_for_thread(Some(timeline.clone())), timeline, thread: PhantomData }
+    SkipGuard::new(Test::inside_current())
 }
 
-/// Skips its thread's waits for as long as it lives.
+/// Skips a test's waits for as long as it lives.
 #[derive(Debug)]
 #[must_use = "waits are skipped only until this is dropped; bind it, as in `let _waits = …`"]
 pub struct SkipGuard {
-    timeline: Timeline,
-    outer: Option<Timeline>,
+    test: Arc<Test>,
     thread: PhantomData<*const ()>,
 }
 
 impl SkipGuard {
-    /// Moves the clock ahead, as to the end of a breaker's time open or of a cooldown.
-    pub fn advance(&self, time: Duration) {
-        self.timeline.advance(time);
+    fn new(test: Arc<Test>) -> Self {
+        test.cover_runtime();
+        Self { test, thread: PhantomData }
     }
 
-    /// The waits so far, but for those inside a [`skip_waits`].
+    /// Moves the clock ahead, as to the end of a breaker's time open or of a cooldown.
+    pub fn advance(&self, time: Duration) {
+        self.test.clock.advance(time);
+    }
+
+    /// The waits and the calls so far, but for those inside a [`skip_waits`].
     pub fn report(&self) -> Report {
-        Report::of(&self.timeline)
+        Report::of(&self.test)
     }
 }
 
 impl Drop for SkipGuard {
     fn drop(&mut self) {
-        Timeline::set_for_thread(self.outer.take());
+        self.test.uncover();
     }
 }
 
 /// Makes this thread's jitter repeatable from now on.
 pub fn seed_jitter(seed: u64) {
     random::seed(seed);
+}
+
+/// Whether a test skips the waits of every task here.
+#[cfg(feature = "_durable")]
+pub(crate) fn covers_every_task() -> bool {
+    Test::of_thread().is_some()
 }

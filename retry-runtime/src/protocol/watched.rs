@@ -1,0 +1,101 @@
+//! The wrapper through which a test sees an attempt, and the step that follows a rehearsal's cut.
+//!
+//! It lies outside a timeout and a hedge, so that a cut drops those too, and the driver then starts all of it again.
+#![cfg_attr(not(feature = "testing"), allow(dead_code, reason = "only a test asks whether it may cut"))]
+
+use core::pin::Pin;
+use core::task::{Context as TaskContext, Poll};
+
+use super::{Call, Memory, Shared, Site, WasCut, Watch};
+use crate::Context;
+use crate::platform::scope;
+
+/// Whether the call would make its attempt again, if that were lost.
+#[derive(Clone, Copy)]
+pub(crate) enum MayRepeat {
+    Never,
+    /// It is the last attempt, unless progress starts the count again.
+    AfterProgress,
+    Yes,
+}
+
+impl MayRepeat {
+    /// The answer after what the body has said so far.
+    pub(crate) fn now(self, contexts: [Option<&Context>; 2]) -> bool {
+        let any = |test: fn(&Context) -> bool| contexts.into_iter().flatten().any(test);
+        match self {
+            Self::Never => false,
+            Self::AfterProgress => any(Context::has_progressed) && !any(Context::is_stopped),
+            Self::Yes => !any(Context::is_stopped),
+        }
+    }
+}
+
+impl<M: Memory> Call<M> {
+    /// Watches the attempt that has just begun. Its `contexts` are its own, and that of a hedge.
+    #[inline(always)]
+    pub fn watch<'a>(&self, site: &Site, contexts: [Option<&'a Context>; 2]) -> Watch<'a> {
+        self.observer.watch(self.may_repeat(site, false), contexts)
+    }
+
+    /// The same for more of a stream's attempt, which `has_items` or not.
+    #[cfg(feature = "stream")]
+    pub(crate) fn watch_stream(&self, site: &Site, has_items: bool) -> Watch<'static> {
+        self.observer.watch(self.may_repeat(site, has_items), [None; 2])
+    }
+
+    #[inline(always)]
+    fn may_repeat(&self, site: &Site, has_progressed: bool) -> MayRepeat {
+        if !site.idempotent || site.max_attempts() == 1 || scope::has(scope::NO_RETRIES) {
+            MayRepeat::Never
+        } else if has_progressed || self.failed() + 1 < site.max_attempts() {
+            MayRepeat::Yes
+        } else {
+            MayRepeat::AfterProgress
+        }
+    }
+
+    /// A rehearsal has dropped the attempt, which is to begin again. That is no failure, so nothing is counted or spent.
+    pub fn on_cut(&mut self, _: WasCut, shared: Shared<'_>) {
+        self.observer.cut();
+        self.note_effect();
+        if let Some(context) = shared.context {
+            context.note_cut();
+        }
+    }
+}
+
+impl Shared<'_> {
+    /// After a cut, for a driver whose next attempt asks the breaker again. A probe has no verdict, and gives up its place.
+    #[cfg(any(feature = "stream", feature = "tower"))]
+    pub(crate) fn give_probe_back(mut self, site: &Site) {
+        self.record_failure(site, crate::classify::Kind::Ours);
+    }
+}
+
+impl<'a> Watch<'a> {
+    /// Puts it around each poll of `attempt`.
+    #[inline(always)]
+    pub fn around<F: Future>(self, attempt: F) -> Watched<'a, F> {
+        Watched { watch: self, attempt }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// An `async fn` would store the attempt twice.
+    pub struct Watched<'a, F> {
+        watch: Watch<'a>,
+        #[pin]
+        attempt: F,
+    }
+}
+
+impl<F: Future> Future for Watched<'_, F> {
+    type Output = Result<F::Output, WasCut>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        this.watch.poll(cx, |cx| this.attempt.poll(cx))
+    }
+}

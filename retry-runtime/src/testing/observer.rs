@@ -1,0 +1,216 @@
+//! What the core tells a test of each call, and where a rehearsal cuts an attempt.
+//!
+//! Without the feature `testing`, `protocol/unobserved.rs` stands in for this file.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::task::{Context as TaskContext, Poll, Wake, Waker};
+use std::time::Duration;
+
+use super::cuts::{Cut, Run};
+use super::report::CallReport;
+use super::test::{Test, lock};
+use crate::platform::scope;
+use crate::protocol::{MayRepeat, Site};
+use crate::{Context, GiveUp};
+
+thread_local! {
+    /// The call whose attempt is being polled.
+    static RUNNING: RefCell<Option<Arc<CallLog>>> = const { RefCell::new(None) };
+}
+
+/// All that a test knows of one call.
+#[derive(Debug)]
+pub(super) struct CallLog {
+    /// The rehearsal's run, and the number of this call among those of its name there.
+    run: Option<(Arc<Run>, u32)>,
+    /// How often the calls around it can make it.
+    most_calls: u32,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    report: CallReport,
+    /// How often the latest attempt has been woken.
+    wake_ups: u32,
+    /// How often its body can run in all, recoveries included.
+    most_runs: u32,
+}
+
+impl CallLog {
+    pub(super) fn report(&self) -> CallReport {
+        lock(&self.state).report.clone()
+    }
+}
+
+/// A part of every call. Outside a test it is empty.
+#[derive(Debug)]
+pub(crate) struct Observer(Option<Arc<CallLog>>);
+
+impl Observer {
+    pub(crate) const NONE: Self = Self(None);
+
+    /// A call begins.
+    pub(crate) fn new(site: &Site) -> Self {
+        let Some(test) = Test::current() else { return Self::NONE };
+        let (mut report, mut most_calls) = (CallReport::new(site), 1);
+        if let Some(outer) = RUNNING.try_with(|running| running.borrow().clone()).ok().flatten() {
+            let outer = lock(&outer.state);
+            report.inside = [&outer.report.inside[..], &[outer.report.name]].concat();
+            most_calls = outer.most_runs;
+        }
+        let run = test.run.as_ref().map(|run| (Arc::clone(run), run.number_call(site.name)));
+        let log = Arc::new(CallLog {
+            run,
+            most_calls,
+            state: Mutex::new(State { report, wake_ups: 0, most_runs: 0 }),
+        });
+        test.calls().push(Arc::clone(&log));
+        let observer = Self(Some(log));
+        observer.note_limits(site, 0);
+        observer
+    }
+
+    /// Whether a call that began now would be observed.
+    #[cfg(feature = "tower")]
+    pub(crate) fn is_wanted() -> bool {
+        Test::current().is_some()
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        if let Some(log) = &self.0 {
+            change(&mut lock(&log.state));
+        }
+    }
+
+    fn note_limits(&self, site: &Site, recoveries: u32) {
+        let Some(log) = &self.0 else { return };
+        let attempts = if scope::has(scope::NO_RETRIES) { 1 } else { site.max_attempts() };
+        let mut state = lock(&log.state);
+        state.report.most_attempts = log.most_calls.saturating_mul(attempts);
+        state.most_runs = state.report.most_attempts.saturating_mul(1 + recoveries);
+    }
+
+    /// An attempt begins. So many `recoveries` in a row may make it again.
+    pub(crate) fn begin(&self, site: &Site, recoveries: impl FnOnce() -> u32) {
+        self.note_limits(site, recoveries());
+        self.change(|state| {
+            (state.report.attempts, state.wake_ups) = (state.report.attempts.saturating_add(1), 0)
+        });
+    }
+
+    pub(crate) fn hedge(&self) {
+        self.change(|state| state.report.attempts = state.report.attempts.saturating_add(1));
+    }
+
+    /// The attempt has been cut, and does not count.
+    pub(crate) fn cut(&self) {
+        self.change(|state| state.report.attempts -= 1);
+    }
+
+    pub(crate) fn wait(&self, wait: Duration) {
+        self.change(|state| state.report.waits.push(wait));
+    }
+
+    pub(crate) fn end(&self, ending: Result<(), GiveUp>) {
+        self.change(|state| state.report.ending = Some(ending));
+    }
+
+    /// Watches the attempt that runs next. The call's rules say whether it `may_repeat` it, given its `contexts`.
+    pub(crate) fn watch<'a>(&self, may_repeat: MayRepeat, contexts: [Option<&'a Context>; 2]) -> Watch<'a> {
+        Watch(self.0.clone().map(|log| Box::new(Watching { log, may_repeat, contexts, wakes: None })))
+    }
+}
+
+/// A rehearsal has dropped the attempt.
+#[derive(Debug)]
+pub struct WasCut(());
+
+/// Runs one attempt for a test.
+pub struct Watch<'a>(Option<Box<Watching<'a>>>);
+
+struct Watching<'a> {
+    log: Arc<CallLog>,
+    may_repeat: MayRepeat,
+    contexts: [Option<&'a Context>; 2],
+    /// Present in a rehearsal, from the first poll on.
+    wakes: Option<Arc<Wakes>>,
+}
+
+impl Watch<'_> {
+    /// The calls that begin on this thread are inside the attempt, until the guard is dropped.
+    pub fn enter(&self) -> Entered {
+        Entered(self.0.as_ref().map(|watching| RUNNING.replace(Some(Arc::clone(&watching.log)))))
+    }
+
+    /// Runs a part of the attempt.
+    pub(crate) fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _entered = self.enter();
+        work()
+    }
+
+    /// Polls the attempt, unless this is the wake-up at which it is to be dropped.
+    pub(crate) fn poll<T>(
+        &mut self,
+        cx: &mut TaskContext<'_>,
+        poll: impl FnOnce(&mut TaskContext<'_>) -> Poll<T>,
+    ) -> Poll<Result<T, WasCut>> {
+        let Some(watching) = self.0.as_mut().filter(|watching| watching.log.run.is_some()) else {
+            return self.run(|| poll(cx)).map(Ok);
+        };
+        let is_first = watching.wakes.is_none();
+        let wakes = Arc::clone(watching.wakes.get_or_insert_default());
+        *lock(&wakes.task) = Some(cx.waker().clone());
+        if !is_first {
+            // The task may have been woken for another future, as under `join!`.
+            if !wakes.is_woken.swap(false, SeqCst) {
+                return Poll::Pending;
+            }
+            if watching.is_cut() {
+                return Poll::Ready(Err(WasCut(())));
+            }
+        }
+        let _turn = watching.log.run.as_ref().and_then(|(run, _)| run.take_turn());
+        self.run(|| poll(&mut TaskContext::from_waker(&wakes.into()))).map(Ok)
+    }
+}
+
+/// It has the call that was running before, if it has replaced that.
+pub struct Entered(Option<Option<Arc<CallLog>>>);
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        if let Some(before) = self.0.take() {
+            RUNNING.set(before);
+        }
+    }
+}
+
+impl Watching<'_> {
+    /// Tells the rehearsal of a wake-up, and answers whether that is the one to cut.
+    fn is_cut(&self) -> bool {
+        let Some((run, call)) = self.log.run.as_ref().filter(|_| self.may_repeat.now(self.contexts)) else {
+            return false;
+        };
+        let mut state = lock(&self.log.state);
+        state.wake_ups += 1;
+        run.reach(Cut::new(&state.report, *call, state.wake_ups))
+    }
+}
+
+/// Passes an attempt's wake-ups on to its task, and notes them.
+#[derive(Default)]
+struct Wakes {
+    is_woken: AtomicBool,
+    task: Mutex<Option<Waker>>,
+}
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.is_woken.store(true, SeqCst);
+        let task = lock(&self.task).clone();
+        task.into_iter().for_each(Waker::wake);
+    }
+}
