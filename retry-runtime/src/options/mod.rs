@@ -23,5 +23,5 @@ pub(crate) mod within;
 /// Bare metal has nothing that holds a call.
 #[cfg(target_os = "none")]
 pub(crate) mod release {
-    pub type Release = core::convert::Infallible;
+    pub(crate) type Release = core::convert::Infallible;
 }

@@ -9,10 +9,13 @@ use super::report::CallReport;
 use super::test::lock;
 use super::turns::{Turn, Turns};
 
+/// The name of a call, its number, and that of its attempt.
+pub(super) type AttemptId = (&'static str, u32, u32);
+
 /// A point at which a rehearsal drops an attempt, and makes it again.
 ///
 /// Its `Display` is the value for `RETRY_REHEARSE`: the name, and the three numbers.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Cut {
     pub(super) name: &'static str,
     pub(super) call: u32,
@@ -49,11 +52,11 @@ impl Cut {
     }
 
     /// Tells its attempt from every other of the scenario.
-    pub(super) fn attempt_id(&self) -> (&'static str, u32, u32) {
+    pub(super) fn attempt_id(&self) -> AttemptId {
         (self.name, self.call, self.attempt)
     }
 
-    /// The point that `text` names, if one of `known` has that name.
+    /// The point that `text` names, if one of `known` is in the same attempt.
     pub(super) fn parse(text: &str, known: &[Self]) -> Option<Self> {
         let [wake_up, attempt, call, name] = text.trim().rsplitn(4, '/').collect::<Vec<_>>()[..] else {
             panic!(
@@ -66,9 +69,17 @@ impl Cut {
                 .unwrap_or_else(|_| panic!("RETRY_REHEARSE is `{text}`, and `{digits}` is no number"))
         };
         let (call, attempt, wake_up) = (number(call), number(attempt), number(wake_up));
-        Some(Self { call, attempt, wake_up, ..known.iter().find(|cut| cut.name == name)?.clone() })
+        Some(Self { wake_up, ..known.iter().find(|cut| cut.attempt_id() == (name, call, attempt))?.clone() })
     }
 }
+
+impl PartialEq for Cut {
+    fn eq(&self, other: &Self) -> bool {
+        (self.attempt_id(), self.wake_up) == (other.attempt_id(), other.wake_up)
+    }
+}
+
+impl Eq for Cut {}
 
 impl fmt::Display for Cut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -91,6 +102,7 @@ struct State {
     calls: HashMap<&'static str, u32>,
     /// Every point so far, or with a target only that one.
     reached: Vec<Cut>,
+    has_other_threads: bool,
     is_over: bool,
 }
 
@@ -112,16 +124,22 @@ impl Run {
         if is_done { None } else { self.turns.take() }
     }
 
+    /// Another thread has woken the scenario or an attempt.
+    pub(super) fn note_other_thread(&self) {
+        lock(&self.state).has_other_threads = true;
+    }
+
+    pub(super) fn has_other_threads(&self) -> bool {
+        lock(&self.state).has_other_threads
+    }
+
     /// An attempt has come to `point`. Answers whether it is to be cut there.
     pub(super) fn reach(&self, point: Cut) -> bool {
         let mut state = lock(&self.state);
         let is_wanted = match &self.target {
             _ if state.is_over => false,
             None => true,
-            Some(target) => {
-                state.reached.is_empty()
-                    && (target.attempt_id(), target.wake_up) == (point.attempt_id(), point.wake_up)
-            }
+            Some(target) => state.reached.is_empty() && *target == point,
         };
         if is_wanted {
             state.reached.push(point);

@@ -1,7 +1,7 @@
 //! What a rehearsal says when it fails.
 
+use super::coverage::Rehearsal;
 use super::cuts::Cut;
-use super::rehearsal::Rehearsal;
 
 pub(super) const NESTED: &str =
     "it runs beside another rehearsal, or inside one or inside `skip_waits`; await each rehearsal by itself";
@@ -19,11 +19,9 @@ pub(super) fn fails_when_run_again(failure: &str) -> String {
     )
 }
 
-/// `points` are those of the first run. A later run with no cut `passes_again`, or does not.
-pub(super) fn fails_after_cut(cut: &Cut, points: &[Cut], failure: &str, passes_again: bool) -> String {
+/// The attempt has so many `wake_ups` in all. A later run with no cut `passes_again`, or does not.
+pub(super) fn fails_after_cut(cut: &Cut, wake_ups: u32, failure: &str, passes_again: bool) -> String {
     let Cut { name, call, attempt, wake_up, place, .. } = cut;
-    let wake_ups =
-        points.iter().filter(|point| point.attempt_id() == cut.attempt_id()).count().max(*wake_up as usize);
     let inside: String = cut.inside.iter().rev().map(|outer| format!(", inside `{outer}`")).collect();
     let (verdict, advice) = match passes_again {
         true => (format!("`{name}` is not safe to repeat."), ADVICE.to_owned()),
@@ -52,7 +50,7 @@ const ADVICE: &str = "All that the attempt did before that await has happened tw
 - a change to `self`, a `&mut` argument or a file;
 - statements that are not in one transaction;
 - an error, such as \"already exists\", that the first attempt's own work has caused. `cx.may_have_had_effect()` tells.
-If it must not be repeated, write `idempotent = false`.";
+If it must not be repeated, write `idempotent = false`. A rehearsal cuts whatever `on` says.";
 
 pub(super) fn nothing_cut(rehearsal: &Rehearsal) -> String {
     match (rehearsal.missed(), rehearsal.report().calls()) {
@@ -63,8 +61,8 @@ pub(super) fn nothing_cut(rehearsal: &Rehearsal) -> String {
         ([], _) => format!(
             "it has found nothing to cut in these calls:\n\n{}\n\n\
              An attempt is cut where it is woken, so give a mock that is always ready a `tokio::task::yield_now().await` after \
-             it has acted. It is not cut if it is `blocking`, or would never be repeated: under `idempotent = false`, as the \
-             last attempt, or after `cx.stop_retrying()`.",
+             it has acted. It is not cut if it is `blocking`, or would never be repeated: under `idempotent = false`, as a \
+             middleware's POST with no key, as the last attempt, or after `cx.stop_retrying()`.",
             indented(&rehearsal.report().to_string())
         ),
         _ => format!("it {rehearsal}. {MAKE_STATE_INSIDE}"),

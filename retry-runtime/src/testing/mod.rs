@@ -1,21 +1,26 @@
 //! Tests that retry without waiting, and that show whether a function is safe to repeat.
 
 pub(crate) mod clock;
+mod coverage;
 mod cuts;
 mod message;
 pub(crate) mod observer;
 mod rehearsal;
 mod report;
+mod scenario;
 mod test;
 mod turns;
+mod wakes;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use coverage::Rehearsal;
 pub use cuts::Cut;
-pub use rehearsal::{Rehearsal, Verdict, rehearse};
+pub use rehearsal::rehearse;
 pub use report::{CallReport, Report};
+pub use scenario::Verdict;
 use test::Test;
 
 use crate::platform::random;

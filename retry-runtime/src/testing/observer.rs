@@ -3,14 +3,14 @@
 //! Without the feature `testing`, `protocol/unobserved.rs` stands in for this file.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::task::{Context as TaskContext, Poll, Wake, Waker};
+use std::task::{Context as TaskContext, Poll};
 use std::time::Duration;
 
 use super::cuts::{Cut, Run};
 use super::report::CallReport;
 use super::test::{Test, lock};
+use super::wakes::Wakes;
 use crate::platform::scope;
 use crate::protocol::{MayRepeat, Site};
 use crate::{Context, GiveUp};
@@ -35,8 +35,6 @@ struct State {
     report: CallReport,
     /// How often the latest attempt has been woken.
     wake_ups: u32,
-    /// How often its body can run in all, recoveries included.
-    most_runs: u32,
 }
 
 impl CallLog {
@@ -59,14 +57,10 @@ impl Observer {
         if let Some(outer) = RUNNING.try_with(|running| running.borrow().clone()).ok().flatten() {
             let outer = lock(&outer.state);
             report.inside = [&outer.report.inside[..], &[outer.report.name]].concat();
-            most_calls = outer.most_runs;
+            most_calls = outer.report.most_attempts;
         }
         let run = test.run.as_ref().map(|run| (Arc::clone(run), run.number_call(site.name)));
-        let log = Arc::new(CallLog {
-            run,
-            most_calls,
-            state: Mutex::new(State { report, wake_ups: 0, most_runs: 0 }),
-        });
+        let log = Arc::new(CallLog { run, most_calls, state: Mutex::new(State { report, wake_ups: 0 }) });
         test.calls().push(Arc::clone(&log));
         let observer = Self(Some(log));
         observer.note_limits(site, 0);
@@ -88,9 +82,8 @@ impl Observer {
     fn note_limits(&self, site: &Site, recoveries: u32) {
         let Some(log) = &self.0 else { return };
         let attempts = if scope::has(scope::NO_RETRIES) { 1 } else { site.max_attempts() };
-        let mut state = lock(&log.state);
-        state.report.most_attempts = log.most_calls.saturating_mul(attempts);
-        state.most_runs = state.report.most_attempts.saturating_mul(1 + recoveries);
+        lock(&log.state).report.most_attempts =
+            log.most_calls.saturating_mul(attempts).saturating_mul(1 + recoveries);
     }
 
     /// An attempt begins. So many `recoveries` in a row may make it again.
@@ -162,10 +155,13 @@ impl Watch<'_> {
         };
         let is_first = watching.wakes.is_none();
         let wakes = Arc::clone(watching.wakes.get_or_insert_default());
-        *lock(&wakes.task) = Some(cx.waker().clone());
+        let waker = wakes.waker(cx);
+        if let Some((run, _)) = watching.log.run.as_ref().filter(|_| wakes.is_from_other_thread()) {
+            run.note_other_thread();
+        }
         if !is_first {
             // The task may have been woken for another future, as under `join!`.
-            if !wakes.is_woken.swap(false, SeqCst) {
+            if !wakes.take() {
                 return Poll::Pending;
             }
             if watching.is_cut() {
@@ -173,7 +169,7 @@ impl Watch<'_> {
             }
         }
         let _turn = watching.log.run.as_ref().and_then(|(run, _)| run.take_turn());
-        self.run(|| poll(&mut TaskContext::from_waker(&wakes.into()))).map(Ok)
+        self.run(|| poll(&mut TaskContext::from_waker(&waker))).map(Ok)
     }
 }
 
@@ -197,20 +193,5 @@ impl Watching<'_> {
         let mut state = lock(&self.log.state);
         state.wake_ups += 1;
         run.reach(Cut::new(&state.report, *call, state.wake_ups))
-    }
-}
-
-/// Passes an attempt's wake-ups on to its task, and notes them.
-#[derive(Default)]
-struct Wakes {
-    is_woken: AtomicBool,
-    task: Mutex<Option<Waker>>,
-}
-
-impl Wake for Wakes {
-    fn wake(self: Arc<Self>) {
-        self.is_woken.store(true, SeqCst);
-        let task = lock(&self.task).clone();
-        task.into_iter().for_each(Waker::wake);
     }
 }

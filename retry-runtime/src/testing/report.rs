@@ -122,8 +122,8 @@ impl CallReport {
         self.attempts
     }
 
-    /// The most attempts that it can make for one call of the outermost function: its own limit, times how often each
-    /// call around it can run its body, with `recover`.
+    /// The most attempts that it can make for one call of the outermost function: its own limit, times that of each
+    /// call around it. A `recover` multiplies a limit, since it may make each attempt again.
     ///
     /// It is `u32::MAX` if one of them is `unlimited`. Progress and `reset_after` start a count again, and are left out.
     pub fn most_attempts(&self) -> u32 {

@@ -55,8 +55,9 @@ fn the_variable_runs_only_that_cut() {
         ("", "4 runs"),
         ("pay/1/1/2", "3 runs"),
         ("another test's/1/1/1", "4 runs"),
-        ("pay/1/1/1", "the rehearsal has passed: it has cut at 1 of 2 points"),
-        ("pay/9/1/1", "no later run came to pay/9/1/1"),
+        ("pay/1/1/1", "the rehearsal has passed: it has cut at 1 of 2 points, as RETRY_REHEARSE asks"),
+        ("pay/9/1/1", "4 runs"),
+        ("pay/1/1/9", "no later run came to pay/1/1/9"),
         ("pay", "write what a failed rehearsal has printed"),
         ("pay/1/1/x", "`x` is no number"),
     ] {

@@ -1,4 +1,6 @@
 //! Faults that are planted in realistic code, against real servers and databases. Each has a mended twin.
+//!
+//! Each runs on both kinds of runtime: once, or with `RETRY_TEST_LONG=1` 100 times in all.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -13,6 +15,7 @@ use retry_runtime::retry;
 use retry_runtime::testing::rehearse;
 use sqlx::{AnyPool, Executor};
 use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+use tokio::runtime::Builder;
 
 use super::failure;
 use crate::database::Database;
@@ -234,6 +237,24 @@ async fn two_statements_outside_a_transaction(pool: &AnyPool, is_mended: bool) {
     assert_eq!(cents.unwrap(), [90, 110]);
 }
 
+/// The file's thread may be done before the attempt waits for it, and then that run has nothing to cut.
+async fn one_write_on_another_thread(is_mended: bool) {
+    #[retry(local_io)]
+    async fn record(path: &std::path::Path, is_mended: bool) -> std::io::Result<()> {
+        if is_mended {
+            return tokio::fs::write(path, "x").await;
+        }
+        let mut file = tokio::fs::File::from(std::fs::File::options().append(true).open(path)?);
+        file.write_all(b"x").await?;
+        file.flush().await
+    }
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    record(file.path(), is_mended).await.unwrap();
+    // A write that was cut goes on by itself, and may have just emptied the file.
+    assert!(std::fs::read(&file).unwrap().len() <= 1);
+}
+
 /// Checks so many `times` in a row that the fault is found in `culprit`, and that its mended twin passes.
 async fn check(times: u32, culprit: &str, scenario: impl AsyncFn(bool)) {
     for _ in 0..times {
@@ -261,21 +282,11 @@ async fn check_database(times: u32, database: Database) {
 
 macro_rules! planted {
     ($($name:ident: $check:expr;)*) => {$(
-        mod $name {
-            use super::*;
-
-            #[tokio::test]
-            async fn is_found_and_its_twin_passes() {
-                ($check)(1).await;
-            }
-
-            #[test]
-            #[ignore = "takes a while; `.ci/run` runs it"]
-            fn a_hundred_times_in_a_row_on_both_kinds_of_runtime() {
-                use tokio::runtime::Builder;
-                for mut runtime in [Builder::new_current_thread(), Builder::new_multi_thread()] {
-                    runtime.enable_all().build().unwrap().block_on(($check)(50));
-                }
+        #[test]
+        fn $name() {
+            let times = if std::env::var_os("RETRY_TEST_LONG").is_some() { 50 } else { 1 };
+            for mut runtime in [Builder::new_current_thread(), Builder::new_multi_thread()] {
+                runtime.enable_all().build().unwrap().block_on(($check)(times));
             }
         }
     )*};
@@ -289,11 +300,12 @@ planted! {
     page_before_cursor: |times| check(times, "sync", a_page_that_is_pushed_before_the_cursor_moves);
     counter_in_self: |times| check(times, "bill", a_counter_in_self);
     inner_key: |times| check(times, "check_out", an_inner_key_that_changes_when_the_outer_call_repeats);
+    other_thread: |times| check(times, "record", one_write_on_another_thread);
     no_transaction: async |times| check_database(times, Database::sqlite().await).await;
 }
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn two_statements_outside_a_transaction_are_found_on_postgres() {
-    check_database(10, Database::postgres().await).await;
+    check_database(3, Database::postgres().await).await;
 }

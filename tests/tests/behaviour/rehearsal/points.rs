@@ -109,11 +109,36 @@ async fn where_runs_differ_it_ends_and_says_what_it_covered() {
     let fewer = rehearse(async || turns(count.replace(2)).await).await;
     assert_eq!(fewer.to_string(), "has cut at 2 of 4 points; no later run came to turns/1/1/3, turns/1/1/4");
 
+    // Nothing waits in the first run, as when another thread is quick.
+    count.set(0);
     let more = rehearse(async || turns(count.replace(4)).await).await;
     assert_eq!(more.to_string(), "has cut at 4 of 4 points");
 
-    let ever_more = rehearse(async || turns(count.replace(count.get() + 1)).await).await;
-    assert_eq!(ever_more.cuts().len(), 200);
+    let never_the_same = rehearse(async || {
+        turns(fastrand::Rng::with_seed(count.replace(count.get() + 1).into()).u32(..9)).await
+    });
+    assert!((5..=8).contains(&never_the_same.await.cuts().len()));
+}
+
+#[tokio::test]
+async fn a_scenario_that_is_the_same_each_time_runs_once_more_than_it_has_points() {
+    let mut runs = 0;
+    let rehearsal = rehearse(async || {
+        runs += 1;
+        retrying!(network, name = "ready", async || Result::Ok(())).await.and(turns(3).await)
+    });
+    assert_eq!(rehearsal.await.to_string(), "has cut at 3 of 3 points; there was nothing to cut in `ready`");
+    assert_eq!(runs, 4);
+}
+
+#[tokio::test]
+async fn a_sample_passes_over_no_function() {
+    let rehearsal = rehearse(async || {
+        turns(1).await?;
+        retrying!(network, name = "needle", async || Counter::default().add().await).await?;
+        turns(600).await
+    });
+    assert_eq!(rehearsal.await.cuts().iter().filter(|cut| cut.name() == "needle").count(), 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]

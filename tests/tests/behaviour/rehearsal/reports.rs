@@ -62,6 +62,11 @@ async fn the_most_attempts_of_a_nest_show_without_a_failure_and_are_what_an_outa
         recover(on = _, with = async { Result::Ok(()) }),
         async || fetch(flaky).await
     ));
+    most!(12, |flaky| retrying!(
+        policy = FOUR,
+        recover(on = _, times = 2, with = async { Result::Ok(()) }),
+        async || flaky.call().await
+    ));
     most!(64, |flaky| FOUR.run(|| layered(flaky)));
     most!(16, |flaky| async {
         retrying!(policy = FOUR, blocking, || retrying!(policy = FOUR, blocking, || flaky.step()))
