@@ -43,3 +43,9 @@ fn a_wrong_policy_gets_the_parsers_advice() {
         assert_has(&retryctl(&["explain", policy]).fails(2), advice);
     }
 }
+
+#[test]
+fn an_unlimited_policy_says_what_its_waits_come_to() {
+    let text = retryctl(&["explain", "reconnect"]).text();
+    assert!(text.contains("There is no limit on the attempts. The waits come to 22.5s to 30s."), "{text}");
+}

@@ -202,3 +202,32 @@ fn a_policy_that_is_a_constant_is_linked() {
     );
     assert!(section("policy = self.policy").contains("the policy `self.policy`."));
 }
+
+#[test]
+fn with_no_count_it_says_what_ends_the_call() {
+    for (options, parts) in [
+        (
+            "reconnect, budget = &B",
+            [
+                "| 11 and later | 22.5s to 30s each |",
+                "a hint is too long, its budget is spent, a deadline",
+                "above 5h",
+            ],
+        ),
+        (
+            "fixed(10s), max_attempts = unlimited, deadline = 1h",
+            ["| 2 and later | 10s each |", "The deadline ends the call.", "The deadline is 1h"],
+        ),
+        (
+            "local_io, case(on = A, reconnect)",
+            [
+                "no limit on the attempts in all",
+                "- There is no limit on these attempts.\n",
+                "At most 3 attempts",
+            ],
+        ),
+    ] {
+        let text = section(options);
+        assert!(parts.iter().all(|part| text.contains(part)) && !text.contains("4294967295"), "{text}");
+    }
+}

@@ -68,7 +68,7 @@ impl PolicyBuilder {
         Self { plan: Plan { factor: Some(factor), ..self.plan }, ..self }
     }
 
-    /// The most calls, the first included: 1 to 30. The default is 10.
+    /// The most calls, the first included: 1 to 30. The default is 10. For no limit, see [`unlimited`](Self::unlimited).
     pub const fn max_attempts(self, max_attempts: u32) -> Self {
         Self { plan: Plan { max_attempts: Plan::count(max_attempts as i128), ..self.plan }, ..self }
     }

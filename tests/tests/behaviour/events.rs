@@ -113,3 +113,14 @@ async fn each_metric_is_described_to_a_recorder_that_comes_after_the_first_call(
         assert!(described.contains(&format!("\"{name}\"")), "{name} has no description");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_that_an_outer_call_retries_is_not_counted_as_giving_up() {
+    let (recorder, flaky) = (DebuggingRecorder::new(), Flaky::failing(2));
+    let _guard = metrics::set_default_local_recorder(&recorder);
+    retry_runtime::retrying!(local_io, inner_retries = false, async || fetch(flaky, "").await).await.unwrap();
+    let recorded = recorder.snapshotter().snapshot().into_vec();
+    let labels =
+        recorded.iter().flat_map(|(key, ..)| key.key().labels()).filter(|label| label.key() == "outcome");
+    assert_eq!(labels.map(metrics::Label::value).collect::<Vec<_>>(), ["passed_up", "success", "success"]);
+}

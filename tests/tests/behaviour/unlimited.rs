@@ -193,3 +193,16 @@ fn a_wrong_endless_policy_is_refused_and_no_number_stands_for_unlimited() {
     }
     assert!(Policy::reconnect().max_attempts(u32::MAX).try_build().is_err());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_timeout_to_connect_is_no_healthy_run() {
+    #[derive(Debug, thiserror::Error, Transient)]
+    #[error("cannot connect")]
+    #[transient(no_effect)]
+    struct Connect(#[from] io::Error);
+
+    let flaky = Flaky::failing(3);
+    let connect = async || (sleep(secs(127)).await, flaky.step().map_err(Connect)).1;
+    retrying!(linear(10s), reset_after = 1m, async || connect().await).await.unwrap();
+    assert_eq!(flaky.gaps(), [137, 147, 157].map(secs));
+}

@@ -134,4 +134,10 @@ async fn names_show_in_events_and_gauges() {
         gauges(),
         ["retry_breaker_open db\n1 0", "retry_budget_tokens all 8", "retry_cooldown_until_seconds search 0"]
     );
+
+    breaker.force_open();
+    assert_eq!(gauges()[0], "retry_breaker_open db\n1 1");
+    breaker.force_open();
+    drop(breaker);
+    assert_eq!(gauges()[0], "retry_breaker_open db\n1 0");
 }
