@@ -160,8 +160,9 @@ impl<'a> Call<'a> {
                     Ok(true) => self.tell_cooldown(&facts, None),
                     Ok(false) => break (last, facts, began, false),
                     Err(stop) => {
-                        self.tell_cooldown(&facts, None);
                         self.failed += 1;
+                        self.counts[0] += 1;
+                        self.tell_cooldown(&facts, None);
                         return (last, Some(stop));
                     }
                 }
