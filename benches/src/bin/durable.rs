@@ -6,22 +6,26 @@ use std::io;
 use std::str::FromStr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
 use retry_runtime::durable::{Job, Store};
 use retry_runtime::retry;
+use sqlx::postgres::PgPoolOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions};
-use sqlx::{AssertSqlSafe, PgPool};
+use sqlx::{AssertSqlSafe, Connection, PgPool};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 const USAGE: &str = "usage: durable URL VERB
   fill JOBS                 enqueue empty jobs
-  crowd JOBS due|later      the same by SQL, which is quicker for a million
+  crowd JOBS due|later|held the same by SQL, which is quicker for a million
   drain JOBS CONCURRENCY    run that many of them
+  pass JOBS CONCURRENCY     the same with a `wait_for` that is false for a crowd's records
+  share CONCURRENCY         run jobs beside other processes, until there are none
   starts same|other         the delay from `enqueue` on the worker's `Store`, or another, to the body
-  calls                     durable calls one at a time, beside hand-written SQL";
+  calls                     durable calls one at a time, beside hand-written SQL
+  transactions CONNECTIONS  `enqueue` in the application's transactions on Postgres, beside a plain insert";
 
 const EMPTY: Job<()> = Job::new("empty");
 
@@ -29,6 +33,18 @@ const EMPTY: Job<()> = Job::new("empty");
 async fn empty(store: &Store, key: String, body: &(impl Fn() + Sync)) -> io::Result<()> {
     body();
     Ok(())
+}
+
+#[retry(network, durable(store = store, job = EMPTY, key = key, input = &()), wait_for = is_no_crowd(&key))]
+async fn gated(store: &Store, key: String, body: &(impl Fn() + Sync)) -> io::Result<()> {
+    body();
+    Ok(())
+}
+
+async fn is_no_crowd(key: &str) {
+    if key.starts_with("crowd") {
+        std::future::pending().await
+    }
 }
 
 #[retry(network, name = "call", durable(store, key))]
@@ -54,7 +70,9 @@ macro_rules! with_pool {
 }
 
 async fn fill(store: &Store, jobs: u32) -> Result<()> {
-    let enqueues: JoinSet<_> = (0..jobs).map(|key| EMPTY.enqueue(store, key, &()).into_future()).collect();
+    // The keys of an earlier fill may still be there.
+    let keys = (0..jobs).map(|number| format!("{}-{number}", std::process::id()));
+    let enqueues: JoinSet<_> = keys.map(|key| EMPTY.enqueue(store, key, &()).into_future()).collect();
     for enqueued in enqueues.join_all().await {
         enqueued?;
     }
@@ -62,13 +80,13 @@ async fn fill(store: &Store, jobs: u32) -> Result<()> {
 }
 
 /// Copies a record that `enqueue` wrote.
-async fn crowd(store: &Store, url: &str, jobs: u32, after: Duration) -> Result<()> {
+async fn crowd(store: &Store, url: &str, jobs: u32, state: &str, after: Duration) -> Result<()> {
     EMPTY.enqueue(store, "crowd", &()).after(after).await?;
-    let same = "name, state, attempts, fence, started_at, written_at, policy, idempotency_key, input";
+    let same = "name, attempts, fence, started_at, written_at, policy, idempotency_key, input";
     let copy = format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {jobs}) \
-         INSERT INTO retry_records (key, due_at, {same}) SELECT key || n, due_at - {jobs} + n, {same} \
-         FROM retry_records CROSS JOIN numbers WHERE key = 'crowd'"
+         INSERT INTO retry_records (key, state, due_at, {same}) \
+         SELECT key || n, '{state}', due_at - {jobs} + n, {same} FROM retry_records CROSS JOIN numbers WHERE key = 'crowd'"
     );
     with_pool!(url, |pool| sqlx::raw_sql(AssertSqlSafe(copy)).execute(&pool).await.map(drop)?);
     Ok(())
@@ -79,7 +97,7 @@ async fn records(store: &Store) -> Result<u64> {
 }
 
 /// The time is from the worker's start until the last result is committed.
-async fn drain(store: &Store, jobs: u32, concurrency: usize) -> Result<()> {
+async fn drain(store: &Store, jobs: u32, concurrency: usize, is_gated: bool) -> Result<()> {
     let (before, ran, enough) = (records(store).await?, AtomicU32::new(0), Notify::new());
     ensure!(before >= jobs.into(), "the store has only {before} records");
     let body = || {
@@ -88,7 +106,10 @@ async fn drain(store: &Store, jobs: u32, concurrency: usize) -> Result<()> {
         }
     };
     let start = Instant::now();
-    let worker = store.worker().job(EMPTY, |key, ()| empty(store, key, &body));
+    let worker = match is_gated {
+        true => store.worker().job(EMPTY, |key, ()| gated(store, key, &body)),
+        false => store.worker().job(EMPTY, |key, ()| empty(store, key, &body)),
+    };
     worker.concurrency(concurrency).run_until(enough.notified()).await?;
     let (elapsed, ran) = (start.elapsed(), ran.into_inner());
     ensure!(
@@ -96,6 +117,26 @@ async fn drain(store: &Store, jobs: u32, concurrency: usize) -> Result<()> {
         "the jobs that ran are not those that are gone"
     );
     println!("rate={:.0}", f64::from(ran) / elapsed.as_secs_f64());
+    Ok(())
+}
+
+/// Prints how many bodies ran, and the time of day of the worker's start and of the last body.
+async fn share(store: &Store, concurrency: usize) -> Result<()> {
+    let now = || UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let (start, tally) = (now(), Mutex::new((0, now())));
+    let read = || *tally.lock().expect("nothing panics");
+    let body = || {
+        let mut tally = tally.lock().expect("nothing panics");
+        *tally = (tally.0 + 1, now());
+    };
+    let idle = async {
+        while now() - read().1 < 1.0 {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    };
+    let worker = store.worker().job(EMPTY, |key, ()| empty(store, key, &body));
+    worker.concurrency(concurrency).run_until(idle).await?;
+    println!("ran={} start={start} end={}", read().0, read().1);
     Ok(())
 }
 
@@ -146,10 +187,49 @@ async fn calls(store: &Store, url: &str) -> Result<()> {
             theirs.push(per_second(by_hand).await?);
         }
     });
+    compare(ours, theirs);
+    Ok(())
+}
+
+/// Each transaction writes one row: a job, or a row of an outbox that the application has made itself.
+async fn transactions(store: &Store, url: &str, connections: u32) -> Result<()> {
+    const EACH: u32 = 50;
+    let pool = PgPoolOptions::new().max_connections(connections).connect(url).await?;
+    sqlx::query("CREATE TABLE outbox (key TEXT PRIMARY KEY, input TEXT)").execute(&pool).await?;
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for round in 0..22 {
+        let (is_ours, start) = (round % 2 == 0, Instant::now());
+        let write = |writer| {
+            let (store, pool) = (store.clone(), pool.clone());
+            async move {
+                let mut connection = pool.acquire().await?;
+                for key in (0..EACH).map(|number| format!("{round}-{writer}-{number}")) {
+                    let mut transaction = connection.begin().await?;
+                    if is_ours {
+                        EMPTY.enqueue(&store, key, &()).in_transaction(&mut transaction).await?;
+                    } else {
+                        let insert = sqlx::query("INSERT INTO outbox VALUES ($1, $2)");
+                        insert.bind(key).bind("null").execute(&mut *transaction).await?;
+                    }
+                    transaction.commit().await?;
+                }
+                anyhow::Ok(())
+            }
+        };
+        let writers: JoinSet<_> = (0..connections).map(write).collect();
+        writers.join_all().await.into_iter().collect::<Result<()>>()?;
+        let rates = if is_ours { &mut ours } else { &mut theirs };
+        rates.push(f64::from(connections * EACH) / start.elapsed().as_secs_f64());
+    }
+    compare(ours, theirs);
+    Ok(())
+}
+
+/// Prints the medians of the rates of alternating rounds, and of their ratios.
+fn compare(mut ours: Vec<f64>, mut theirs: Vec<f64>) {
     let mut ratios: Vec<_> = ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect();
     let [ours, theirs, ratio] = [&mut ours, &mut theirs, &mut ratios].map(|values| percentile(values, 50));
     println!("rate={ours:.0} by_hand={theirs:.0} ratio={ratio:.2}");
-    Ok(())
 }
 
 fn percentile(values: &mut [f64], percent: usize) -> f64 {
@@ -165,12 +245,18 @@ async fn main() -> Result<()> {
     let store = Store::open(url).await?;
     match verb {
         ["fill", jobs] => fill(&store, jobs.parse()?).await?,
-        ["crowd", jobs, "due"] => crowd(&store, url, jobs.parse()?, Duration::ZERO).await?,
-        ["crowd", jobs, "later"] => crowd(&store, url, jobs.parse()?, Duration::from_secs(86_400)).await?,
-        ["drain", jobs, concurrency] => drain(&store, jobs.parse()?, concurrency.parse()?).await?,
+        ["crowd", jobs, "due"] => crowd(&store, url, jobs.parse()?, "waiting", Duration::ZERO).await?,
+        ["crowd", jobs, "held"] => crowd(&store, url, jobs.parse()?, "held", Duration::ZERO).await?,
+        ["crowd", jobs, "later"] => {
+            crowd(&store, url, jobs.parse()?, "waiting", Duration::from_secs(86_400)).await?
+        }
+        ["drain", jobs, concurrency] => drain(&store, jobs.parse()?, concurrency.parse()?, false).await?,
+        ["pass", jobs, concurrency] => drain(&store, jobs.parse()?, concurrency.parse()?, true).await?,
+        ["share", concurrency] => share(&store, concurrency.parse()?).await?,
         ["starts", "same"] => starts(&store, &store).await?,
         ["starts", "other"] => starts(&store, &Store::open(url).await?).await?,
         ["calls"] => calls(&store, url).await?,
+        ["transactions", connections] => transactions(&store, url, connections.parse()?).await?,
         _ => bail!(USAGE),
     }
     store.close().await;

@@ -32,7 +32,9 @@ const WRITE_EACH: Role = Role { writes: true, is_batched: true };
 /// The words that differ between the databases, and the pieces that statements share.
 #[rustfmt::skip]
 macro_rules! word {
-    (sqlite NOW) => { "CAST(round(unixepoch('subsec') * 1000) AS INTEGER)" };
+    // The plus takes the cast's affinity away. With one, SQLite cannot use this as a bound in an index on an expression,
+    // and reads all the records that are due later.
+    (sqlite NOW) => { "+CAST(round(unixepoch('subsec') * 1000) AS INTEGER)" };
     // As a subquery, it is worked out once and not for each row.
     (postgres NOW) => { "(SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint)" };
     (sqlite GREATEST) => { "max" };
@@ -297,8 +299,8 @@ statements! {
     /// `unreadable` are null unless there is such a record for it.
     SURVEY(reader: text, age: bigint) READ:
         "SELECT min(free_at) - ", NOW, " AS any_in, min(CASE WHEN lease = 0 THEN free_at END) - ", NOW, " AS waiting_in, \
-        (SELECT written_at FROM retry_records WHERE ", NAMED, " AND state = 'held' ORDER BY name, written_at LIMIT 1) AS held, \
-        (SELECT written_at FROM retry_records WHERE ", NAMED, UNTRIED, " ORDER BY name, written_at LIMIT 1) AS unreadable \
+        (SELECT written_at FROM retry_records WHERE ", NAMED, " AND state = 'held' ORDER BY written_at LIMIT 1) AS held, \
+        (SELECT written_at FROM retry_records WHERE ", NAMED, UNTRIED, " ORDER BY written_at LIMIT 1) AS unreadable \
         FROM (SELECT ", FREE_AT, " AS free_at, lease FROM retry_records WHERE ", NAMED, IN_LINE, " ORDER BY ", FREE_AT,
         " LIMIT 64) AS soonest";
 

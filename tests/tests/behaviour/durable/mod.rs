@@ -6,6 +6,7 @@ mod clocks;
 mod conditions;
 mod endings;
 mod facts;
+mod growth;
 mod inputs;
 mod jobs;
 mod keys;

@@ -145,6 +145,30 @@ async fn a_pooler_in_transaction_mode_mixes_nothing_up() {
 
 #[tokio::test]
 #[ignore = "needs Postgres; see CONTRIBUTING.md"]
+async fn an_enqueue_in_a_transaction_is_named_only_where_the_application_names_its_own_statements() {
+    let database = Database::postgres().await;
+    let pool = sqlx::postgres::PgPoolOptions::new().max_connections(1).connect(&database.url).await.unwrap();
+    let store = Store::from_postgres_pool(pool.clone()).await.unwrap();
+    // The store's own names, which are now on the connection, say nothing of a pooler.
+    task(&store, "call".into(), QUICK, Flaky::failing(0)).await.unwrap();
+    let names_its_insert = async |key: &str| {
+        let mut transaction = pool.begin().await.unwrap();
+        TASK.enqueue(&store, key, &()).in_transaction(&mut transaction).await.unwrap();
+        let named = sqlx::raw_sql("SELECT FROM pg_prepared_statements WHERE statement LIKE '%DO NOTHING%'");
+        let named = named.fetch_all(&mut *transaction).await.unwrap();
+        transaction.commit().await.unwrap();
+        !named.is_empty()
+    };
+    assert!(!names_its_insert("a").await);
+    for number in 0..90 {
+        sqlx::query(sqlx::AssertSqlSafe(format!("SELECT {number}"))).execute(&pool).await.unwrap();
+    }
+    assert!(names_its_insert("b").await);
+    assert_eq!(store.list("task").await.unwrap().len(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs Postgres; see CONTRIBUTING.md"]
 async fn error_text_that_the_database_cannot_hold_is_escaped() {
     #[retry(fixed(1ms), foreground, max_attempts = 2, name = "task", durable(store, key = "é"))]
     async fn fail(store: &Store) -> io::Result<()> {
