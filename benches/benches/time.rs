@@ -41,5 +41,5 @@ retry_benches::subjects!(retries);
 #[divan::bench(threads = [1, 2], sample_size = 10_000, sample_count = 300)]
 fn success_on_a_shared_full_budget() {
     static API: Api = Api(std::sync::atomic::AtomicU32::new(0));
-    first_try(&API, subjects::budget);
+    first_try(&API, retry_benches::options::annotated::budget);
 }

@@ -1,11 +1,19 @@
 //! One body under one policy, retried in each way, and the means to drive it.
 
+pub mod callgrind;
+pub mod options;
 pub mod subjects;
 
 use std::hint::black_box;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+/// The first wait of every subject.
+const FIRST: Duration = Duration::from_secs(30);
+/// The longest.
+const CAP: Duration = Duration::from_secs(5 * 3600);
 
 /// The error that is worth retrying.
 #[derive(Debug, thiserror::Error)]
@@ -17,6 +25,7 @@ pub struct TransientHttpError;
 pub enum UploadError {
     /// Retried.
     #[error("the server is unwell")]
+    #[transient(no_effect)]
     Transient(#[from] TransientHttpError),
     /// Needed by `attempt_timeout`.
     #[error("no reply")]
@@ -27,6 +36,36 @@ pub enum UploadError {
 impl From<retry_runtime::Refused> for UploadError {
     fn from(_: retry_runtime::Refused) -> Self {
         TransientHttpError.into()
+    }
+}
+
+fn is_transient(error: &UploadError) -> bool {
+    matches!(error, UploadError::Transient(_))
+}
+
+/// How long the server has asked us to wait.
+#[inline(never)]
+fn hint_of(error: &UploadError) -> Option<Duration> {
+    black_box(error);
+    black_box(None)
+}
+
+/// A recovery.
+async fn renew() -> Result<(), UploadError> {
+    black_box(Ok(()))
+}
+
+/// A condition that is met.
+async fn online() {
+    if !black_box(true) {
+        std::future::pending().await
+    }
+}
+
+/// A signal that never comes.
+async fn shutdown() {
+    if black_box(true) {
+        std::future::pending().await
     }
 }
 
@@ -66,6 +105,11 @@ pub trait Measure {
 pub fn first_try<F: Future<Output = Reply>>(api: &'static Api, call: impl Fn(&'static Api) -> F) {
     let future = pin!(call(black_box(api)));
     assert!(matches!(black_box(future).poll(&mut Context::from_waker(Waker::noop())), Poll::Ready(Ok(_))));
+}
+
+/// Whether the subject of this name retries on a clock that can be paused.
+pub fn waits_on_tokio(name: &str) -> bool {
+    !matches!(name, "bare_call" | "blocking")
 }
 
 /// Makes a call that fails `failures` times and then succeeds.

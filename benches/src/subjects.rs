@@ -2,26 +2,10 @@
 #![allow(missing_docs, reason = "each is named for what it measures")]
 #![allow(unexpected_cfgs, reason = "retry-if's macro tests for a feature of its own")]
 
-use std::time::Duration;
-
 use backon::{ExponentialBuilder, Retryable};
-use retry_runtime::{Breaker, Budget, Control, Cooldown, retry, retrying};
+use retry_runtime::retry;
 
-use crate::{Api, Measure, Reply, TransientHttpError, UploadError};
-
-const FIRST: Duration = Duration::from_secs(30);
-const CAP: Duration = Duration::from_secs(5 * 3600);
-
-/// Large and quick to refill, so that no measurement runs it dry.
-static BUDGET: Budget = Budget::new(2_000_000).earning_percent(1000);
-/// Only a million failures at once open it, so it is measured last.
-pub static BREAKER: Breaker = Breaker::new().after_failures_in(32, 32);
-static COOLDOWN: Cooldown = Cooldown::new();
-static CONTROL: Control = Control::new();
-
-fn is_transient(error: &UploadError) -> bool {
-    matches!(error, UploadError::Transient(_))
-}
+use crate::{Api, CAP, FIRST, Measure, Reply, TransientHttpError, UploadError, is_transient};
 
 pub async fn bare_call(api: &Api) -> Reply {
     api.put().await
@@ -83,42 +67,8 @@ pub async fn retry_if(api: &Api) -> Reply {
     api.put().await
 }
 
-macro_rules! annotated {
-    ($($name:ident($($options:tt)*);)*) => {$(
-        #[retry(exponential(30s), max_attempts = 8, $($options)*)]
-        pub async fn $name(api: &Api) -> Reply {
-            api.put().await
-        }
-    )*};
-}
-
-annotated! {
-    attribute(on = TransientHttpError);
-    on_variant(on = UploadError::Transient);
-    jitter(on = TransientHttpError, jitter);
-    deadline(on = TransientHttpError, deadline = 2h);
-    attempt_timeout(on = TransientHttpError, attempt_timeout = 5s);
-    budget(on = TransientHttpError, budget = &BUDGET);
-    context(on = TransientHttpError, context = _cx);
-    control(on = TransientHttpError, control = &CONTROL);
-    case(on = TransientHttpError, case(on = UploadError::TimedOut, fixed(1m)));
-    recover(on = TransientHttpError, recover(on = UploadError::TimedOut, with = async { Ok::<_, UploadError>(()) }));
-    fallback(on = TransientHttpError, fallback = |_, _| Ok(0));
-    within(on = TransientHttpError, within = 2h);
-    breaker(on = TransientHttpError, breaker = &BREAKER);
-    cooldown(on = TransientHttpError, cooldown = &COOLDOWN);
-    hedge(on = TransientHttpError, hedge = 1s);
-    map_err(on = TransientHttpError, map_err = |error, _| error);
-}
-
-/// It gives the block's own future, so that no function around it is measured too.
-#[allow(clippy::manual_async_fn)]
-pub fn block(api: &Api) -> impl Future<Output = Reply> {
-    retrying!(exponential(30s), max_attempts = 8, on = TransientHttpError, async move || api.put().await)
-}
-
-#[retry(exponential(30s), max_attempts = unlimited, max_delay = 1h, on = TransientHttpError)]
-pub async fn unlimited(api: &Api) -> Reply {
+#[retry(exponential(30s), max_attempts = 8, on = TransientHttpError)]
+pub async fn attribute(api: &Api) -> Reply {
     api.put().await
 }
 
@@ -126,11 +76,7 @@ pub async fn unlimited(api: &Api) -> Reply {
 #[macro_export]
 macro_rules! subjects {
     ($receiver:ident) => {
-        $receiver! {
-            bare_call hand_loop attribute block backon backon_macros tokio_retry tryhard retry_if
-            on_variant jitter deadline attempt_timeout budget context control
-            case recover fallback map_err unlimited within cooldown hedge breaker
-        }
+        $receiver! { bare_call hand_loop attribute backon backon_macros tokio_retry tryhard retry_if }
     };
 }
 

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::classify::{Probe, Signs};
+use crate::classify::Signs;
 use crate::seal::Seal;
 use crate::{GiveUp, GiveUpInfo, Transient, WorkResult};
 
@@ -36,20 +36,13 @@ pub trait ResultOrWorkResult: Sized {
     #[doc(hidden)]
     #[inline(always)]
     fn examine(self) -> Outcome<Self, Self::Value, Self::Error> {
-        Outcome {
-            result: self.split(),
-            probe: Probe::NEW,
-            from_value: Self::from_value,
-            from_error: Self::from_error,
-        }
+        Outcome { result: self.split(), from_value: Self::from_value, from_error: Self::from_error }
     }
 }
 
 /// An attempt's outcome, and how to put it together again. With those, `Call::settle` needs no bound on
 /// `R`, so a wrong return type is reported once.
 pub struct Outcome<R, Value, Error> {
-    /// Stands for the error's type.
-    pub probe: Probe<Error>,
     pub(crate) result: Result<Value, Error>,
     pub(crate) from_value: fn(Value) -> R,
     pub(crate) from_error: fn(Error, GiveUpInfo) -> R,

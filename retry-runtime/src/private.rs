@@ -25,7 +25,7 @@ pub use crate::conversions::{ToError, rungs as conversions};
 pub use crate::durable::{call::Stored, input::encode};
 pub use crate::options::attempt_timeout::{TimeLimits, timeout};
 pub use crate::options::cancel::Cancel;
-pub use crate::options::condition::{Met, NoAnswer, wait_for};
+pub use crate::options::condition::{Met, NoAnswer, is_met, wait_for};
 #[cfg(feature = "control")]
 pub use crate::options::control::Reporter;
 pub use crate::options::hedge::Hedge;
@@ -101,6 +101,24 @@ pub fn holds(answer: bool) -> bool {
 #[inline(always)]
 pub fn once<T>(attempt: impl FnOnce() -> T) -> T {
     attempt()
+}
+
+/// Runs a step that a first success never takes, and gives `last` back with its answer.
+///
+/// Inlined, the step would use registers that every call then has to save. What it needs is moved in, so that none of
+/// that is written to memory before the call has failed.
+#[inline(always)]
+pub fn rarely<Last, Given, T>(last: Last, given: Given, step: impl FnOnce(&Last, Given) -> T) -> (Last, T) {
+    #[cold]
+    #[inline(never)]
+    fn out_of_line<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    out_of_line(move || {
+        let answer = step(&last, given);
+        (last, answer)
+    })
 }
 
 /// Calls a user's closure, which gets its parameter's type from here.

@@ -1,20 +1,32 @@
-//! Counts instructions with callgrind, by running itself under it. With `--check` it is a gate for CI.
+//! Counts the instructions of a first try and of a retry. It fails where a first try costs more than it may.
 
-use std::process::Command;
+use anyhow::{Result, ensure};
+use retry_benches::{Api, Measure, Reply, callgrind, first_try, options, paused_runtime, subjects};
 
-use anyhow::{Context, Result};
-use retry_benches::{Api, Measure, Reply, first_try, paused_runtime, subjects, with_retries};
-
-const CALLS: u32 = 2000;
-/// The most that a first try may cost above the hand-written loop.
+/// The most that a plain first try may cost above the hand-written loop.
 const ALLOWANCE: f64 = 5.0;
+/// The most that an option may cost, as a multiple of its twin.
+const MOST_RATIO: f64 = 1.1;
+/// The options that are not that cheap, and the most instructions that each may cost above its twin.
+const DEARER: [(&str, f64); 9] = [
+    ("idempotent", 10.0),
+    ("on_retry", 11.0),
+    ("recover", 16.0),
+    ("context", 17.0),
+    ("breaker", 19.0),
+    ("policy", 23.0),
+    ("blocking", 23.0),
+    ("wait_for", 31.0),
+    ("shared_recover", 36.0),
+];
+/// The options that do less than their twins, and the most that each may cost as a multiple.
+const CHEAPER: [(&str, f64); 4] =
+    [("control", 0.3), ("attempt_timeout", 0.7), ("inner_retries", 0.7), ("hedge", 0.9)];
+/// The failures in a call whose retries are counted.
+const FAILURES: u32 = 4;
 
-/// The part that runs under callgrind.
-struct Run {
-    subject: String,
-    calls: u32,
-    failures: u32,
-}
+/// The part that runs under callgrind. It has two things counted for each subject.
+struct Run;
 
 impl Measure for Run {
     fn measure<F: Future<Output = Reply>>(
@@ -22,83 +34,89 @@ impl Measure for Run {
         name: &'static str,
         call: impl Fn(&'static Api) -> F + Copy,
     ) {
-        let api = Box::leak(Box::default());
-        match self.failures {
-            _ if name != self.subject => {}
-            0 => {
-                let runtime = paused_runtime();
-                let _inside = runtime.enter();
-                (0..self.calls).for_each(|_| first_try(api, call));
+        let (api, runtime): (&Api, _) = (Box::leak(Box::default()), paused_runtime());
+        let _inside = runtime.enter();
+        callgrind::count(|| first_try(api, call));
+        callgrind::count(|| {
+            if retry_benches::waits_on_tokio(name) {
+                runtime.block_on(retry_benches::with_retries(api, FAILURES, call));
             }
-            failures => paused_runtime().block_on(async {
-                for _ in 0..self.calls {
-                    with_retries(api, failures, call).await;
-                }
-            }),
-        }
+        });
     }
 }
 
-fn count(subject: &str, calls: u32, failures: u32) -> Result<f64> {
-    let output = Command::new("valgrind")
-        .args(["--tool=callgrind", "--callgrind-out-file=/dev/null"])
-        .arg(std::env::current_exe()?)
-        .args([subject, &calls.to_string(), &failures.to_string()])
-        .output()
-        .context("cannot start valgrind")?;
-    let report = String::from_utf8(output.stderr)?;
-    anyhow::ensure!(output.status.success(), "{report}");
-    Ok(report
-        .lines()
-        .find_map(|line| line.split_once("Collected : "))
-        .context("callgrind printed no count")?
-        .1
-        .parse()?)
+struct Cost {
+    name: &'static str,
+    first_try: f64,
+    retry: String,
+    bytes: usize,
 }
 
-/// What `CALLS` more calls cost, so that starting the process cancels out.
-fn per_call(subject: &str, failures: u32) -> Result<f64> {
-    Ok((count(subject, 2 * CALLS, failures)? - count(subject, CALLS, failures)?) / f64::from(CALLS))
-}
+/// Gives each subject its counts.
+struct Costs(Vec<Cost>, std::vec::IntoIter<f64>);
 
-fn check() -> Result<()> {
-    let api = Api::default();
-    let (ours, by_hand) = (size_of_val(&subjects::attribute(&api)), size_of_val(&subjects::hand_loop(&api)));
-    println!("the future: {ours} bytes, and {by_hand} by hand");
-    anyhow::ensure!(ours <= by_hand, "the future is larger than the hand-written loop's");
-    let (ours, by_hand) = (per_call("attribute", 0)?.round(), per_call("hand_loop", 0)?.round());
-    println!("a first try: {ours} instructions, and {by_hand} by hand");
-    anyhow::ensure!(ours <= by_hand + ALLOWANCE, "a first try may cost only {ALLOWANCE} instructions more");
-    let (block, bytes) = (per_call("block", 0)?.round(), size_of_val(&subjects::block(&api)));
-    println!("`retrying!`: {block} instructions and {bytes} bytes");
-    let is_no_dearer = block <= ours && bytes <= size_of_val(&subjects::attribute(&api));
-    anyhow::ensure!(is_no_dearer, "`retrying!` costs more than the attribute");
-    Ok(())
+impl Measure for Costs {
+    fn measure<F>(&mut self, name: &'static str, _: impl Fn(&'static Api) -> F) {
+        let [first_try, retried] = [(); 2].map(|()| self.1.next().expect("callgrind gives every count"));
+        let retry = match retry_benches::waits_on_tokio(name) {
+            true => format!("{:.0}", (retried - first_try) / f64::from(FAILURES)),
+            false => String::new(),
+        };
+        self.0.push(Cost { name, first_try, retry, bytes: size_of::<F>() });
+    }
 }
 
 fn main() -> Result<()> {
-    if std::env::args().nth(1).as_deref() == Some("--check") {
-        return check();
-    }
-    if let [subject, calls, failures] = &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        subjects::each(&mut Run {
-            subject: subject.clone(),
-            calls: calls.parse()?,
-            failures: failures.parse()?,
-        });
+    if callgrind::is_running() {
+        subjects::each(&mut Run);
+        options::each(&mut Run);
         return Ok(());
     }
-    macro_rules! names {
-        ($($name:ident)*) => { [$(stringify!($name)),*] };
+    let mut costs = Costs(Vec::new(), callgrind::run_self()?.into_iter());
+    subjects::each(&mut costs);
+    let plain = std::mem::take(&mut costs.0);
+    options::each(&mut costs);
+    print(&plain, &costs.0);
+    check(&plain, &costs.0)
+}
+
+fn print(plain: &[Cost], options: &[Cost]) {
+    let cells = |cost: &Cost| format!("{:>9} {:>9} {:>9}", cost.first_try, cost.retry, cost.bytes);
+    let head = format!("{:>9} {:>9} {:>9}", "first try", "a retry", "bytes");
+    println!("{:16} {head}", "");
+    plain.iter().for_each(|cost| println!("{:16} {}", cost.name, cells(cost)));
+    println!("\n{:16} {head} | {head} by hand", "");
+    for pair in options.chunks(2) {
+        let ratio = pair[0].first_try / pair[1].first_try;
+        println!("{:16} {} | {} {ratio:7.2}", pair[0].name, cells(&pair[0]), cells(&pair[1]));
     }
-    println!("{:16} {:>9} {:>9}", "instructions", "first try", "a retry");
-    for subject in retry_benches::subjects!(names) {
-        let success = per_call(subject, 0)?;
-        let retry = match subject {
-            "bare_call" => String::new(),
-            _ => format!("{:.0}", (per_call(subject, 4)? - success) / 4.0),
-        };
-        println!("{subject:16} {success:9.0} {retry:>9}");
+}
+
+fn check(plain: &[Cost], options: &[Cost]) -> Result<()> {
+    let named = |name| plain.iter().chain(options).find(|cost| cost.name == name).expect("it is a subject");
+    let (attribute, by_hand, block) = (named("attribute"), named("hand_loop"), named("retrying"));
+    ensure!(attribute.bytes <= by_hand.bytes, "the future is larger than the hand-written loop's");
+    ensure!(
+        attribute.first_try <= by_hand.first_try + ALLOWANCE,
+        "a first try may cost only {ALLOWANCE} instructions more than by hand"
+    );
+    ensure!(
+        block.first_try <= attribute.first_try && block.bytes <= attribute.bytes,
+        "`retrying!` costs more than the attribute"
+    );
+    for pair in options.chunks(2) {
+        let (Cost { name, first_try, .. }, most) = (&pair[0], most_for(&pair[1]));
+        ensure!(*first_try <= most, "`{name}` costs {first_try} instructions, and may cost {most:.0}");
     }
     Ok(())
+}
+
+/// The most instructions for a first try with the option that has this twin.
+fn most_for(twin: &Cost) -> f64 {
+    let find =
+        |table: &[(&str, f64)]| table.iter().find(|(name, _)| *name == twin.name).map(|(_, limit)| *limit);
+    match find(&DEARER) {
+        Some(more) => twin.first_try + more,
+        None => (twin.first_try * find(&CHEAPER).unwrap_or(MOST_RATIO)).floor(),
+    }
 }

@@ -5,12 +5,12 @@ use std::future::{Ready, ready};
 use std::hint::black_box;
 use std::io;
 use std::pin::pin;
-use std::process::Command;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
+use retry_benches::callgrind;
 use retry_runtime::tower::RetryLayer;
 use retry_runtime::{Breaker, Budget, Policy, Transient};
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
@@ -22,7 +22,6 @@ use tower::{Layer, Service, service_fn};
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
-const CALLS: u32 = 2000;
 const FIRST_WAIT: Duration = Duration::from_secs(30);
 const POLICY: Policy = Policy::exponential(FIRST_WAIT).max_attempts(8).build();
 
@@ -92,10 +91,10 @@ fn first_try(service: &mut impl Service<u32>) {
     assert!(matches!(black_box(future).poll(&mut cx), Poll::Ready(Ok(_))));
 }
 
-/// Makes `calls` calls, and gives their allocations and the size of a future.
-fn run<S: Service<u32>>(mut service: S, calls: u32) -> (usize, usize) {
+/// Has its calls counted, and gives their allocations and the size of a future.
+fn run<S: Service<u32>>(mut service: S) -> (usize, usize) {
     let region = Region::new(HEAP);
-    (0..calls).for_each(|_| first_try(black_box(&mut service)));
+    callgrind::count(|| first_try(black_box(&mut service)));
     (region.change().allocations, size_of::<S::Future>())
 }
 
@@ -104,53 +103,35 @@ fn backoff() -> ByHand<ExponentialBackoff> {
     ByHand { retries_left: 7, backoff: maker.expect("the limits are in order").make_backoff() }
 }
 
-type Subject = (&'static str, fn(u32) -> (usize, usize));
+type Subject = (&'static str, fn() -> (usize, usize));
 
 const SUBJECTS: [Subject; 7] = [
-    ("a bare service", |calls| run(service_fn(answer), calls)),
-    ("RetryLayer", |calls| run(RetryLayer::new(POLICY).layer(service_fn(answer)), calls)),
-    ("tower::retry, its backoff", |calls| {
-        run(tower::retry::Retry::new(backoff(), service_fn(answer)), calls)
-    }),
-    ("tower::retry, bare doubling", |calls| {
+    ("a bare service", || run(service_fn(answer))),
+    ("RetryLayer", || run(RetryLayer::new(POLICY).layer(service_fn(answer)))),
+    ("tower::retry, its backoff", || run(tower::retry::Retry::new(backoff(), service_fn(answer)))),
+    ("tower::retry, bare doubling", || {
         let policy = ByHand { retries_left: 7, backoff: Doubling(FIRST_WAIT) };
-        run(tower::retry::Retry::new(policy, service_fn(answer)), calls)
+        run(tower::retry::Retry::new(policy, service_fn(answer)))
     }),
-    ("RetryLayer, budget", |calls| {
-        run(RetryLayer::new(POLICY).budget(Budget::new(100)).layer(service_fn(answer)), calls)
+    ("RetryLayer, budget", || {
+        run(RetryLayer::new(POLICY).budget(Budget::new(100)).layer(service_fn(answer)))
     }),
-    ("tower::retry, its budget", |calls| {
-        run(tower::retry::Retry::new(Budgeted(backoff(), Arc::default()), service_fn(answer)), calls)
+    ("tower::retry, its budget", || {
+        run(tower::retry::Retry::new(Budgeted(backoff(), Arc::default()), service_fn(answer)))
     }),
-    ("RetryLayer, breaker", |calls| {
-        run(RetryLayer::new(POLICY).breaker(Breaker::new()).layer(service_fn(answer)), calls)
+    ("RetryLayer, breaker", || {
+        run(RetryLayer::new(POLICY).breaker(Breaker::new()).layer(service_fn(answer)))
     }),
 ];
 
 fn main() -> Result<()> {
-    if let [subject, calls] = &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        SUBJECTS[subject.parse::<usize>()?].1(calls.parse()?);
+    let measured = SUBJECTS.map(|(name, run)| (name, run()));
+    if callgrind::is_running() {
         return Ok(());
     }
     println!("{:28} {:>12} {:>12} {:>12}", "a first try", "instructions", "allocations", "future bytes");
-    for (index, (name, run)) in SUBJECTS.iter().enumerate() {
-        // The difference of two runs, so that starting the process cancels out.
-        let instructions = (count(index, 2 * CALLS)? - count(index, CALLS)?) / f64::from(CALLS);
-        let (allocations, bytes) = run(1);
-        println!("{name:28} {instructions:12.0} {allocations:12} {bytes:12}");
+    for ((name, (allocations, bytes)), instructions) in measured.into_iter().zip(callgrind::run_self()?) {
+        println!("{name:28} {instructions:12} {allocations:12} {bytes:12}");
     }
     Ok(())
-}
-
-fn count(subject: usize, calls: u32) -> Result<f64> {
-    let output = Command::new("valgrind")
-        .args(["--tool=callgrind", "--callgrind-out-file=/dev/null"])
-        .arg(std::env::current_exe()?)
-        .args([subject.to_string(), calls.to_string()])
-        .output()
-        .context("cannot start valgrind")?;
-    let report = String::from_utf8(output.stderr)?;
-    anyhow::ensure!(output.status.success(), "{report}");
-    let (_, rest) = report.split_once("Collected : ").context("callgrind printed no count")?;
-    Ok(rest.lines().next().unwrap_or_default().parse()?)
 }

@@ -3,8 +3,7 @@
 use std::alloc::System;
 use std::sync::atomic::Ordering::Relaxed;
 
-use retry_benches::{Api, Measure, Reply, paused_runtime, subjects, with_retries};
-use retry_runtime::BreakerState;
+use retry_benches::{Api, Measure, Reply, paused_runtime, subjects, waits_on_tokio, with_retries};
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
 
 #[global_allocator]
@@ -20,7 +19,7 @@ impl Measure for Memory {
         name: &'static str,
         call: impl Fn(&'static Api) -> F + Copy,
     ) {
-        if name == "bare_call" {
+        if !waits_on_tokio(name) {
             return;
         }
         let api: &Api = Box::leak(Box::default());
@@ -35,8 +34,7 @@ impl Measure for Memory {
             api.0.store(TASKS as u32, Relaxed);
             let region = Region::new(HEAP);
             (0..TASKS).for_each(|_| drop(tokio::spawn(call(api))));
-            // An open breaker keeps the rest of the tasks from calling.
-            while api.0.load(Relaxed) > 0 && subjects::BREAKER.state() == BreakerState::Closed {
+            while api.0.load(Relaxed) > 0 {
                 tokio::task::yield_now().await;
             }
             let held = region.change().bytes_allocated - region.change().bytes_deallocated;

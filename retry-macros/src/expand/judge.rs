@@ -18,7 +18,7 @@ fn ask(callback: &Callback, subject: &TokenStream) -> TokenStream {
 }
 
 impl Loop<'_> {
-    /// The `Failure` of `__retry_last` and `__retry_seen`.
+    /// The `Failure` of what `__retry_last` refers to, and of `__retry_seen`.
     pub(super) fn failure(&self) -> TokenStream {
         let (site, failure) =
             (&self.site, self.with_error(&self.failure_of_error(), &self.failure_of_value()));
@@ -110,7 +110,7 @@ impl Loop<'_> {
         Some(code!(__retry::Ok(__retry_value) if !__retry::holds(#is_ready) => __retry::Ok(__retry_value),))
     }
 
-    /// The `ErrorText` of `__retry_last`.
+    /// The `ErrorText` of what `__retry_last` refers to.
     pub(super) fn text(&self) -> TokenStream {
         if self.options.no_error_text {
             return code!(__retry::ErrorText::Absent);
@@ -126,11 +126,11 @@ impl Loop<'_> {
         if self.options.until.is_some() { code!(__retry::Err(#error)) } else { error }
     }
 
-    /// Evaluates `code` with `__retry_error` bound to a reference to the last error.
+    /// Evaluates `code` with `__retry_error` bound to a reference to the last error. `__retry_last` must be a reference.
     pub(super) fn with_error(&self, code: &TokenStream, not_ready: &TokenStream) -> TokenStream {
         match self.options.until {
-            None => code!({ let __retry_error = &__retry_last; #code }),
-            Some(_) => code!(match &__retry_last {
+            None => code!({ let __retry_error = __retry_last; #code }),
+            Some(_) => code!(match __retry_last {
                 __retry::Ok(__retry_value) => #not_ready,
                 __retry::Err(__retry_error) => #code,
             }),

@@ -97,6 +97,7 @@ impl Loop<'_> {
         let (value, error) =
             (self.outcome("from_value", code!(__retry_value)), self.as_last(code!(__retry_error)));
         let (failure, shared_for_failure) = (self.failure(), self.shared_for_failure());
+        let seed = self.seed();
         let (wait_for_renewal, on_retry, wait) = (self.wait_for_renewal(), self.on_retry(), self.wait());
         let (on_give_up, result) = (self.on_give_up(), self.result());
         let (store_success, store_failure, store_finish) =
@@ -122,10 +123,11 @@ impl Loop<'_> {
                         }
                         __retry::Err(__retry_error) => #error,
                     };
-                    let __retry_next = {
+                    #seed
+                    let (__retry_last, __retry_next) = __retry::rarely(__retry_last, __retry_seen, |__retry_last, __retry_seen| {
                         let __retry_failure = #failure;
                         __retry_call.on_failure(#site, #shared_for_failure, &__retry_failure, &#text)
-                    };
+                    });
                     #wait_for_renewal
                     #store_failure
                     let __retry_wait = match __retry_next {
@@ -139,7 +141,9 @@ impl Loop<'_> {
                 #wait
             };
             #store_finish
-            let __retry_ending = __retry_call.finish(#site, #shared, __retry_stop, &#text);
+            let (__retry_last, __retry_ending) = __retry::rarely(__retry_last, __retry_stop, |__retry_last, __retry_stop| {
+                __retry_call.finish(#site, #shared, __retry_stop, &#text)
+            });
             #on_give_up
             #result
         }
@@ -147,10 +151,10 @@ impl Loop<'_> {
 
     /// The same loop for a function that has no code of its own between the steps, which are then one call.
     fn plain(&self) -> TokenStream {
-        let (site, shared, wait) = (&self.site, self.shared_for_failure(), self.wait());
+        let (site, shared, seed, wait) = (&self.site, self.shared_for_failure(), self.seed(), self.wait());
         let (setup, before_attempt, bind_context) =
             (self.setup(), self.before_attempt(), self.bind_context());
-        let (run, probe) = (self.run_body(), code!(__retry_outcome.probe));
+        let (run, probe) = (self.run_body(), code!(__retry_probe));
         let (examined, reader, on) = (
             self.outcome("examine", self.as_output(code!(__retry_outcome))),
             self.reader(&probe),
@@ -164,8 +168,8 @@ impl Loop<'_> {
                 let __retry_wait = {
                     #bind_context
                     let (__retry_outcome, __retry_seen) = #run;
-                    let __retry_outcome = #examined;
-                    match __retry_call.settle(#site, #shared, (#probe.#text(), #reader, #on), (__retry_outcome, __retry_seen)) {
+                    #seed
+                    match __retry_call.settle(#site, #shared, #examined, __retry_seen, |__retry_probe| (#probe.#text(), #reader, #on)) {
                         __retry::Continue(__retry_wait) => __retry_wait,
                         __retry::Break(__retry_result) => return __retry_result,
                     }

@@ -77,6 +77,7 @@ impl Loop<'_> {
             if let __retry::Next::Recover = __retry_next {
                 let __retry_failure = #waited;
                 if let __retry::Some(__retry_failure) = __retry_failure {
+                    let __retry_last = &__retry_last;
                     __retry_next = __retry_call.on_failure(#site, #shared, &__retry_failure, &#text);
                 }
             }

@@ -77,7 +77,7 @@ impl Loop<'_> {
         let (text, has_hook) = (self.text(), self.options.on_retry.is_some());
         let stored =
             self.or_halt(code!(on_failure(&__retry_site, &mut __retry_call, &__retry_next, #has_hook)))?;
-        Some(code!(__retry_store.note(#text); #stored;))
+        Some(code!({ let __retry_last = &__retry_last; __retry_store.note(#text); } #stored;))
     }
 
     /// What is left of `__retry_wait` after `on_retry`.
@@ -93,7 +93,7 @@ impl Loop<'_> {
             self.store_error(),
         );
         Some(code! {
-            let __retry_says_no_effect = #says_no_effect;
+            let __retry_says_no_effect = { let __retry_last = &__retry_last; #says_no_effect };
             let (__retry_stop, __retry_error) =
                 __retry_store.finish(&__retry_site, &mut __retry_call, __retry_stop, __retry_says_no_effect).await;
             let __retry_last = match __retry_error {

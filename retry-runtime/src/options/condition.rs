@@ -2,8 +2,8 @@
 
 use core::borrow::Borrow;
 use core::future::poll_fn;
-use core::pin::pin;
-use core::task::Poll;
+use core::pin::{Pin, pin};
+use core::task::{Context, Poll};
 use core::time::Duration;
 
 use crate::platform::{Stopwatch, random, sleep_by};
@@ -15,6 +15,24 @@ const SPREAD: Duration = Duration::from_secs(1);
 /// When to look again, for a call that cannot stay to see the condition met.
 pub(crate) const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
+/// Polls `condition` once. Only one that is not met then needs [`wait_for`].
+#[inline(always)]
+pub fn is_met<F: Future<Output = ()> + ?Sized>(condition: Pin<&mut F>) -> impl Future<Output = bool> {
+    FirstLook(condition)
+}
+
+/// The compiler does not inline the closure of a `poll_fn` as reliably as this.
+struct FirstLook<'a, F: ?Sized>(Pin<&'a mut F>);
+
+impl<F: Future + ?Sized> Future for FirstLook<'_, F> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<bool> {
+        Poll::Ready(self.0.as_mut().poll(cx).is_ready())
+    }
+}
+
 /// Holds `attempt` back until `condition` finishes. `false` means that a control has ended the wait, so ask again.
 ///
 /// Only a call that `can_refuse` ends at a deadline.
@@ -25,10 +43,6 @@ pub async fn wait_for<T: IntoFuture>(
     timer: impl Fn(Duration) -> T,
     condition: impl Future<Output = ()>,
 ) -> Result<bool, Stop> {
-    let mut condition = pin!(condition);
-    if poll_fn(|cx| Poll::Ready(condition.as_mut().poll(cx).is_ready())).await {
-        return Ok(true);
-    }
     let (held, pause) = (
         Stopwatch::start(false, Duration::ZERO),
         Pause { wait: Duration::ZERO, held: Some(Hold::Condition) },

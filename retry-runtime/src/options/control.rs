@@ -52,6 +52,17 @@ struct Shared {
     retry_now: Arc<Notify>,
 }
 
+impl Shared {
+    fn show(&self, status: Status) {
+        // Waking is most of the cost, and is left out while nobody watches. The count is read under the status's lock,
+        // so a receiver that comes later finds this status.
+        self.status.send_if_modified(|shown| {
+            *shown = status;
+            self.status.receiver_count() > 0
+        });
+    }
+}
+
 /// A window on a function's retries, for a status line and a retry button.
 ///
 /// Clones share one state. Where calls overlap on one `Control`, the status is that of the latest change,
@@ -98,6 +109,7 @@ impl Control {
         self.shared().retry_now.notify_waiters();
     }
 
+    #[inline]
     fn shared(&self) -> &Arc<Shared> {
         self.shared.get_or_init(Arc::default)
     }
@@ -120,19 +132,20 @@ pin_project_lite::pin_project! {
 
     impl PinnedDrop for Reporter {
         fn drop(this: Pin<&mut Self>) {
-            this.shared.status.send_replace(this.last_word);
+            this.shared.show(this.last_word);
         }
     }
 }
 
 impl Reporter {
     /// Attaches a call that is about to begin.
+    #[inline]
     pub fn new(control: &Control) -> Self {
         Self { shared: Arc::clone(control.shared()), last_word: Status::Cancelled, pressed: None }
     }
 
     pub(crate) fn show_running(&self, attempt: u32) {
-        self.shared.status.send_replace(Status::Running { attempt });
+        self.shared.show(Status::Running { attempt });
     }
 
     pub(crate) fn show_waiting(mut self: Pin<&mut Self>, attempt: u32, Pause { wait, held }: Pause) {
@@ -141,7 +154,7 @@ impl Reporter {
         let listens = held != Some(Hold::Cooldown);
         let pressed = listens.then(|| Arc::clone(&self.shared.retry_now).notified_owned());
         self.as_mut().project().pressed.set(pressed);
-        self.shared.status.send_replace(Status::Waiting { attempt, until: Instant::now() + wait, held });
+        self.shared.show(Status::Waiting { attempt, until: Instant::now() + wait, held });
     }
 
     /// Is ready if [`Control::retry_now`] has been called during this wait.

@@ -47,9 +47,10 @@ impl<M: Memory> Call<M> {
         shared: Shared<'a>,
         (delay, timer): (Duration, impl FnOnce(Duration) -> D),
         mut hedge: Hedge<'a, C, Start, Judge>,
-    ) -> Hedged<'a, M, C, D::IntoFuture, F, Start, Judge> {
+    ) -> Hedged<'a, M, C, impl Future, F, Start, Judge> {
         Hedged {
-            delay: timer(delay).into_future(),
+            // The timer starts when the first attempt has to wait, so one that is ready at once needs none.
+            delay: async move { timer(delay).await },
             // A run-time value of zero would double every call, and so starts no hedge.
             may_hedge: !delay.is_zero(),
             first: Some((hedge.start)(self.attempt(site))),
@@ -92,10 +93,32 @@ where
 {
     type Output = (T, Seen);
 
-    #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
+        let this = self.as_mut().project();
+        // Until a hedge has had its chance, the first attempt decides alone.
+        match this.first.as_pin_mut().filter(|_| *this.may_hedge).map(|first| first.poll(cx)) {
+            Some(Poll::Ready(ended)) => Poll::Ready(ended),
+            Some(Poll::Pending) => self.poll_in_turn(&[true], cx),
+            None => self.poll_in_turn(&[false, true], cx),
+        }
+    }
+}
+
+impl<'a, M, C, D, F, Start, Judge, T> Hedged<'a, M, C, D, F, Start, Judge>
+where
+    M: Memory,
+    C: Future<Output = ()> + Unpin,
+    D: Future,
+    F: Future<Output = (T, Seen)>,
+    Start: FnMut(Attempt<'a>) -> F,
+    Judge: FnMut(&T, Seen) -> Option<Failure>,
+{
+    /// Polls the hedge for each of the `turns` that is true, and the first attempt for each that is false.
+    #[inline(never)]
+    fn poll_in_turn(self: Pin<&mut Self>, turns: &[bool], cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
         let mut this = self.project();
-        for is_hedge in (0..2).map(|turn| turn == 1) {
+        for &is_hedge in turns {
             if is_hedge && *this.may_hedge && this.delay.as_mut().poll(cx).is_ready() {
                 *this.may_hedge = false;
                 if this.hedge.cancel.poll(cx).is_pending() {

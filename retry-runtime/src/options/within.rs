@@ -28,6 +28,7 @@ use crate::platform::{Moment, scope};
 /// assert!(within(Duration::from_secs(2), price()).await.is_err());
 /// # }
 /// ```
+#[inline]
 pub fn within<F: IntoFuture>(time: Duration, future: F) -> impl Future<Output = F::Output> + use<F> {
     Within::new(Some(Moment::after(time, false)), future.into_future())
 }
@@ -57,6 +58,7 @@ impl<F> Within<F> {
 impl<F: Future> Future for Within<F> {
     type Output = F::Output;
 
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         let _inside = this.deadline.map(scope::Deadline::enter);

@@ -5,6 +5,8 @@ use std::time::Duration;
 pub(crate) use futures_timer::Delay as Timer;
 pub(crate) use web_time::Instant;
 
+pub(super) use self::{Timer as Wait, timer as wait};
+
 /// The default timer, which no test skips.
 pub fn timer(time: Duration) -> Timer {
     // `setTimeout` takes whole milliseconds, and fires at once for more than an `i32` holds.

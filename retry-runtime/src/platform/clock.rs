@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use super::host::{self, Instant};
 
+/// Some platforms' clocks cannot count much further than this from now.
+pub(super) const FURTHEST: Duration = Duration::from_secs(30 * 365 * 86_400);
+
 /// Measures from its start, skipped waits included.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stopwatch {
@@ -38,10 +41,9 @@ pub(crate) struct Moment {
 }
 
 impl Moment {
+    #[inline]
     pub(crate) fn after(wait: Duration, blocking: bool) -> Self {
-        // Some platforms' clocks cannot count much further.
-        const DECADES: Duration = Duration::from_secs(30 * 365 * 86_400);
-        Self { at: now(blocking) + wait.min(DECADES), blocking }
+        Self { at: now(blocking) + wait.min(FURTHEST), blocking }
     }
 
     pub(crate) fn left(&self) -> Duration {
@@ -49,6 +51,7 @@ impl Moment {
     }
 }
 
+#[inline]
 fn now(blocking: bool) -> Instant {
     let now = host::now(blocking);
     #[cfg(feature = "testing")]

@@ -8,13 +8,14 @@ pub(crate) use std::time::Instant;
 #[cfg(feature = "tokio")]
 pub(crate) use tokio::time::Instant;
 #[cfg(feature = "tokio")]
-pub(crate) use tokio::time::Sleep as Timer;
-/// The default timer, which no test skips.
-#[cfg(feature = "tokio")]
-pub use tokio::time::sleep as timer;
+pub(super) use tokio::time::{Sleep as Wait, sleep as wait};
 
 #[cfg(not(feature = "tokio"))]
 pub use super::absent::sleep as timer;
+#[cfg(feature = "tokio")]
+pub(crate) use super::timer::Timer;
+#[cfg(feature = "tokio")]
+pub use super::timer::timer;
 
 pub(super) use std::thread::sleep as block;
 

@@ -14,13 +14,13 @@ pub use super::absent::sleep_blocking;
 
 /// A wait between attempts on the default timer.
 #[cfg(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown")))]
-pub(crate) type Sleep = Skippable<super::host::Timer>;
+pub(crate) type Sleep = Skippable<super::host::Wait>;
 
 /// Starts one. It is the timer's own future, and so costs what a hand loop's does.
 #[cfg(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown")))]
 #[inline(always)]
 pub fn sleep(wait: Duration) -> Sleep {
-    sleep_by(wait, super::host::timer)
+    sleep_by(wait, super::host::wait)
 }
 
 /// Waits between attempts by putting the thread to sleep.

@@ -10,7 +10,7 @@ use super::{
     Attempt, Deadline, Effects, Ending, Failure, Fate, History, Interrupts, Memory, Next, Observer, Pause,
     Scope, Seen, Shared, Site, Stop, Uses, report,
 };
-use crate::classify::{ErrorText, Matches, Reader, Reading, Text};
+use crate::classify::{ErrorText, Matches, Probe, Reader, Reading, Text};
 use crate::options::recover::Recovery;
 use crate::options::release::Release;
 use crate::outcome::Outcome;
@@ -26,6 +26,8 @@ const MAY_HAVE_HAD_EFFECT: u8 = 1;
 
 /// One call. `Call<()>` is two bytes. One that has cases, or looks at time or at its last wait, needs a `History`.
 #[derive(Debug)]
+// In this order, the count is cleared together with the start of a `History`.
+#[repr(C)]
 pub struct Call<M: Memory = ()> {
     /// They share a byte, so that one instruction starts a call.
     pub(super) flags: u8,
@@ -59,7 +61,7 @@ impl Call {
 
 impl Call<History> {
     /// A call that starts now.
-    #[inline]
+    #[inline(always)]
     pub fn timed(site: &Site) -> Self {
         Self {
             flags: 0,
@@ -95,8 +97,8 @@ impl<M: Memory> Call<M> {
     #[inline(always)]
     pub(crate) fn begin_unmarked(&mut self, site: &Site, mut shared: Shared<'_>) -> Scope {
         // A healthy first attempt has no count to restart, unless it is that of its recoveries.
-        let may_restart = (site.plan.reset_after.is_some() || site.cases.is_some())
-            && (self.failed() > 0 || shared.recoveries.is_some());
+        let may_restart = (self.failed() > 0 || shared.recoveries.is_some())
+            && (site.plan.reset_after.is_some() || site.has_timed_case);
         if let Some(history) = self.memory.history_mut().filter(|_| may_restart) {
             history.attempt_began = history.elapsed().into();
         }
@@ -156,13 +158,17 @@ impl<M: Memory> Call<M> {
 
     /// The steps from an attempt to its wait as one call, which halves the time to compile a function that has no
     /// code of its own between them.
+    ///
+    /// `rule` gives the means to print, read and match the error. As a closure it is no part of the function's future,
+    /// whose every statement the compiler goes over several times.
     #[inline(always)]
-    pub fn settle<R, Value, E, const USES: u8>(
+    pub fn settle<R, Value, E, On: Matches<E>, const USES: u8>(
         &mut self,
         site: &Site,
         shared: (Shared<'_>, Uses<USES>),
-        (text, reader, on): (Text<E>, Reader<E>, impl Matches<E>),
-        (outcome, seen): (Outcome<R, Value, E>, Seen),
+        outcome: Outcome<R, Value, E>,
+        seen: Seen,
+        rule: impl FnOnce(Probe<E>) -> (Text<E>, Reader<E>, On),
     ) -> ControlFlow<R, Duration> {
         let error = match outcome.result {
             Ok(value) => {
@@ -173,7 +179,7 @@ impl<M: Memory> Call<M> {
         };
         let (mut shared, _) = shared;
         let mut shared = (USES != 0).then(|| shared.only::<USES>());
-        self.settle_error::<E, USES>(site, shared.as_mut(), (text, reader, on), seen.inner, &error)
+        self.settle_error::<E, USES>(site, shared.as_mut(), rule(Probe::NEW), seen.inner, &error)
             .map_break(|info| (outcome.from_error)(error, info))
     }
 

@@ -8,24 +8,27 @@ use super::Site;
 use crate::platform::Stopwatch;
 
 /// What a call with cases, a deadline, `reset_after`, decorrelated jitter or no count has to remember.
+///
+/// The fields that start at zero stand together, so that two instructions set them.
 #[derive(Debug)]
+#[repr(C)]
 pub struct History {
-    /// Absent where the policy does not look at time, so that it costs no clock read.
-    pub(super) stopwatch: Option<Stopwatch>,
     pub(super) attempt_began: Nanos,
     /// The last wait that the policy drew, which decorrelated jitter grows from.
     pub(super) previous_wait: Nanos,
     pub(super) cases: CaseCounts,
+    /// Absent where the policy does not look at time, so that it costs no clock read.
+    pub(super) stopwatch: Option<Stopwatch>,
     #[cfg(feature = "testing")]
     _seen_by_tests: Option<crate::testing::clock::TimedCall>,
 }
 
 impl History {
     /// For a call that began `age` ago.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(site: &Site, age: Duration) -> Self {
         Self {
-            stopwatch: site.looks_at_time().then(|| Stopwatch::start(site.blocking, age)),
+            stopwatch: if site.looks_at_time() { Some(Stopwatch::start(site.blocking, age)) } else { None },
             attempt_began: age.into(),
             previous_wait: Nanos(0),
             cases: CaseCounts::NONE,

@@ -32,6 +32,8 @@ pub struct Site {
     pub blocking: bool,
     /// The retries that its cases add, if it has any. It is `u8::MAX` if one of them is unlimited.
     pub cases: Option<u8>,
+    /// Whether a case has a `deadline` or a `reset_after` of its own.
+    pub has_timed_case: bool,
     /// Where the user has written it.
     #[cfg(feature = "testing")]
     pub place: &'static core::panic::Location<'static>,
@@ -40,6 +42,7 @@ pub struct Site {
 impl Site {
     /// A site with every option at its default.
     #[cfg_attr(feature = "testing", track_caller)]
+    #[inline(always)]
     pub const fn new(name: &'static str, plan: Plan) -> Self {
         Self {
             name,
@@ -50,6 +53,7 @@ impl Site {
             inner_retries: true,
             blocking: false,
             cases: None,
+            has_timed_case: false,
             #[cfg(feature = "testing")]
             place: core::panic::Location::caller(),
         }
@@ -59,13 +63,14 @@ impl Site {
     pub const fn with_case(self, plan: &Plan) -> Self {
         let before = if let Some(retries) = self.cases { retries } else { 0 };
         let retries = if plan.is_unlimited() { u8::MAX } else { plan.max_attempts.saturating_sub(1) as u8 };
-        Self { cases: Some(before.saturating_add(retries)), ..self }
+        let has_timed_case = self.has_timed_case || looks_at_time(plan);
+        Self { cases: Some(before.saturating_add(retries)), has_timed_case, ..self }
     }
 
     /// Whether a call needs a stopwatch.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn looks_at_time(&self) -> bool {
-        self.plan.deadline.is_some() || self.plan.reset_after.is_some() || self.cases.is_some()
+        looks_at_time(&self.plan) || self.has_timed_case
     }
 
     pub(crate) fn has_unlimited_case(&self) -> bool {
@@ -90,4 +95,9 @@ impl Site {
             if self.has_unlimited_case() { Plan::UNLIMITED } else { self.cases.unwrap_or(0).into() };
         self.total_limit().min(self.plan.max_attempts.saturating_add(retries))
     }
+}
+
+#[inline]
+const fn looks_at_time(plan: &Plan) -> bool {
+    plan.deadline.is_some() || plan.reset_after.is_some()
 }

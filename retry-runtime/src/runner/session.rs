@@ -9,7 +9,7 @@ use super::options::{MakeError, Options};
 use crate::classify::ErrorText;
 use crate::context::hedge_context;
 use crate::options::attempt_timeout::{TimeLimits, timeout};
-use crate::options::condition::wait_for;
+use crate::options::condition::{is_met, wait_for};
 use crate::options::hedge::Hedge;
 use crate::options::recover::Recovery;
 use crate::outcome::{ResultOrWorkResult, map_err};
@@ -153,10 +153,10 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
     async fn hold(&mut self) -> Result<(), Stop> {
         loop {
             let Options { site, sharing, cancel, wait_for: condition, .. } = &mut self.options;
-            if let Some(condition) = condition.as_mut().and_then(|condition| condition.call(None, ())) {
-                let (attempt, timer) = (self.call.attempt(site), &self.timer);
-                if !wait_for(attempt, sharing.interrupts(cancel), true, |wait| timer.after(wait), condition)
-                    .await?
+            if let Some(mut condition) = condition.as_mut().and_then(|condition| condition.call(None, ())) {
+                let (attempt, timer) = (self.call.attempt(site), |wait| self.timer.after(wait));
+                if !is_met(condition.as_mut()).await
+                    && !wait_for(attempt, sharing.interrupts(cancel), true, timer, condition).await?
                 {
                     continue;
                 }

@@ -26,6 +26,7 @@ mod shared;
 mod skipping;
 mod sql;
 mod stopping;
+mod timers;
 mod unlimited;
 mod waiting;
 mod wrappers;

@@ -77,6 +77,7 @@ impl Renewal {
         Self { state: OnceLock::new() }
     }
 
+    #[inline]
     fn state(&self) -> Arc<State> {
         Arc::clone(self.state.get_or_init(Arc::default))
     }
@@ -123,6 +124,7 @@ enum Turn {
 
 impl Renewer {
     /// Attaches the `recover` of this index.
+    #[inline]
     pub fn new(recovery: usize, renewal: &Renewal) -> Self {
         Self {
             state: renewal.state(),
@@ -177,14 +179,23 @@ impl Renewer {
         drop(queue);
         waiting.into_values().for_each(Waker::wake);
     }
+
+    /// The call is gone, and must neither run the renewal nor wait for it.
+    #[cold]
+    fn leave(&mut self) {
+        self.end(None);
+        if let Some(number) = self.number {
+            self.state.queue().waiting.remove(&number);
+        }
+    }
 }
 
 /// A call that is dropped, or panics, must not keep the others waiting.
 impl Drop for Renewer {
+    #[inline]
     fn drop(&mut self) {
-        self.end(None);
-        if let Some(number) = self.number {
-            self.state.queue().waiting.remove(&number);
+        if self.is_renewing || self.number.is_some() {
+            self.leave();
         }
     }
 }
