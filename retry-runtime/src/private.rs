@@ -105,8 +105,8 @@ pub fn once<T>(attempt: impl FnOnce() -> T) -> T {
 
 /// Runs a step that a first success never takes, and gives `last` back with its answer.
 ///
-/// Inlined, the step would use registers that every call then has to save. What it needs is moved in, so that none of
-/// that is written to memory before the call has failed.
+/// Inlined, the step would use registers that every call then has to save. `last` and `given` are moved and not
+/// borrowed, so that they need not be written to memory before the call has failed.
 #[inline(always)]
 pub fn rarely<Last, Given, T>(last: Last, given: Given, step: impl FnOnce(&Last, Given) -> T) -> (Last, T) {
     #[cold]

@@ -25,7 +25,8 @@ const USAGE: &str = "usage: durable URL VERB
   share CONCURRENCY         run jobs beside other processes, until there are none
   starts same|other         the delay from `enqueue` on the worker's `Store`, or another, to the body
   calls                     durable calls one at a time, beside hand-written SQL
-  transactions CONNECTIONS  `enqueue` in the application's transactions on Postgres, beside a plain insert";
+  transactions CONNECTIONS  `enqueue` in the application's transactions on Postgres, beside a plain insert
+  prepared CONNECTIONS      the same after `with_prepared_enqueue`";
 
 const EMPTY: Job<()> = Job::new("empty");
 
@@ -256,6 +257,9 @@ async fn main() -> Result<()> {
         ["starts", "same"] => starts(&store, &store).await?,
         ["starts", "other"] => starts(&store, &Store::open(url).await?).await?,
         ["calls"] => calls(&store, url).await?,
+        ["prepared", connections] => {
+            transactions(&store.clone().with_prepared_enqueue(), url, connections.parse()?).await?;
+        }
         ["transactions", connections] => transactions(&store, url, connections.parse()?).await?,
         _ => bail!(USAGE),
     }

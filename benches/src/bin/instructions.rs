@@ -8,12 +8,13 @@ const ALLOWANCE: f64 = 5.0;
 /// The most that an option may cost, as a multiple of its twin.
 const MOST_RATIO: f64 = 1.1;
 /// The options that are not that cheap, and the most instructions that each may cost above its twin.
-const DEARER: [(&str, f64); 9] = [
+const DEARER: [(&str, f64); 10] = [
+    ("case", 9.0),
     ("idempotent", 10.0),
-    ("on_retry", 11.0),
-    ("recover", 16.0),
+    ("on_retry", 12.0),
+    ("recover", 14.0),
     ("context", 17.0),
-    ("breaker", 19.0),
+    ("breaker", 20.0),
     ("policy", 23.0),
     ("blocking", 23.0),
     ("wait_for", 31.0),

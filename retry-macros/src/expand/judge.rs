@@ -17,22 +17,35 @@ fn ask(callback: &Callback, subject: &TokenStream) -> TokenStream {
     }
 }
 
+/// The `Failure` of a value that is not ready.
+fn failure_of_value(hint: &TokenStream) -> TokenStream {
+    code!(__retry::Failure::not_ready(#hint, __retry_seen))
+}
+
 impl Loop<'_> {
-    /// The `Failure` of what `__retry_last` refers to, and of `__retry_seen`.
+    /// Takes `__retry_last` and `__retry_seen`, and gives the first back with their `Failure`.
     pub(super) fn failure(&self) -> TokenStream {
-        let (site, failure) =
-            (&self.site, self.with_error(&self.failure_of_error(), &self.failure_of_value()));
+        let (site, no_hint) = (&self.site, code!(__retry::None));
+        let hint = self.with_error(&no_hint, &self.hint_of_value());
+        let (ask_for_hint, hint) = match self.options.poll_after {
+            Some(_) => {
+                (code!(let __retry_hint = { let __retry_last = &__retry_last; #hint };), code!(__retry_hint))
+            }
+            None => (code!(), no_hint),
+        };
+        let failure = self.with_error(&self.failure_of_error(), &failure_of_value(&hint));
         let context =
             if self.options.context.is_some() { code!(Some(&__retry_context)) } else { code!(None) };
         code!({
+            #ask_for_hint
             let __retry_seen = __retry_call.recall(#site, __retry::#context, __retry_seen);
-            #failure
+            __retry::rarely(__retry_last, __retry_seen, |__retry_last, __retry_seen| #failure)
         })
     }
 
     /// A closure that gives the `Failure` in a hedged attempt's outcome, if there is one.
     pub(super) fn judge_outcome(&self) -> TokenStream {
-        let (error, value) = (self.failure_of_error(), self.failure_of_value());
+        let (error, value) = (self.failure_of_error(), failure_of_value(&self.hint_of_value()));
         let not_ready = self.options.until.as_ref().map(|until| ask(until, &code!(__retry_value)));
         let not_ready = not_ready.map(|is_ready| code!(__retry::Ok(__retry_value) if !__retry::holds(#is_ready) => __retry::Some(#value),));
         code!(|__retry_outcome, __retry_seen| match __retry_outcome {
@@ -67,14 +80,9 @@ impl Loop<'_> {
         })
     }
 
-    /// The same for the `&T` in `__retry_value`, which is not ready.
-    fn failure_of_value(&self) -> TokenStream {
-        let hint = self
-            .options
-            .poll_after
-            .as_ref()
-            .map_or(code!(__retry::None), |hint| ask(hint, &code!(__retry_value)));
-        code!(__retry::Failure::not_ready(#hint, __retry_seen))
+    /// What `poll_after` says of the `&T` in `__retry_value`, which is not ready.
+    fn hint_of_value(&self) -> TokenStream {
+        self.options.poll_after.as_ref().map_or(code!(__retry::None), |hint| ask(hint, &code!(__retry_value)))
     }
 
     /// How to read the error type that `probe` stands for.

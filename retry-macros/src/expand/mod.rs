@@ -89,6 +89,8 @@ impl Loop<'_> {
     ///
     /// It is declared in the inner block, so that it is dropped before a wait or a recovery, as the attempt's locals
     /// are. Only `cancel` keeps it for longer.
+    ///
+    /// The user's expressions stay outside the closures of `rarely`, since they may hold an `.await` or a `?`.
     fn in_steps(&self) -> TokenStream {
         let (site, shared, text) = (&self.site, self.shared(), self.text());
         let (setup, before_attempt, bind_context) =
@@ -97,7 +99,6 @@ impl Loop<'_> {
         let (value, error) =
             (self.outcome("from_value", code!(__retry_value)), self.as_last(code!(__retry_error)));
         let (failure, shared_for_failure) = (self.failure(), self.shared_for_failure());
-        let seed = self.seed();
         let (wait_for_renewal, on_retry, wait) = (self.wait_for_renewal(), self.on_retry(), self.wait());
         let (on_give_up, result) = (self.on_give_up(), self.result());
         let (store_success, store_failure, store_finish) =
@@ -123,11 +124,13 @@ impl Loop<'_> {
                         }
                         __retry::Err(__retry_error) => #error,
                     };
-                    #seed
-                    let (__retry_last, __retry_next) = __retry::rarely(__retry_last, __retry_seen, |__retry_last, __retry_seen| {
-                        let __retry_failure = #failure;
-                        __retry_call.on_failure(#site, #shared_for_failure, &__retry_failure, &#text)
-                    });
+                    let (__retry_last, __retry_next) = {
+                        let (__retry_last, __retry_failure) = #failure;
+                        let __retry_given = (#shared_for_failure, __retry_failure);
+                        __retry::rarely(__retry_last, __retry_given, |__retry_last, (__retry_shared, __retry_failure)| {
+                            __retry_call.on_failure(#site, __retry_shared, &__retry_failure, &#text)
+                        })
+                    };
                     #wait_for_renewal
                     #store_failure
                     let __retry_wait = match __retry_next {
@@ -141,9 +144,10 @@ impl Loop<'_> {
                 #wait
             };
             #store_finish
-            let (__retry_last, __retry_ending) = __retry::rarely(__retry_last, __retry_stop, |__retry_last, __retry_stop| {
-                __retry_call.finish(#site, #shared, __retry_stop, &#text)
-            });
+            let (__retry_last, __retry_ending) =
+                __retry::rarely(__retry_last, (#shared, __retry_stop), |__retry_last, (__retry_shared, __retry_stop)| {
+                    __retry_call.finish(#site, __retry_shared, __retry_stop, &#text)
+                });
             #on_give_up
             #result
         }
@@ -151,7 +155,7 @@ impl Loop<'_> {
 
     /// The same loop for a function that has no code of its own between the steps, which are then one call.
     fn plain(&self) -> TokenStream {
-        let (site, shared, seed, wait) = (&self.site, self.shared_for_failure(), self.seed(), self.wait());
+        let (site, shared, wait) = (&self.site, self.shared_for_failure(), self.wait());
         let (setup, before_attempt, bind_context) =
             (self.setup(), self.before_attempt(), self.bind_context());
         let (run, probe) = (self.run_body(), code!(__retry_probe));
@@ -168,7 +172,6 @@ impl Loop<'_> {
                 let __retry_wait = {
                     #bind_context
                     let (__retry_outcome, __retry_seen) = #run;
-                    #seed
                     match __retry_call.settle(#site, #shared, #examined, __retry_seen, |__retry_probe| (#probe.#text(), #reader, #on)) {
                         __retry::Continue(__retry_wait) => __retry_wait,
                         __retry::Break(__retry_result) => return __retry_result,

@@ -59,17 +59,9 @@ impl Loop<'_> {
         struct_of(self.fields().into_iter().map(|(field, _)| field))
     }
 
-    /// Evaluates the user's `seed`. It may await, and so cannot stand in the closure that answers a failure.
-    pub(super) fn seed(&self) -> Option<TokenStream> {
-        self.options
-            .seed
-            .as_ref()
-            .map(|seed| code!(@seed.span() => let __retry_seed: ::core::primitive::u64 = #seed;))
-    }
-
-    /// The `Shared` for `on_failure`, with its `Uses`. Only this has the seed, and looks at `cancel`.
+    /// The same for `on_failure`, with its `Uses`. The user's `seed` and `cancel` are looked at only here.
     pub(super) fn shared_for_failure(&self) -> TokenStream {
-        let seed = self.options.seed.as_ref().map(|_| code!(seed: __retry::Some(__retry_seed)));
+        let seed = self.options.seed.as_ref().map(|seed| code!(@seed.span() => seed: __retry::Some(#seed)));
         let is_cancelled = self.cancel().map(|cancel| code!(is_cancelled: #cancel.has_finished()));
         let more = seed.into_iter().chain(is_cancelled).map(|field| (field, Some(code!(SEED_OR_CANCEL))));
         let (fields, bits): (Vec<_>, Vec<_>) = self.fields().into_iter().chain(more).unzip();

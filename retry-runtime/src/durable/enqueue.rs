@@ -146,7 +146,10 @@ impl<'a> Enqueue<'a> {
         let (statement, fields) = transition.statement(id, store.lease);
         let step = Step::new(statement, [&*fields.quiet().into_json()]);
         let _clock = ClockHold::new(store.background());
-        let rows = store.database().run_in(transaction, &step).await?;
+        // An error would end the transaction, so there is no trying whether names work. Only the insert gets one, since
+        // the plans of the other statements depend on the size of the table.
+        let is_named = store.prepares_enqueue && matches!(transition, Transition::Enqueue { .. });
+        let rows = store.database().run_in(transaction, &step, is_named).await?;
         if transition.frees_work() && !rows.is_empty() {
             // On SQLite, a worker then waits for the transaction's lock. On Postgres it finds the work when it polls.
             store.announce(Some(Arc::clone(id)));

@@ -32,6 +32,7 @@ const LEASES: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::f
 pub struct Store {
     shared: Arc<Shared>,
     pub(super) lease: Duration,
+    pub(super) prepares_enqueue: bool,
 }
 
 struct Shared {
@@ -93,7 +94,7 @@ impl Store {
             alarms,
             _alive: alive,
         };
-        Self { shared: Arc::new(shared), lease: DEFAULT_LEASE }
+        Self { shared: Arc::new(shared), lease: DEFAULT_LEASE, prepares_enqueue: false }
     }
 
     /// Sets how long a silent holder keeps its work. The default is 30 seconds.
@@ -104,6 +105,16 @@ impl Store {
     #[must_use]
     pub fn with_lease(self, lease: Duration) -> Self {
         Self { lease, ..self }
+    }
+
+    /// Has [`in_transaction`](super::Enqueue::in_transaction) use a named prepared statement on Postgres, which about
+    /// halves its cost.
+    ///
+    /// Call it if your own queries are prepared, as sqlx's are by default. Behind a pooler that does not track prepared
+    /// statements, such as PgBouncer before 1.21, it makes your transactions fail.
+    #[must_use]
+    pub fn with_prepared_enqueue(self) -> Self {
+        Self { prepares_enqueue: true, ..self }
     }
 
     /// Closes the store, for every clone. What dropped calls still have to write is written first.

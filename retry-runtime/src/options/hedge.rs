@@ -64,6 +64,12 @@ impl<M: Memory> Call<M> {
     }
 }
 
+/// One of the two attempts.
+enum Which {
+    First,
+    Hedge,
+}
+
 pin_project_lite::pin_project! {
     /// An `async fn` would store most of this twice.
     pub struct Hedged<'a, M: Memory, C, D, F, Start, Judge> {
@@ -99,8 +105,8 @@ where
         // Until a hedge has had its chance, the first attempt decides alone.
         match this.first.as_pin_mut().filter(|_| *this.may_hedge).map(|first| first.poll(cx)) {
             Some(Poll::Ready(ended)) => Poll::Ready(ended),
-            Some(Poll::Pending) => self.poll_in_turn(&[true], cx),
-            None => self.poll_in_turn(&[false, true], cx),
+            Some(Poll::Pending) => self.poll_in_turn(&[Which::Hedge], cx),
+            None => self.poll_in_turn(&[Which::First, Which::Hedge], cx),
         }
     }
 }
@@ -114,11 +120,11 @@ where
     Start: FnMut(Attempt<'a>) -> F,
     Judge: FnMut(&T, Seen) -> Option<Failure>,
 {
-    /// Polls the hedge for each of the `turns` that is true, and the first attempt for each that is false.
+    /// Polls these attempts, and starts the hedge in its turn if that is due.
     #[inline(never)]
-    fn poll_in_turn(self: Pin<&mut Self>, turns: &[bool], cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
+    fn poll_in_turn(self: Pin<&mut Self>, attempts: &[Which], cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
         let mut this = self.project();
-        for &is_hedge in turns {
+        for is_hedge in attempts.iter().map(|which| matches!(which, Which::Hedge)) {
             if is_hedge && *this.may_hedge && this.delay.as_mut().poll(cx).is_ready() {
                 *this.may_hedge = false;
                 if this.hedge.cancel.poll(cx).is_pending() {

@@ -10,7 +10,8 @@ use super::clock::FURTHEST;
 
 /// Finishes after `time` from now. No test skips it.
 ///
-/// It only reads the clock until it is polled, so an attempt that is ready at once never meets tokio's timer.
+/// Until it is polled, it has only noted the time. So an attempt that is ready at once never meets
+/// tokio's timer.
 #[inline(always)]
 pub fn timer(time: Duration) -> Timer {
     Timer::Unset { start: Instant::now(), time }

@@ -9,6 +9,7 @@ mod config;
 mod database;
 mod durable;
 mod events;
+mod expressions;
 mod foreign_config;
 mod hints;
 mod map_err;

@@ -62,13 +62,3 @@ fn on_bare_metal_each_seed_draws_its_own_jitter() {
     assert_eq!(device(7), device(7));
     assert_eq!((0..4).flat_map(device).collect::<std::collections::HashSet<_>>().len(), 16);
 }
-
-#[tokio::test(start_paused = true)]
-async fn a_seed_may_be_awaited() {
-    #[retry(network, seed = async { 7 }.await, when = |_| true)]
-    async fn call(flaky: &Flaky) -> io::Result<usize> {
-        flaky.call().await
-    }
-
-    assert_eq!(call(Flaky::failing(1)).await.unwrap(), 2);
-}

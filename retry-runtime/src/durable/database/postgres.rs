@@ -1,11 +1,10 @@
 //! A store on Postgres.
 
-mod statements;
-
+use std::collections::HashMap;
 use std::io;
 use std::str::FromStr;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -15,11 +14,11 @@ use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool};
 use tokio::time::{sleep, timeout};
 
-use self::statements::Statements;
 use super::commit_error::{POSTGRES_READ_ONLY, has_code};
 use super::migrate::{self, Access};
 use super::{Borrowed, CommitError, Database, Fetched, Heard, Limits, Link, Owner, Results, Session, Step};
 use crate::durable::DurableError;
+use crate::durable::sql::Statement;
 
 /// A prepared statement that exists already, does not exist, or is another than was meant.
 const MIXED_UP: [&str; 4] = ["42P05", "26000", "08P01", "22023"];
@@ -58,7 +57,8 @@ impl Postgres {
     }
 
     fn new(pool: PgPool, owner: Owner, schema: String) -> Self {
-        Self { pool, owner, statements: Arc::new(Statements::new(schema, owner)) }
+        let statements = Statements { schema, texts: Mutex::default(), names_work: AtomicBool::new(true) };
+        Self { pool, owner, statements: Arc::new(statements) }
     }
 }
 
@@ -74,11 +74,12 @@ impl Database for Postgres {
         &'a self,
         transaction: &'a mut Borrowed<'_>,
         step: &'a Step,
+        is_named: bool,
     ) -> BoxFuture<'a, Result<Vec<Fetched>, DurableError>> {
         match transaction {
             Borrowed::Postgres(connection) => self
                 .statements
-                .run_in(connection, step)
+                .run(connection, step, is_named)
                 .map(|rows| rows.map_err(DurableError::database))
                 .boxed(),
             #[cfg(feature = "sqlite")]
@@ -118,6 +119,40 @@ async fn listen(options: PgConnectOptions, heard: Heard) {
         }
         .await;
         sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// The statements of one store.
+struct Statements {
+    /// The one that the store was opened in, quoted. A transaction may have any `search_path`.
+    schema: String,
+    texts: Mutex<HashMap<&'static str, Arc<str>>>,
+    /// Until a pooler that does not track prepared statements shows itself.
+    names_work: AtomicBool,
+}
+
+impl Statements {
+    fn text(&self, statement: &Statement) -> Arc<str> {
+        let mut texts = self.texts.lock().unwrap_or_else(PoisonError::into_inner);
+        let in_schema = || statement.postgres.replace(" retry_", &format!(" {}.retry_", self.schema)).into();
+        Arc::clone(texts.entry(statement.name).or_insert_with(in_schema))
+    }
+
+    async fn run(
+        &self,
+        connection: &mut PgConnection,
+        step: &Step,
+        is_named: bool,
+    ) -> sqlx::Result<Vec<Fetched>> {
+        let text = self.text(step.statement);
+        let query = if is_named {
+            sqlx::query(AssertSqlSafe(text))
+        } else {
+            // With the same text, sqlx would use the name that it has cached.
+            sqlx::query(AssertSqlSafe(format!("{text} "))).persistent(false)
+        };
+        let rows = query.bind(&step.json).bind(step.statement.name).fetch_all(connection).await?;
+        Ok(rows.into_iter().map(Fetched::Postgres).collect())
     }
 }
 

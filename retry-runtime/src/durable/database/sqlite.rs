@@ -125,6 +125,7 @@ impl Database for Sqlite {
         &'a self,
         transaction: &'a mut Borrowed<'_>,
         step: &'a Step,
+        _is_named: bool,
     ) -> BoxFuture<'a, Result<Vec<Fetched>, DurableError>> {
         match transaction {
             Borrowed::Sqlite(connection) => run(connection, step).boxed(),

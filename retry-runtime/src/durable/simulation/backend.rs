@@ -123,7 +123,7 @@ impl Backend {
         transaction: &mut Borrowed<'_>,
         step: &Step,
     ) -> Result<Vec<Fetched>, DurableError> {
-        at_once(self.database.run_in(transaction, &self.on_the_clock(step)))
+        at_once(self.database.run_in(transaction, &self.on_the_clock(step), false))
     }
 
     pub(super) fn records(&self) -> Vec<Stored> {

@@ -26,6 +26,7 @@ impl Database for Network {
         &'a self,
         transaction: &'a mut Borrowed<'_>,
         step: &'a Step,
+        _is_named: bool,
     ) -> BoxFuture<'a, Result<Vec<Fetched>, DurableError>> {
         Box::pin(async { self.world.backend.run_in(transaction, step) })
     }

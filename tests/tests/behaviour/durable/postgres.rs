@@ -145,25 +145,24 @@ async fn a_pooler_in_transaction_mode_mixes_nothing_up() {
 
 #[tokio::test]
 #[ignore = "needs Postgres; see CONTRIBUTING.md"]
-async fn an_enqueue_in_a_transaction_is_named_only_where_the_application_names_its_own_statements() {
+async fn an_enqueue_in_a_transaction_is_named_only_on_request() {
     let database = Database::postgres().await;
-    let pool = sqlx::postgres::PgPoolOptions::new().max_connections(1).connect(&database.url).await.unwrap();
-    let store = Store::from_postgres_pool(pool.clone()).await.unwrap();
-    // The store's own names, which are now on the connection, say nothing of a pooler.
-    task(&store, "call".into(), QUICK, Flaky::failing(0)).await.unwrap();
-    let names_its_insert = async |key: &str| {
-        let mut transaction = pool.begin().await.unwrap();
-        TASK.enqueue(&store, key, &()).in_transaction(&mut transaction).await.unwrap();
-        let named = sqlx::raw_sql("SELECT FROM pg_prepared_statements WHERE statement LIKE '%DO NOTHING%'");
-        let named = named.fetch_all(&mut *transaction).await.unwrap();
-        transaction.commit().await.unwrap();
-        !named.is_empty()
-    };
-    assert!(!names_its_insert("a").await);
-    for number in 0..90 {
-        sqlx::query(sqlx::AssertSqlSafe(format!("SELECT {number}"))).execute(&pool).await.unwrap();
+    let (store, pool) = (database.store().await, sqlx::PgPool::connect(&database.url).await.unwrap());
+    let mut transaction = pool.begin().await.unwrap();
+    // A name that has been prepared once, as by sqlx's migrator, does not show that a pooler would find it again.
+    sqlx::query("SELECT 1").execute(&mut *transaction).await.unwrap();
+    for (store, key, names) in [(store.clone(), "a", 0), (store.clone().with_prepared_enqueue(), "b", 1)] {
+        for outcome in [Enqueued::New, Enqueued::Kept] {
+            assert_eq!(
+                TASK.enqueue(&store, key, &()).in_transaction(&mut transaction).await.unwrap(),
+                outcome
+            );
+        }
+        let named =
+            sqlx::raw_sql("SELECT FROM pg_prepared_statements WHERE statement LIKE '%retry_records%'");
+        assert_eq!(named.fetch_all(&mut *transaction).await.unwrap().len(), names);
     }
-    assert!(names_its_insert("b").await);
+    transaction.commit().await.unwrap();
     assert_eq!(store.list("task").await.unwrap().len(), 2);
 }
 
