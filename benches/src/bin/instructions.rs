@@ -18,7 +18,7 @@ const DEARER: [(&str, f64); 10] = [
     ("policy", 23.0),
     ("blocking", 23.0),
     ("wait_for", 31.0),
-    ("shared_recover", 36.0),
+    ("shared_recover", 33.0),
 ];
 /// The options that do less than their twins, and the most that each may cost as a multiple.
 const CHEAPER: [(&str, f64); 4] =
