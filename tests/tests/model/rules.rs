@@ -221,14 +221,16 @@ impl<'a> Call<'a> {
 
     async fn hold(&mut self, by: &str, least: Duration, most: Duration) -> Result<(), Stop> {
         let wait = self.log.expect_hold(by, least, most.min(self.time_left()));
-        if by == "cooldown" {
-            self.held += wait;
-        }
         // An operator may end the hold early, which is known once the other callers have had their turns.
         let (since, known) = (self.log.now(), self.shared().releases.len());
         self.log.take_turn().await;
         let released = self.shared().releases[known..].iter().find(|it| it.0 == by).map_or(NEVER, |it| it.1);
-        self.sleep_from(since, wait.min(released - since)).await.map_or(Ok(()), Err)
+        let stop = self.sleep_from(since, wait.min(released - since)).await;
+        if by == "cooldown" {
+            // The log has rounded the wait down, and the clock shows what it was.
+            self.held += wait.max(self.log.now() - since);
+        }
+        stop.map_or(Ok(()), Err)
     }
 
     /// What is left of a ban that lasts beyond `wait`, or why the call will not sit it out.
