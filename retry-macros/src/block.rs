@@ -65,9 +65,10 @@ impl Closure {
 
 /// The generics of the function around the block cannot be seen from here, so each word of one letter is taken for one.
 fn signature(options: &Options) -> syn::Signature {
-    let schedules = options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]);
-    let constants =
-        schedules.flat_map(|schedule| &schedule.settings).filter_map(|setting| setting.constant.clone());
+    let constants = options
+        .schedules()
+        .flat_map(|schedule| &schedule.settings)
+        .filter_map(|setting| setting.constant.clone());
     let letters = words(constants.collect()).into_iter().filter(|word| word.len() == 1 && word != "_");
     let generics = letters.map(|letter| Ident::new(&letter, Span::call_site()));
     syn::parse_quote!(fn retrying<#(#generics),*>())

@@ -218,8 +218,7 @@ fn conflicts(options: &Options, errors: &mut Errors) {
 
 /// Refuses a run-time value where a policy needs a constant.
 pub(crate) fn constants(options: &Options, is_variable: impl Fn(&TokenStream) -> bool, errors: &mut Errors) {
-    let schedules = options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]);
-    for setting in schedules.flat_map(|schedule| &schedule.settings) {
+    for setting in options.schedules().flat_map(|schedule| &schedule.settings) {
         if let Some(constant) = setting.constant.as_ref().filter(|constant| is_variable(constant)) {
             errors.on(constant, format_args!("`{}` is checked at compile time, so it takes a literal or a constant; for a run-time value, build a `Policy` and write `policy = …`", setting.key));
         }

@@ -26,14 +26,13 @@ impl Loop<'_> {
     /// Takes `__retry_last` and `__retry_seen`, and gives the first back with their `Failure`.
     pub(super) fn failure(&self) -> TokenStream {
         let (site, no_hint) = (&self.site, code!(__retry::None));
-        let hint = self.with_error(&no_hint, &self.hint_of_value());
+        let hint = self.with_error(&code!(&__retry_last), &no_hint, &self.hint_of_value());
         let (ask_for_hint, hint) = match self.options.poll_after {
-            Some(_) => {
-                (code!(let __retry_hint = { let __retry_last = &__retry_last; #hint };), code!(__retry_hint))
-            }
+            Some(_) => (code!(let __retry_hint = #hint;), code!(__retry_hint)),
             None => (code!(), no_hint),
         };
-        let failure = self.with_error(&self.failure_of_error(), &failure_of_value(&hint));
+        let failure =
+            self.with_error(&code!(__retry_last), &self.failure_of_error(), &failure_of_value(&hint));
         let context =
             if self.options.context.is_some() { code!(Some(&__retry_context)) } else { code!(None) };
         code!({
@@ -118,12 +117,13 @@ impl Loop<'_> {
         Some(code!(__retry::Ok(__retry_value) if !__retry::holds(#is_ready) => __retry::Ok(__retry_value),))
     }
 
-    /// The `ErrorText` of what `__retry_last` refers to.
-    pub(super) fn text(&self) -> TokenStream {
+    /// The `ErrorText` of what the expression `last` refers to.
+    pub(super) fn text(&self, last: &TokenStream) -> TokenStream {
         if self.options.no_error_text {
             return code!(__retry::ErrorText::Absent);
         }
         self.with_error(
+            last,
             &code!(__retry::probe(__retry_error).text()(__retry_error)),
             &code!(__retry::ErrorText::NOT_READY),
         )
@@ -134,11 +134,16 @@ impl Loop<'_> {
         if self.options.until.is_some() { code!(__retry::Err(#error)) } else { error }
     }
 
-    /// Evaluates `code` with `__retry_error` bound to a reference to the last error. `__retry_last` must be a reference.
-    pub(super) fn with_error(&self, code: &TokenStream, not_ready: &TokenStream) -> TokenStream {
+    /// Evaluates `code` with `__retry_error` bound to a reference to the error in what `last` refers to.
+    pub(super) fn with_error(
+        &self,
+        last: &TokenStream,
+        code: &TokenStream,
+        not_ready: &TokenStream,
+    ) -> TokenStream {
         match self.options.until {
-            None => code!({ let __retry_error = __retry_last; #code }),
-            Some(_) => code!(match __retry_last {
+            None => code!({ let __retry_error = #last; #code }),
+            Some(_) => code!(match #last {
                 __retry::Ok(__retry_value) => #not_ready,
                 __retry::Err(__retry_error) => #code,
             }),

@@ -92,7 +92,7 @@ impl Loop<'_> {
     ///
     /// The user's expressions stay outside the closures of `rarely`, since they may hold an `.await` or a `?`.
     fn in_steps(&self) -> TokenStream {
-        let (site, shared, text) = (&self.site, self.shared(), self.text());
+        let (site, shared, text) = (&self.site, self.shared(), self.text(&code!(__retry_last)));
         let (setup, before_attempt, bind_context) =
             (self.setup(), self.before_attempt(), self.bind_context());
         let (attempt_or_recovery, not_ready) = (self.attempt_or_recovery(), self.not_ready());
@@ -296,7 +296,7 @@ fn host_checks(options: &Options) -> Vec<TokenStream> {
         options.in_effect().filter_map(|(spec, argument)| Some(lacks(&argument.key, spec.host?))).collect();
     let renewals = options.recoveries.iter().filter_map(|recovery| recovery.shared.as_ref());
     checks.extend(renewals.map(|(key, _)| lacks(key, "a lock")));
-    for schedule in options.cases.iter().map(|case| &case.options.schedule).chain([&options.schedule]) {
+    for schedule in options.schedules() {
         let reset_after = schedule.plan().reset_after.and(schedule.origin(Field::ResetAfter));
         let clocked = [schedule.setting(Field::Deadline), reset_after];
         checks.extend(clocked.into_iter().flatten().map(|setting| lacks(&setting.key, "a clock")));

@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 
+use super::run::after_statements;
 use super::{Build, Loop};
 
 impl Loop<'_> {
@@ -10,9 +11,8 @@ impl Loop<'_> {
     /// After a cut, a loop in the function itself runs both again. A wrapper that did so would have to borrow the
     /// arguments that are cloned, and so could keep the future from being `Send`.
     pub(super) fn observed(&self, before: &TokenStream, work: TokenStream) -> TokenStream {
-        let after_statements = |run| if before.is_empty() { run } else { code!({ #before #run }) };
         if self.build == Build::Shipped {
-            return after_statements(self.awaited(work));
+            return after_statements(before, self.awaited(work));
         }
         let (site, shared, options) = (&self.site, self.shared(), self.options);
         let context =
@@ -21,9 +21,9 @@ impl Loop<'_> {
         let second = context(code!(__retry_second), options.context.is_some() && options.hedge.is_some());
         let watch = code!(__retry_call.watch(#site, [#first, #second]));
         if options.blocking {
-            return after_statements(code!({ let __retry_entered = #watch.enter(); #work }));
+            return after_statements(before, code!({ let __retry_entered = #watch.enter(); #work }));
         }
-        let run = after_statements(self.awaited(code!(#watch.around(#work))));
+        let run = after_statements(before, self.awaited(code!(#watch.around(#work))));
         code!(loop {
             let __retry_cut = match #run {
                 __retry::Ok(__retry_watched) => break __retry_watched,

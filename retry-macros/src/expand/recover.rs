@@ -71,13 +71,12 @@ impl Loop<'_> {
                 code!(__retry_call.wait_for_renewal(#site, #shared, #cancel, (__retry::#limit, #timer))),
             )
         };
-        let (shared, text) = (self.shared_for_failure(), self.text());
+        let (shared, text) = (self.shared_for_failure(), self.text(&code!(&__retry_last)));
         Some(code! {
             let mut __retry_next = __retry_next;
             if let __retry::Next::Recover = __retry_next {
                 let __retry_failure = #waited;
                 if let __retry::Some(__retry_failure) = __retry_failure {
-                    let __retry_last = &__retry_last;
                     __retry_next = __retry_call.on_failure(#site, #shared, &__retry_failure, &#text);
                 }
             }

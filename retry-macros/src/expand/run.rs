@@ -2,7 +2,6 @@
 
 use proc_macro2::TokenStream;
 
-use super::attempt::Attempt;
 use super::{Loop, site};
 use crate::parse::Key;
 
@@ -83,7 +82,9 @@ impl Loop<'_> {
     pub(super) fn limited(&self, timed: Timed<'_>, work: TokenStream, ended: &TokenStream) -> TokenStream {
         let awaited = |work| match timed {
             // The two attempts of a hedge are observed as one.
-            Timed::Attempt(..) if self.options.hedge.is_some() => self.with_arguments(self.awaited(work)),
+            Timed::Attempt(..) if self.options.hedge.is_some() => {
+                after_statements(&self.attempt.before, self.awaited(work))
+            }
             Timed::Attempt(..) => self.observed(&self.attempt.before, work),
             Timed::Recovery => self.awaited(work),
         };
@@ -162,10 +163,9 @@ impl Loop<'_> {
     pub(super) fn awaited(&self, work: TokenStream) -> TokenStream {
         if self.options.blocking { work } else { self.store_guard(work) }
     }
+}
 
-    /// Puts `run` in a block with the clones that it takes.
-    fn with_arguments(&self, run: TokenStream) -> TokenStream {
-        let Attempt { before, .. } = &self.attempt;
-        if before.is_empty() { run } else { code!({ #before #run }) }
-    }
+/// Puts `run` in a block with the statements that come `before` it, if there are any.
+pub(super) fn after_statements(before: &TokenStream, run: TokenStream) -> TokenStream {
+    if before.is_empty() { run } else { code!({ #before #run }) }
 }

@@ -74,10 +74,10 @@ impl Loop<'_> {
     }
 
     pub(super) fn store_failure(&self) -> Option<TokenStream> {
-        let (text, has_hook) = (self.text(), self.options.on_retry.is_some());
+        let (text, has_hook) = (self.text(&code!(&__retry_last)), self.options.on_retry.is_some());
         let stored =
             self.or_halt(code!(on_failure(&__retry_site, &mut __retry_call, &__retry_next, #has_hook)))?;
-        Some(code!({ let __retry_last = &__retry_last; __retry_store.note(#text); } #stored;))
+        Some(code!(__retry_store.note(#text); #stored;))
     }
 
     /// What is left of `__retry_wait` after `on_retry`.
@@ -89,11 +89,15 @@ impl Loop<'_> {
         self.options.durable.as_ref()?;
         let reader = self.reader(&code!(__retry::probe(__retry_error)));
         let (says_no_effect, error) = (
-            self.with_error(&code!(#reader.says_no_effect(__retry_error)), &code!(false)),
+            self.with_error(
+                &code!(&__retry_last),
+                &code!(#reader.says_no_effect(__retry_error)),
+                &code!(false),
+            ),
             self.store_error(),
         );
         Some(code! {
-            let __retry_says_no_effect = { let __retry_last = &__retry_last; #says_no_effect };
+            let __retry_says_no_effect = #says_no_effect;
             let (__retry_stop, __retry_error) =
                 __retry_store.finish(&__retry_site, &mut __retry_call, __retry_stop, __retry_says_no_effect).await;
             let __retry_last = match __retry_error {
