@@ -18,12 +18,13 @@ pub(crate) async fn replay(store: &Store, name: &str, key: &str, output: &mut Ou
     report("replayed", 1, output)
 }
 
-/// It goes through the keys once, so work that gives up again meanwhile is not replayed twice.
+/// Replays every record that allows it. It goes through the keys once, so work that gives up again meanwhile
+/// is not replayed twice.
 pub(crate) async fn replay_all(store: &Store, name: &str, output: &mut Output) -> Result<(), Error> {
     let (mut pages, mut replayed) =
         (Pages::new(store, name, &[State::Exhausted, State::Unreadable], None).await?, 0);
     while let Some(page) = pages.next().await? {
-        // Together, so that they share a commit.
+        // The replays run together, so that they share a commit.
         let mut replays = JoinSet::new();
         for record in page {
             let (store, name) = (store.clone(), name.to_owned());

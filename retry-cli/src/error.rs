@@ -25,7 +25,8 @@ impl Error {
     }
 }
 
-/// Any message may quote stored text, or a URL that was given in the wrong place.
+/// Every message is made safe to print, because it may quote stored text, or a URL that was given in the
+/// wrong place.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -10,7 +10,8 @@ use crate::output::Output;
 use crate::text::hide_passwords;
 
 pub(crate) fn explain(policy: &str, output: &mut Output) -> Result<(), Error> {
-    // The parser quotes pieces of what it refuses, in which a password could no longer be told.
+    // Passwords are hidden first. The parser quotes pieces of what it refuses, and a password could not be
+    // recognised in those.
     let plan = retry_policy::parse_plan(&hide_passwords(policy)).map_err(Error::Usage)?;
     let none = Band { low: Duration::ZERO, high: Duration::ZERO };
     let attempts: Vec<_> = (1u32..).zip([(none, none)].into_iter().chain(plan.waits())).collect();

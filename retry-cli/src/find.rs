@@ -1,4 +1,4 @@
-//! Finding records, and saying what is not there.
+//! Finds records, and explains a name or a key that is not there.
 
 use retry_runtime::durable::{Record, Store};
 
@@ -15,7 +15,7 @@ pub(crate) async fn record(store: &Store, name: &str, key: &str) -> Result<Recor
     )))
 }
 
-/// A store knows a name only by its records.
+/// Fails if no record has this name. A store has no other list of names.
 pub(crate) async fn check_name(store: &Store, name: &str) -> Result<(), Error> {
     const NAMES_SHOWN: usize = 20;
     if !store.list_page(name, None, 1).await?.is_empty() {
@@ -35,7 +35,7 @@ pub(crate) async fn check_name(store: &Store, name: &str) -> Result<(), Error> {
 pub(crate) struct Pages<'a> {
     store: &'a Store,
     name: &'a str,
-    /// Any, if there is none.
+    /// The states to keep. If it is empty, all records are kept.
     states: &'a [State],
     after: Option<String>,
 }
@@ -51,7 +51,7 @@ impl<'a> Pages<'a> {
         Ok(Self { store, name, states, after })
     }
 
-    /// A page is never empty.
+    /// Returns the next page, which is never empty.
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<Record>>, Error> {
         loop {
             let mut page = self.store.next_page(self.name, self.after.as_deref()).await?;

@@ -107,7 +107,8 @@ pub(crate) async fn show(store: &Store, name: &str, key: &str, output: &mut Outp
 
 fn record_row(record: &Record) -> [String; 5] {
     const LONGEST_ERROR: usize = 80;
-    // A URL that is cut short would no longer show where its password ends.
+    // Secrets are removed before the text is cut, because a URL that is cut short no longer shows where its
+    // password ends.
     let mut error = error_text(record.last_error.as_deref().unwrap_or_default());
     if let Some((end, _)) = error.char_indices().nth(LONGEST_ERROR) {
         error.replace_range(end.., "…");

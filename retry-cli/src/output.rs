@@ -28,7 +28,7 @@ impl Output {
         writeln!(self.stdout, "{}", json_text(value))
     }
 
-    /// One value of an array that is too long to hold.
+    /// Prints one item of an array that is too long to hold in memory.
     pub(crate) fn json_item(&mut self, is_first: bool, value: Value) -> io::Result<()> {
         writeln!(self.stdout, "{}{}", if is_first { '[' } else { ',' }, json_text(value))
     }
@@ -46,7 +46,7 @@ impl Output {
         Columns(widths): &mut Columns,
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> io::Result<()> {
-        /// One long key pushes its own row aside, and not every other.
+        /// The widest that a column grows. A longer key then shifts only its own row.
         const WIDEST: usize = 60;
         let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
         widths.resize(N, 0);
@@ -68,7 +68,7 @@ impl Output {
     }
 }
 
-/// JSON itself lets DEL and the C1 controls through.
+/// Prints JSON with all control characters escaped. JSON itself lets DEL and the C1 controls through.
 fn json_text(mut value: Value) -> String {
     hide_passwords_in(&mut value);
     escape(&value.to_string(), |control| format!("\\u{:04x}", u32::from(control)))

@@ -22,7 +22,7 @@ pub(crate) fn hide_passwords(text: &str) -> String {
     without_secrets(text, TextKind::Data)
 }
 
-/// A stored error as the library stores it today. An older release kept more of it.
+/// Removes the secrets from a stored error, which an older release may have kept.
 pub(crate) fn error_text(text: &str) -> String {
     without_secrets(text, TextKind::Error)
 }

@@ -33,7 +33,8 @@ pub(crate) fn retrying(input: TokenStream, build: expand::Build) -> TokenStream 
     if !errors.is_empty() {
         let (context, output, body) =
             (fallback::context(&options), nameable(&work.output), work.body.stream());
-        // The mistake may be a missing `async`, which must not cause a second error at an `await`.
+        // The mistake may be a missing `async`. The block is then made async, so that its `await` does not
+        // cause a second error.
         let is_async = closure.is_async || body.to_string().contains("await");
         let wrapped = Closure { is_async, ..closure }.wrap(&code!({
             if let ::core::option::Option::Some(value) = ::core::option::Option::None::<#output> {
@@ -63,7 +64,8 @@ impl Closure {
     }
 }
 
-/// The generics of the function around the block cannot be seen from here, so each word of one letter is taken for one.
+/// Makes up a signature for the block. The macro cannot see the generics of the function around it, so it
+/// assumes that each one-letter name is one.
 fn signature(options: &Options) -> syn::Signature {
     let constants = options
         .schedules()
@@ -110,7 +112,7 @@ fn split(input: TokenStream) -> syn::Result<(TokenStream, Closure)> {
     if tokens.last().is_some_and(|last| is_punct(last, ',')) {
         tokens.pop();
     }
-    // No option starts as a closure does.
+    // No option starts with `async`, `move` or `||`, so the first part that does is the closure.
     let starts = (0..tokens.len()).filter(|&index| index == 0 || is_punct(&tokens[index - 1], ','));
     for index in starts {
         if let Some(closure) = closure(&tokens[index..])? {

@@ -11,13 +11,13 @@ use crate::parse::{self, split};
 use crate::tokens::{flatten, group, is_group, is_ident, is_punct, words};
 use crate::{fallback, validate};
 
-/// Leads the options of a method whose errors the block has reported.
+/// A marker at the start of a method's options. It says that the block has already reported their errors.
 const REPORTED: &str = "__retry_reported";
 
 /// One option as it is written.
 type Written = Vec<TokenTree>;
 
-/// The expansion, if `item` is an `impl` block with functions.
+/// Returns the expansion, if `item` is an `impl` block with functions.
 pub(crate) fn block(options: &TokenStream, item: &TokenStream) -> Option<TokenStream> {
     let mut tokens = flatten(item.clone());
     let keyword = tokens.iter().find(|it| matches!(it, TokenTree::Ident(word) if word != "unsafe"))?.clone();
@@ -27,7 +27,8 @@ pub(crate) fn block(options: &TokenStream, item: &TokenStream) -> Option<TokenSt
     }
     let defaults = split(options.clone().into_iter().collect());
     let mut block = Block { defaults, errors: Errors::default(), methods: 0, heirs_of_name: 0 };
-    // A default that every method replaces is still read.
+    // The defaults are parsed by themselves too, so that a mistake is reported even in one that every method
+    // replaces.
     parse::options(options.clone(), &mut block.errors);
     let items = group(items.delimiter(), block.items(items.stream()), items.span());
     if block.methods == 0 {
@@ -36,7 +37,7 @@ pub(crate) fn block(options: &TokenStream, item: &TokenStream) -> Option<TokenSt
     Some(fallback::item(&block.errors, quote!(#(#tokens)* #items)))
 }
 
-/// A method's options, if its block has found them wrong and said so.
+/// Returns a method's options, if its block has already reported an error in them.
 pub(crate) fn already_reported(options: &TokenStream) -> Option<TokenStream> {
     let mut tokens = options.clone().into_iter();
     tokens.next().is_some_and(|first| is_ident(&first, REPORTED)).then(|| tokens.collect())
@@ -45,9 +46,9 @@ pub(crate) fn already_reported(options: &TokenStream) -> Option<TokenStream> {
 struct Block {
     defaults: Vec<Written>,
     errors: Errors,
-    /// How many have the attribute.
+    /// How many methods have the attribute.
     methods: usize,
-    /// How many are durable under a name that the block gave them.
+    /// How many methods are durable under a name that the block gave them.
     heirs_of_name: usize,
 }
 
@@ -73,7 +74,7 @@ impl Block {
         tokens.iter().enumerate().map(edit).collect()
     }
 
-    /// What stands in an attribute's brackets, if it must change.
+    /// Returns the new contents of an attribute's brackets, if they must change.
     fn attribute(&mut self, meta: TokenStream, method: &[TokenTree]) -> Option<TokenStream> {
         let mut path = flatten(meta);
         let list = take_list(&mut path);
@@ -96,7 +97,8 @@ impl Block {
         Some(quote!(#(#path)* #list))
     }
 
-    /// Whether `option` is a `NAME = none` that has a default to switch off. Any other is left to be read.
+    /// Whether `option` is a `NAME = none` that has a default to switch off. Any other `none` is left for the
+    /// parser.
     fn switches_off(&self, option: &Written) -> bool {
         let (name, tokens) = (key(option), flatten(option.iter().cloned().collect()));
         let is_none = matches!(&tokens[..], [_, sign, word] if is_punct(sign, '=') && is_ident(word, "none"));
@@ -104,15 +106,17 @@ impl Block {
             key(default) == name
                 || name == "factor" && words(default.iter().cloned().collect()).contains("factor")
         };
-        // `jitter = none` is a value, which also holds against a preset. `max_attempts = none` could mean `unlimited`.
+        // `jitter = none` is an ordinary value, which also overrides a preset. `max_attempts = none` is
+        // refused, since it could mean `unlimited`.
         is_none && name != "jitter" && name != "max_attempts" && self.defaults.iter().any(has_name)
     }
 
-    /// A method's own options, after the defaults that they leave standing.
+    /// Returns the defaults that a method does not replace, followed by its own options.
     fn method(&mut self, own: &[Written], method: &[TokenTree]) -> TokenStream {
         let stands = |default: &&Written| !own.iter().any(|option| replaces(option, default));
         let mut inherited: Vec<_> = self.defaults.iter().filter(stands).cloned().collect();
-        // A method that does not name the context would pay for it, and be warned that it is unused.
+        // A default `context` is dropped for a method that does not use it. That method would pay for it, and
+        // get a warning.
         let others = inherited.iter().filter(|default| key(default) != "context").flatten();
         let named = words(others.chain(method).cloned().collect());
         inherited.retain(|it| {
@@ -175,7 +179,7 @@ fn replaces(option: &Written, default: &Written) -> bool {
         || gives_name(option) && key(default) == "name"
 }
 
-/// Makes `exponential(1s)` of `exponential(1s, factor = 3)`.
+/// Turns `exponential(1s, factor = 3)` into `exponential(1s)`.
 fn drop_factor(curve: &mut Written) {
     if let Some(list) = take_list(curve) {
         let parts =

@@ -17,7 +17,7 @@ impl Errors {
         self.0.push(syn::Error::new(span, message));
     }
 
-    /// The value, or `None` with the error kept.
+    /// Returns the value, or keeps the error and returns `None`.
     pub(crate) fn ok<T>(&mut self, result: syn::Result<T>) -> Option<T> {
         result.map_err(|error| self.0.push(error)).ok()
     }
@@ -44,7 +44,7 @@ impl ToTokens for Errors {
     }
 }
 
-/// An error on `tokens`, for a stage that stops at its first.
+/// Returns an error on `tokens`, for a stage that stops at its first mistake.
 pub(crate) fn refuse<T>(tokens: impl ToTokens, message: impl Display) -> syn::Result<T> {
     Err(syn::Error::new_spanned(tokens, message))
 }

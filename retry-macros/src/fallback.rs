@@ -1,4 +1,4 @@
-//! What is emitted beside errors: the item itself, so that its callers compile and editors keep working.
+//! Emits the item itself beside any errors, so that its callers compile and editors keep working.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -19,12 +19,12 @@ pub(crate) fn function(errors: &Errors, function: &Function, options: &Options) 
     item(errors, function.print(&TokenStream::new(), &quote!(#context #body)))
 }
 
-/// A method whose errors its `impl` block has reported.
+/// Emits a method whose errors its `impl` block has already reported.
 pub(crate) fn quietly(options: &Options, item: TokenStream) -> TokenStream {
     parse::function(item.clone()).map_or(item, |method| function(&Errors::default(), &method, options))
 }
 
-/// Gives the body its name for the context, so that its uses are no further errors.
+/// Binds the name of the context, so that its uses cause no further errors.
 pub(crate) fn context(options: &Options) -> Option<TokenStream> {
     let (name, import) = (options.context.as_ref()?, options.import());
     Some(code!(#[allow(unused_variables)] let #name = { #import __retry::placeholder_context() };))

@@ -62,7 +62,7 @@ pub fn transient(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
     derive::transient(item.into()).into()
 }
 
-/// Gives the code after a literal that literal's place, so that the compiler quotes it in the code's errors.
+/// Gives the tokens after a literal the span of that literal, so that the compiler quotes it in their errors.
 #[doc(hidden)]
 #[proc_macro]
 pub fn quoting(input: proc_macro::TokenStream) -> proc_macro::TokenStream {

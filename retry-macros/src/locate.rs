@@ -11,7 +11,7 @@ use crate::parse::{Function, Key, Options};
 use crate::tokens::{group, reprinted, substitute, words};
 use crate::types::{head, output_of};
 
-/// Marks the loop's place in a frame.
+/// A placeholder for the loop, among the statements that surround the body.
 const HOLE: &str = "__retry_hole";
 
 /// The code that is repeated, and what stands around it.
@@ -23,7 +23,7 @@ pub(crate) struct Work {
     pub(crate) locals: Vec<Local>,
     /// The function's statements, where the body is only a part of them.
     pub(crate) frame: Option<Block>,
-    /// It is the closure of a `retrying!`, and no function's body.
+    /// The code is the closure of a `retrying!`, and not a function's body.
     pub(crate) is_block: bool,
 }
 
@@ -191,7 +191,7 @@ struct Digger {
 }
 
 impl Digger {
-    /// Takes the innermost block out, and leaves the hole.
+    /// Takes the innermost block out, and leaves the placeholder in its place.
     fn dig(&mut self, block: &mut Block) -> Block {
         if let Some(inside) = tokio_body(block).filter(|_| !self.in_future && !self.blocking) {
             self.in_future = true;

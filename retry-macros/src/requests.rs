@@ -6,7 +6,8 @@ use crate::errors::Errors;
 use crate::parse::{Alternative, Key, Options};
 use crate::tokens::{is_group, is_ident, is_punct, words};
 
-/// Refuses to repeat a POST or a PATCH on a rule that knows nothing of it, until the user has said if that is safe.
+/// Refuses a body that sends a POST or a PATCH under a general rule, until the user has said whether a repeat
+/// is safe.
 pub(crate) fn check(options: &Options, body: &Group, errors: &mut Errors) {
     let mut rules = options.cases.iter().map(|case| &case.options).chain([options]);
     if options.incomplete || options.written(Key::Idempotent).is_some() || !rules.any(takes_what_is_transient)
@@ -54,7 +55,7 @@ pub(crate) fn sends_key(body: &Group) -> bool {
 fn names_key(body: &Group) -> bool {
     let key_at = |tokens: &[TokenTree]| match &tokens[0] {
         word @ (TokenTree::Ident(_) | TokenTree::Literal(_)) => {
-            // A string with a space is a message, and no header's name.
+            // A string with a space is a message, and not a header's name.
             let text = word.to_string().to_ascii_lowercase();
             (text.contains("idempotency") && !text.contains(' ')).then(|| word.clone())
         }
@@ -81,7 +82,7 @@ fn write_at(tokens: &[TokenTree]) -> Option<TokenTree> {
     Some(name.clone())
 }
 
-/// The first token that `at` gives, which is asked with the rest of each group from each token on.
+/// Calls `at` with the tokens from each position on, in every group, and returns its first answer.
 fn find(group: &Group, at: &dyn Fn(&[TokenTree]) -> Option<TokenTree>) -> Option<TokenTree> {
     let tokens: Vec<_> = group.stream().into_iter().collect();
     (0..tokens.len()).find_map(|start| match &tokens[start] {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use syn::Expr;
 
-/// `quote!` for generated code. Its locals cannot meet the user's, and lints know that it is not theirs.
-/// With a span in front, the compiler reports the code's errors there.
+/// `quote!` for generated code. Its locals cannot clash with the user's, and lints know that the user did not
+/// write it. With a span in front, the compiler reports the code's errors there.
 macro_rules! code {
     (@$span:expr => $($tokens:tt)*) => {
         quote::quote_spanned!(proc_macro2::Span::mixed_site().located_at($span) => $($tokens)*)

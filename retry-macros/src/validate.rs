@@ -81,7 +81,8 @@ fn policy(options: &Options, place: Span, errors: &mut Errors) {
     }
     let knows = |field: &Field| schedule.knows(*field) && (has_curve || *field != Field::First);
     for violation in Plan::CHECKED.into_iter().filter(knows).filter_map(|field| schedule.violation(field)) {
-        // A preset keeps every limit, so where it has set the field, the mistake is in something that was written.
+        // A preset keeps every limit by itself. So if a preset has set the field, the error belongs on an
+        // option that the user wrote.
         let blamed = [violation.field].into_iter().chain(violation.given.iter().copied());
         let setting = blamed.filter_map(|field| schedule.setting(field)).next();
         if let Some(setting) = setting.filter(|_| violation.given.iter().all(knows)) {
@@ -133,7 +134,7 @@ fn cases(options: &Options, errors: &mut Errors) {
     }
 }
 
-/// The part of a case that earlier ones plainly hide.
+/// Returns the part of a case that can never match, because an earlier case plainly takes those errors.
 fn hidden(case: &Case, earlier: &[Case]) -> Option<TokenStream> {
     let text = |case: &Case, key| case.options.written(key).map(|argument| display(argument.blame()));
     let alternatives = |case: &Case| -> Vec<TokenStream> {
@@ -155,7 +156,8 @@ fn hidden(case: &Case, earlier: &[Case]) -> Option<TokenStream> {
         let is_within = |rest: &str| {
             rest.is_empty() || ["(", " {", "::", " if "].iter().any(|next| rest.starts_with(next))
         };
-        // What is in the parentheses of `transient(T)` is no field.
+        // The parentheses of `transient(T)` hold a type and not fields, so it is not a narrower form of
+        // `transient`.
         wide != "transient" && narrow.strip_prefix(wide).is_some_and(is_within)
             || narrow == wide
             || narrow == format!("transient({wide})")

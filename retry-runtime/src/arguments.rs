@@ -1,4 +1,4 @@
-//! How generated code hands the arguments to each attempt.
+//! Helpers with which generated code hands the function's arguments to each attempt.
 
 mod advice;
 pub(crate) mod readers;
@@ -63,7 +63,8 @@ pub(crate) mod requirements {
 pub struct Part<'a, T>(pub &'a T);
 
 impl<T> Part<'_, T> {
-    /// A method, since a function's argument would be coerced to fit the type that is expected of its result.
+    /// Clones the field. This is a method because the compiler would coerce a function's argument to fit the
+    /// type that is expected of the result.
     #[inline(always)]
     pub fn cloned(self) -> T
     where
@@ -77,14 +78,15 @@ impl<T> Part<'_, T> {
 pub struct Own<T>(pub T);
 
 impl<T> Own<T> {
-    /// The clone.
+    /// Returns the clone.
     #[inline(always)]
     pub fn unpack(self) -> T {
         self.0
     }
 }
 
-/// Gives an attempt its clone of an `impl Into<T>` that has been converted.
+/// Hands an attempt its clone of a converted argument as an `impl Into<T>`, so that the body infers types as
+/// it did before.
 #[inline(always)]
 pub fn as_into<T>(value: T) -> impl Into<T> {
     value
@@ -98,7 +100,8 @@ impl Drop for ReadOnly<'_> {
     fn drop(&mut self) {}
 }
 
-/// Keeps the body from changing an argument that is `mut` only so that the attempt can capture it uniquely.
+/// Stops the body from changing an argument that the macro has made `mut` only so that the attempt can
+/// capture it uniquely.
 #[inline(always)]
 pub fn read_only<T>(_: &T) -> ReadOnly<'_> {
     ReadOnly(PhantomData)

@@ -22,11 +22,11 @@ pub struct Context {
     attempt: u32,
     max_attempts: u32,
     deadline: Deadline,
-    // These are only loaded and stored, which every target can do.
+    // These flags are only loaded and stored, because some targets have no other atomic operations.
     follows_effect: AtomicBool,
-    /// There has been progress that the count has not seen yet.
+    /// The body has reported progress, and the count of failures has not been restarted for it yet.
     progressed: AtomicBool,
-    /// The same for the timer of `attempt_timeout`.
+    /// The body has reported progress, and the timer of `attempt_timeout` has not been restarted for it yet.
     freshly_progressed: AtomicBool,
     is_stopped: AtomicBool,
     /// The body has asked for the idempotency key.
@@ -41,7 +41,8 @@ impl Context {
         self.attempt
     }
 
-    /// The policy's limit. With cases, it is the most attempts in all. For `unlimited` it is `u32::MAX`.
+    /// The policy's limit on attempts. With `case`, it is the limit for all rules together. For `unlimited`
+    /// it is `u32::MAX`.
     pub const fn max_attempts(&self) -> u32 {
         self.max_attempts
     }
@@ -59,9 +60,12 @@ impl Context {
 
     /// Says that this attempt got further than those before it. If it fails, the failure counts as the first.
     ///
-    /// It also restarts `attempt_timeout`, which so limits the time with no progress. The deadline stays. Call it only
-    /// for progress that cannot go on for ever, such as bytes of a file. Bytes that are fetched again from the start
-    /// are none. Progress is an effect, so with `idempotent = false` no attempt follows it.
+    /// It also restarts `attempt_timeout`, which then limits the time without progress. The deadline does not
+    /// move.
+    ///
+    /// Call it only for progress that cannot go on for ever, such as new bytes of a file. Fetching the same
+    /// bytes again is not progress. Progress counts as an effect, so with `idempotent = false` the attempt is
+    /// not repeated.
     pub fn progress(&self) {
         self.progressed.store(true, Relaxed);
         self.freshly_progressed.store(true, Relaxed);
@@ -100,7 +104,7 @@ impl Context {
         *self.key.get_or_init(uuid::Uuid::new_v4)
     }
 
-    /// Stands in for the key, to explain its absence.
+    /// Exists only to produce a compile error that names the missing feature.
     #[cfg(not(any(feature = "uuid", target_os = "none")))]
     #[doc(hidden)]
     pub fn idempotency_key<'a>(&'a self) -> String
@@ -110,13 +114,13 @@ impl Context {
         String::new()
     }
 
-    /// The store has given the work this idempotency key.
+    /// Replaces the idempotency key by the one that a store has kept.
     #[cfg(feature = "_durable")]
     pub(crate) fn set_key(&mut self, key: uuid::Uuid) {
         self.key = key.into();
     }
 
-    /// Another context of the same call, for `attempt`.
+    /// Returns a new context for `attempt`, with the same idempotency key.
     pub(crate) fn fork(&self, attempt: &Attempt<'_>) -> Self {
         let mut fork = Self { has_given_key: self.has_given_key().into(), ..new_context() };
         #[cfg(feature = "uuid")]
@@ -127,7 +131,7 @@ impl Context {
         fork
     }
 
-    /// Takes over what the body has said to the context of a hedge.
+    /// Copies into this context what the body has reported to the context of a hedge.
     pub(crate) fn take_over(&self, hedge: &Self) {
         if hedge.take_progress() {
             self.progressed.store(true, Relaxed);
@@ -140,7 +144,8 @@ impl Context {
         }
     }
 
-    /// A rehearsal has dropped the attempt. Its progress must not be taken for that of the next.
+    /// Notes that a rehearsal has dropped the attempt. The dropped attempt's progress must not count for the
+    /// next one.
     pub(crate) fn note_cut(&self) {
         self.follows_effect.store(true, Relaxed);
         self.progressed.store(false, Relaxed);
@@ -191,19 +196,19 @@ fn take(flag: &AtomicBool) -> bool {
 pub fn enter_attempt(context: &mut Context, attempt: &Attempt<'_>) {
     (context.attempt, context.max_attempts) = (attempt.number, attempt.site.max_attempts());
     *context.follows_effect.get_mut() = attempt.follows_effect;
-    // Without one in the policy, the context has none from its start.
+    // If the policy has no deadline, the context already has none, so nothing needs to be written.
     if attempt.site.plan.deadline.is_some() {
         context.deadline = attempt.deadline;
     }
 }
 
-/// The context of a hedge that may start beside `first`.
+/// Returns the context for a hedge that may start beside `first`.
 #[inline]
 pub fn hedge_context(context: &Context, first: Attempt<'_>) -> Context {
     context.fork(&first.hedge())
 }
 
-/// Implemented for nothing: it only carries the message.
+/// No type implements this. It exists only for its error message.
 #[cfg(not(any(feature = "uuid", target_os = "none")))]
 #[diagnostic::on_unimplemented(
     message = "`idempotency_key` needs retry-runtime's `uuid` feature; turn it on in Cargo.toml",
@@ -211,7 +216,7 @@ pub fn hedge_context(context: &Context, first: Attempt<'_>) -> Context {
 )]
 pub trait UuidFeature {}
 
-/// The context of a call that has not begun. No body sees it before it has entered an attempt.
+/// Returns the context of a call that has not begun. `enter_attempt` fills it in before any body sees it.
 #[inline]
 pub fn new_context() -> Context {
     Context {

@@ -12,14 +12,15 @@ use crate::outcome::ResultOrWorkResult;
 /// A `T` that is to become the error of a function that returns `R`.
 pub struct ToError<R, T>(pub PhantomData<R>, pub T);
 
-/// The lower rungs, which lookup sees only where they are imported.
+/// The traits of the ladders' lower rungs. Method lookup sees them only where they are imported.
 pub mod rungs {
     #[cfg(not(target_os = "none"))]
     pub use super::{ByIoError as _, RefusalByIoError as _};
     pub use super::{CannotRefuse as _, NoWay as _};
 }
 
-// Gives what the error converts from. If that is neither, the conversion that follows is the compile error.
+// Gives the value in the form that the function's error converts from. If there is no such form, the
+// conversion that follows reports the compile error.
 ladder! {
     impl[R, T] ToError<R, T> where [R: ResultOrWorkResult<Error: From<T>>] {
         fn convertible(self) -> T { self.1 }
@@ -33,7 +34,8 @@ ladder! {
     }
 }
 
-// The whole conversion of a `Refused`, for a call that can do without one.
+// Gives a function that converts a `Refused`, or `None` if the error cannot. This is for a call that works
+// either way.
 ladder! {
     impl[R] ToError<R, ()> where [R: ResultOrWorkResult<Error: From<Refused>>] {
         fn refusal(self) -> Option<fn(Refused) -> R::Error> { Some(From::from) }

@@ -36,14 +36,14 @@ reasons! {
     /// The error is not one that the function retries, or the peer or
     /// [`stop_retrying`](crate::Context::stop_retrying) has forbidden another attempt.
     Permanent => "permanent", "the error is permanent";
-    /// `max_attempts` calls were made.
+    /// The call made as many attempts as `max_attempts` allows.
     AttemptsExhausted => "attempts_exhausted", "no attempts are left";
     /// The next wait would end past the `deadline`, or one from `within`.
     DeadlineExceeded => "deadline_exceeded", "the next wait would end past the deadline";
-    /// The other side asked for a wait past `max_retry_after` (by default `max_delay`) or a deadline, of this
-    /// call or of one that shares its [`Cooldown`](crate::Cooldown).
+    /// The peer asked for a wait that is above `max_retry_after` or that ends past a deadline. The hint may
+    /// have come from another call that shares this call's [`Cooldown`](crate::Cooldown).
     HintTooLong => "hint_too_long", "the other side asked for a longer wait than the policy allows";
-    /// With `idempotent = false`, the attempt may have had an effect.
+    /// The attempt may have had an effect, and the call has `idempotent = false`.
     NotIdempotent => "not_idempotent", "the attempt may have had an effect, so it is not safe to repeat";
     /// The [`Budget`](crate::Budget) had no token left.
     BudgetExhausted => "budget_exhausted", "the retry budget is spent";
@@ -57,7 +57,8 @@ reasons! {
     Elsewhere => "elsewhere", "another caller has the work";
     /// A durable call could not use its record. The error says why.
     Store => "store", "the durable record could not be used";
-    /// What `recover` awaited has failed in a way that the function does not retry. Its error is the call's.
+    /// The `with` of a `recover` failed with an error that the function does not retry. The call returns that
+    /// error.
     RecoveryFailed => "recovery_failed", "the recovery failed";
     /// The [`Breaker`](crate::Breaker) is open, and someone is waiting for the call.
     BreakerOpen => "breaker_open", "the circuit breaker is open";
@@ -77,7 +78,8 @@ impl RetryInfo {
         self.attempt
     }
 
-    /// The policy's limit. With cases, it is the most attempts in all. For `unlimited` it is `u32::MAX`.
+    /// The policy's limit on attempts. With `case`, it is the limit for all rules together. For `unlimited`
+    /// it is `u32::MAX`.
     pub const fn max_attempts(&self) -> u32 {
         self.max_attempts
     }
@@ -102,7 +104,7 @@ impl GiveUpInfo {
         self.attempt
     }
 
-    /// Why no other follows.
+    /// Why the call stopped.
     pub const fn reason(&self) -> GiveUp {
         self.reason
     }
@@ -139,11 +141,11 @@ impl Hold {
 /// Whether a [`Breaker`](crate::Breaker) lets attempts through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BreakerState {
-    /// All of them.
+    /// It lets every attempt through.
     Closed,
-    /// None.
+    /// It lets no attempt through.
     Open,
-    /// One, as a probe.
+    /// It lets one attempt through, as a probe.
     HalfOpen,
 }
 

@@ -1,8 +1,9 @@
-//! Asks which traits a type has.
+//! Asks which traits a type has, by the technique that is known as autoref specialization.
 //!
-//! Stable Rust cannot branch on a trait in generic code, but method lookup can where the types are concrete: it
-//! skips a method whose bounds do not hold. So each question is a *ladder* of methods with one name. Lookup tries
-//! the inherent one, then those of traits on `self`, on `&self` and on `&mut self`.
+//! Stable Rust cannot branch on a trait in generic code. Method lookup can where the types are concrete,
+//! because it skips a method whose bounds do not hold. So each question is a *ladder* of methods with one
+//! name, which are its *rungs*. Lookup tries the inherent method first, and then those of traits that take
+//! `self`, `&self` and `&mut self`.
 
 /// Declares one ladder: an inherent method, and then a trait for each lower rung.
 macro_rules! ladder {

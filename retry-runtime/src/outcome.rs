@@ -27,7 +27,8 @@ pub trait ResultOrWorkResult: Sized {
     #[doc(hidden)]
     fn from_error(error: Self::Error, info: GiveUpInfo) -> Self;
 
-    /// What the error says of itself, also to a runner that does not ask `Transient`.
+    /// Returns the details of the error. A runner that does not ask `Transient` still needs them, to see a
+    /// `WorkResult::Failure`.
     #[doc(hidden)]
     fn signs(_: &Self::Error) -> Signs {
         Signs::NONE
@@ -40,8 +41,10 @@ pub trait ResultOrWorkResult: Sized {
     }
 }
 
-/// An attempt's outcome, and how to put it together again. With those, `Call::settle` needs no bound on
-/// `R`, so a wrong return type is reported once.
+/// An attempt's result, with the functions that turn it back into the return type.
+///
+/// Because it carries those, `Call::after_attempt` needs no bound on `R`, and a wrong return type is reported
+/// only once.
 pub struct Outcome<R, Value, Error> {
     pub(crate) result: Result<Value, Error>,
     pub(crate) from_value: fn(Value) -> R,
@@ -125,16 +128,17 @@ pub fn map_err<R: ResultOrWorkResult>(
 pub struct Output<R>(PhantomData<fn(R) -> R>);
 
 impl<R> Output<R> {
-    /// Its only value.
+    /// The only value of this type.
     pub const NEW: Self = Self(PhantomData);
 
-    /// Gives back a value of that type.
+    /// Returns `result`, which tells the compiler that it has the type `R`.
     #[inline(always)]
     pub fn is(&self, result: R) -> R {
         result
     }
 
-    /// Gives back a body. `ask` is never called: it is there to need the error's type, so that one message asks for that.
+    /// Returns `body`. `_ask` is never called. It needs the error's type, so that a missing type is reported
+    /// in one place.
     #[inline(always)]
     pub fn of_future<F: Future<Output = R>>(&self, body: F, _ask: impl FnOnce(&R::Error)) -> F
     where
@@ -143,7 +147,7 @@ impl<R> Output<R> {
         body
     }
 
-    /// The same for a body that blocks.
+    /// Like `of_future`, but for a body that blocks.
     #[inline(always)]
     pub fn of_closure<F: FnOnce() -> R>(&self, body: F, _ask: impl FnOnce(&R::Error)) -> F
     where
@@ -152,20 +156,20 @@ impl<R> Output<R> {
         body
     }
 
-    /// For a return that is never taken.
+    /// Gives the type `R` to a `return` that is never taken.
     #[inline(always)]
     pub fn nothing(&self) -> Option<R> {
         None
     }
 
-    /// The type, as a conversion takes it.
+    /// Returns a marker of the type, for a conversion.
     #[inline(always)]
     pub fn marker(&self) -> PhantomData<R> {
         PhantomData
     }
 }
 
-/// Any type. To call a method, the compiler must know which.
+/// Every type has this. Calling its method makes the compiler insist on knowing the type.
 pub trait KnownType {
     /// Does nothing.
     fn __retry_is_known(&self) {}

@@ -141,7 +141,7 @@ impl Periodic {
     }
 }
 
-/// Whether `cycle` fails, or its panic.
+/// Runs `cycle`, and returns whether it failed. A panic is returned as the error.
 async fn has_failed(cycle: impl Future<Output: CycleResult>) -> std::thread::Result<bool> {
     let mut cycle = pin!(cycle);
     poll_fn(|cx| match catch_unwind(AssertUnwindSafe(|| cycle.as_mut().poll(cx))) {
@@ -151,7 +151,8 @@ async fn has_failed(cycle: impl Future<Output: CycleResult>) -> std::thread::Res
     .await
 }
 
-/// tokio's `Interval` would start a late cycle at once, off the grid.
+/// Calls `cycle` at each multiple of `interval`. tokio's `Interval` is not used, because it would start a
+/// late cycle at once, off the grid.
 async fn on_grid<F: Future>(interval: Duration, mut cycle: impl FnMut() -> F) {
     let (start, step) = (Instant::now(), interval.as_nanos());
     let mut point = 0;

@@ -1,4 +1,5 @@
-//! Everything that generated code and `retryctl` name. None of it is public API: it changes with them.
+//! Everything that generated code and `retryctl` name. None of it is public API, and it may change in any
+//! release.
 
 pub use core::convert::Into;
 pub use core::default::Default;
@@ -59,7 +60,8 @@ pub const fn duration(seconds: u64, nanos: u32) -> Duration {
     Duration::new(seconds, nanos)
 }
 
-/// A count from a constant of any integer type. One that does not fit is one that the range check refuses.
+/// Converts a constant of any integer type into a count. A value that does not fit becomes one that the range
+/// check refuses.
 pub const fn count<T: WholeNumber>(_: &T, value: i128) -> u32 {
     Plan::count(value)
 }
@@ -70,28 +72,28 @@ pub fn plan_of(policy: Policy) -> Plan {
     policy.plan
 }
 
-/// Lends a budget to a step, through any pointer.
+/// Coerces any pointer to a budget into a plain reference.
 #[cfg(target_has_atomic = "32")]
 #[inline(always)]
 pub fn budget(budget: &crate::Budget) -> &crate::Budget {
     budget
 }
 
-/// Lends a breaker to a step, through any pointer.
+/// Coerces any pointer to a breaker into a plain reference.
 #[cfg(not(target_os = "none"))]
 #[inline(always)]
 pub fn breaker(breaker: &crate::Breaker) -> &crate::Breaker {
     breaker
 }
 
-/// Lends a cooldown to a step, through any pointer.
+/// Coerces any pointer to a cooldown into a plain reference.
 #[cfg(not(target_os = "none"))]
 #[inline(always)]
 pub fn cooldown(cooldown: &crate::Cooldown) -> &crate::Cooldown {
     cooldown
 }
 
-/// Requires a `bool` of a user's test.
+/// Makes the compiler check that a user's test returns a `bool`.
 #[inline(always)]
 pub fn holds(answer: bool) -> bool {
     answer
@@ -103,10 +105,11 @@ pub fn once<T>(attempt: impl FnOnce() -> T) -> T {
     attempt()
 }
 
-/// Runs a step that a first success never takes, and gives `last` back with its answer.
+/// Runs `step` out of line, and returns `last` together with its result. This is for steps that a first
+/// success never takes.
 ///
-/// Inlined, the step would use registers that every call then has to save. `last` and `given` are moved and not
-/// borrowed, so that they need not be written to memory before the call has failed.
+/// Inlined, the step would use registers that every call then has to save. `last` and `given` are moved and
+/// not borrowed, so that they need not be written to memory before the call has failed.
 #[inline(always)]
 pub fn rarely<Last, Given, T>(last: Last, given: Given, step: impl FnOnce(&Last, Given) -> T) -> (Last, T) {
     #[cold]
@@ -133,7 +136,7 @@ pub fn tell<E, Info, Answer>(error: E, info: Info, hook: impl FnOnce(E, Info) ->
     hook(error, info)
 }
 
-/// Passes a function's loop on, if the feature that `control` needs is there.
+/// Expands to the function's loop if the feature `control` is on, and otherwise to an error.
 #[cfg(feature = "control")]
 #[doc(hidden)]
 #[macro_export]
@@ -150,7 +153,7 @@ macro_rules! __retry_needs_control {
     };
 }
 
-/// The same for `durable`.
+/// Expands to the function's loop if a store's feature is on, and otherwise to an error.
 #[cfg(feature = "_durable")]
 #[doc(hidden)]
 #[macro_export]
@@ -186,7 +189,7 @@ macro_rules! __retry_needs_host {
     ($message:literal) => {};
 }
 
-/// Enters a type that derives `Transient` in the list that errors of a hidden type are looked up in.
+/// Adds a type that derives `Transient` to the list in `classify/listed.rs`.
 #[cfg(feature = "_derived")]
 #[doc(hidden)]
 #[macro_export]

@@ -1,4 +1,4 @@
-//! The error of a call that was stopped with no error at hand.
+//! The error of a call that was stopped before an attempt.
 
 use core::error::Error;
 use core::fmt;
@@ -9,12 +9,12 @@ use crate::{GiveUp, Transient, WorkResult};
 
 /// A call was stopped before an attempt, by its `breaker`, `cooldown` or `wait_for`.
 ///
-/// The function's error type takes it in through `From<Refused>`. It is [transient](Transient), and its hint says
-/// when to come back. It had no effect, unless the call had made an attempt before it was held, or is durable and
-/// so leaves its work stored.
+/// The function's error type takes it in through `From<Refused>`. It is [transient](Transient), and its hint
+/// says when to come back. It had no effect, unless the call had made an attempt before it was held, or is
+/// durable and so leaves its work stored.
 ///
-/// That hint is for you. A retrying call further out neither obeys nor shares it, since its next attempt may go to
-/// another host, and its breaker does not count the failure.
+/// The hint is only for your own code. A retrying call further out does not obey it or begin a ban with it,
+/// since its next attempt may go to another host. That call's breaker does not count the failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Refused {
     pub(crate) reason: GiveUp,

@@ -89,10 +89,10 @@ impl<T, Target: ?Sized> CanHold<T> for Opaque<Target> {
     const SEAL: Seal = Seal;
 }
 
-/// Asked of an error type that converts from the `T` that `on` names, and does not derive [`Transient`].
+/// Required of an error type that converts from the `T` that `on` names, and does not derive [`Transient`].
 ///
-/// No such type has it. `#[error(transparent)]` leaves the `T` out of `source()`, and the compiler cannot tell whether a
-/// type does that.
+/// No such type implements this, so it is always a compile error. `#[error(transparent)]` leaves the `T` out
+/// of `source()`, and the compiler cannot tell whether a type does that.
 #[diagnostic::on_unimplemented(
     message = "`on` cannot see the `{T}` inside a `{Self}`; if that type is yours, add `#[derive(retry_runtime::Transient)]` to it",
     label = "`#[error(transparent)]` would hide this, and nothing would be retried",

@@ -64,8 +64,8 @@ impl RetryMiddleware {
         self
     }
 
-    /// Retries the errors that pass `test`, in place of the `reqwest::Error`s that are transient. Only this
-    /// retries the error of another middleware.
+    /// Retries the errors that pass `test`, in place of the `reqwest::Error`s that are transient. The error
+    /// of another middleware is retried only in this way.
     pub fn when(mut self, test: impl Fn(&Error) -> bool + Send + Sync + 'static) -> Self {
         self.when = Some(Arc::new(test));
         self
@@ -90,7 +90,8 @@ impl RetryMiddleware {
         self
     }
 
-    /// Sorts the result of a request into a success and a failure, which knows how the request has gone.
+    /// Sorts the result of a request into a success or a failure. A failure also records whether the request
+    /// was redirected.
     fn sort(
         &self,
         (result, sent): (Result<Response>, Sent),
@@ -132,7 +133,8 @@ impl Client for RetryMiddleware {
         }
     }
 
-    /// Another middleware's error may hide a request that has worked. A recovery's is only wrapped as one.
+    /// Another middleware's error is not retried, because it may hide a request that has worked. A recovery's
+    /// error only has the same wrapper, so it is classified by its cause.
     fn read_from_recovery(&self, error: &Error) -> (Reading, bool) {
         let reading = error.__retry_cause().outermost().map_or_else(Reading::default, Reading::of);
         (reading, self.when.as_ref().map_or_else(|| error.is_transient(), |test| test(error)))
@@ -160,7 +162,8 @@ impl Middleware for RetryMiddleware {
         let repeat = copy.as_ref().map_or(Repeat::Never, |copy| Repeat::of(copy.method(), copy.headers()));
         let plan = extensions.get::<Policy>().map_or(self.settings.site.plan, |policy| policy.plan);
         let mut first = Some(request);
-        // One attempt runs at a time, but a closure cannot lend to its future.
+        // Only one attempt runs at a time. The lock is needed because a closure cannot give its future a
+        // `&mut` to what it has captured.
         let extensions = tokio::sync::Mutex::new(extensions);
         let extensions = &extensions;
         let terms = middleware::Request { plan, repeat, needs_context: false, refusal: Some(Error::from) };

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 const HIDDEN: &str = "***";
 
-/// How far to look for the `@` after a password that has a space. It keeps the time linear.
+/// How far to look for the `@` after a password that has a space. The limit keeps the running time linear.
 const MAX_PASSWORD: usize = 256;
 
 /// What a text is, which decides how much of it can go.
@@ -51,7 +51,7 @@ fn hide_in_urls(mut text: &str, kind: TextKind) -> String {
 struct Url<'a> {
     /// The user, the password and the `@`, or nothing.
     login: &'a str,
-    /// With its port. It is absent if it cannot be told from a part of the password.
+    /// The host and its port. It is `None` if it cannot be told from a part of the password.
     host: Option<&'a str>,
     length: usize,
 }
@@ -99,8 +99,8 @@ fn extent(text: &str, kind: TextKind) -> &str {
     }
 }
 
-/// `text` up to another URL that is to be read by itself. In an error that is only the next of a list, since one in a
-/// query goes with the query.
+/// Returns `text` up to the next URL that must be handled separately. In an error's text, that is only the
+/// next URL of a list, because a URL inside a query is removed with the query.
 fn before_next_url(text: &str, kind: TextKind) -> &str {
     let Some((before, _)) = text.split_once("://") else { return text };
     let listed = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '+').strip_suffix(',');
@@ -144,7 +144,8 @@ fn hide_credentials(text: &str, kind: TextKind) -> String {
         rest = after;
         let value = match name {
             "username" | "path" | "query" | "fragment" if has_url_fields => value_after(after, kind),
-            // A query whose URL has no scheme, or has a space in its path.
+            // This is a query that the search for URLs has missed, because its URL has no scheme or has a
+            // space in its path.
             _ if kind == TextKind::Error && between.ends_with('?') => after.strip_prefix('='),
             _ => secret_after(&name.to_ascii_lowercase(), after, kind),
         };
@@ -156,10 +157,11 @@ fn hide_credentials(text: &str, kind: TextKind) -> String {
     shown
 }
 
-/// The end of `text` that starts with the secret, if `name` announces one.
+/// Returns the rest of `text` from the start of the secret, if `name` announces one.
 fn secret_after<'a>(name: &str, text: &'a str, kind: TextKind) -> Option<&'a str> {
     const PASSWORDS: [&str; 3] = ["password", "passwd", "pwd"];
-    // In data these are as often no secret, as in `page_token=7`.
+    // These names are hidden only in errors. In a key or an input they are often not secret, as in
+    // `page_token=7`.
     const KEYS: [&str; 8] =
         ["secret", "token", "apikey", "api_key", "access_key", "secret_key", "private_key", "signature"];
 
@@ -176,12 +178,13 @@ fn secret_after<'a>(name: &str, text: &'a str, kind: TextKind) -> Option<&'a str
     }
     let is_one_of = |names: &[&str]| names.iter().any(|known| name.replace('-', "_").ends_with(known));
     let is_secret = is_one_of(&PASSWORDS) || kind == TextKind::Error && is_one_of(&KEYS);
-    // After a plain word, a colon may as well begin a sentence.
+    // Only a header's name, which has a hyphen, counts before a colon. After a plain word, a colon may just
+    // begin a sentence.
     let of_header = || text.strip_prefix(": ").filter(|_| kind == TextKind::Error && name.contains('-'));
     is_secret.then(|| value_after(text, kind).or_else(of_header))?
 }
 
-/// The end of `text` that starts with a value, if `text` starts with `=`, or with `:` and a quote.
+/// Returns the rest of `text` from the start of a value, if `text` starts with `=`, or with `:` and a quote.
 fn value_after(text: &str, kind: TextKind) -> Option<&str> {
     let text = text.trim_start_matches(['\\', '"', '\'', ' ']);
     match text.strip_prefix(':') {
@@ -201,7 +204,7 @@ fn after_value(text: &str, kind: TextKind) -> &str {
     }
     let quote = match text.chars().next() {
         Some(quote @ ('"' | '\'')) => quote,
-        // As ODBC quotes.
+        // ODBC quotes a value with braces.
         Some('{') => '}',
         _ => return after_bare_value(text, kind),
     };
@@ -214,7 +217,7 @@ fn after_value(text: &str, kind: TextKind) -> &str {
     text[1..].split_once(is_end).map_or("", |(_, rest)| rest)
 }
 
-/// The same where the value has no quotes.
+/// Like `after_value`, but for a value without quotes.
 fn after_bare_value(text: &str, kind: TextKind) -> &str {
     // An error's URLs have lost their queries by now, so there an `&` is a part of the value.
     let ends_data = |c| kind == TextKind::Data && "\"&".contains(c);
@@ -224,7 +227,7 @@ fn after_bare_value(text: &str, kind: TextKind) -> &str {
     until(&text[start..], |c| c.is_whitespace() || ends_data(c)).1
 }
 
-/// serde quotes the input that it refuses, which may be a reply's body.
+/// Hides the input that serde quotes in its errors, because that may be a reply's body.
 fn hide_quoted_input(mut text: String) -> String {
     let openings = ["invalid type: ", "invalid value: ", "unknown variant ", "unknown field "];
     let quoted = || {

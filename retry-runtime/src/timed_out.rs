@@ -15,7 +15,8 @@ use crate::{Transient, WorkResult};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct TimedOut(Duration);
 
-/// Set in the seconds if the attempt had less time than the function's own options give a first attempt.
+/// A flag in the top bit of the seconds. It is set if the attempt had less time than the function's own
+/// options give a first attempt.
 ///
 /// A field of its own would make every error type that holds a `TimedOut` larger, or slower to return.
 const WAS_SHORT: u64 = 1 << 63;

@@ -8,7 +8,7 @@ use crate::classify::{ErrorText, Link, Signs, Wrapper};
 /// An error that knows whether trying again can help.
 ///
 /// A function whose error type has this trait needs no `on`. [`#[derive(Transient)]`](macro@crate::Transient)
-/// writes it, and `docs/errors.md` in the repository lists the types that have it already.
+/// writes it, and [the manual](crate::manual::errors#what-is-transient) lists the types that have it already.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not say whether it is transient",
     note = "if the type is yours, add `#[derive(Transient)]` to it, and mark the variants to retry `#[transient]`",
@@ -37,7 +37,7 @@ pub trait Transient {
         None
     }
 
-    /// What this crate knows of the errors that it has implemented this trait for. Not public API.
+    /// The details that this crate knows of the errors that it implements this trait for. Not public API.
     #[doc(hidden)]
     fn __retry_signs(&self) -> Signs {
         Signs::NONE
@@ -49,7 +49,7 @@ pub trait Transient {
         Link::NONE
     }
 
-    /// Whether `retry_after` would only ask that error. Not public API.
+    /// Whether `retry_after` would only ask the error from `__retry_cause`. Not public API.
     #[doc(hidden)]
     fn __retry_has_hint_of_cause(&self) -> bool {
         false

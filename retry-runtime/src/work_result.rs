@@ -22,12 +22,13 @@ use crate::classify::{ErrorText, Kind, Signs};
 pub enum WorkResult {
     /// The work is done.
     Success,
-    /// Run it again. Where the policy forbids that, the caller gets a `Failure` with the reason.
+    /// The work should run again. If the policy allows no more attempts, the caller gets a `Failure` with the
+    /// reason.
     Retry,
-    /// Stop at once.
+    /// The work has failed, and is not run again.
     #[cfg(not(target_os = "none"))]
     Failure(String),
-    /// Stop at once.
+    /// The work has failed, and is not run again.
     #[cfg(target_os = "none")]
     Failure(&'static str),
 }

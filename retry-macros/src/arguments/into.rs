@@ -1,4 +1,4 @@
-//! A parameter that is known only to convert into some type. It has no `Clone`, but that type may have.
+//! Handles a parameter of type `impl Into<T>`. It cannot be cloned, but the `T` that it converts into may be.
 
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -11,7 +11,8 @@ use crate::types::{bare, head, nameable, type_arguments};
 
 /// Other bounds that the parameter may have. None of them implies `Clone`.
 const MARKERS: [&str; 4] = ["Send", "Sync", "Sized", "Unpin"];
-/// Bounds that are often there for `#[instrument]`. A body that uses them needs the caller's own value.
+/// Bounds that are often there only for `#[instrument]`. If the body uses them, it needs the caller's own
+/// value.
 const FORMATS: [&str; 2] = ["Debug", "Display"];
 
 /// How a parameter is converted.
@@ -24,7 +25,8 @@ pub(super) struct Conversion {
 }
 
 impl Conversion {
-    /// For `impl Into<T>`, a generic that stands for nothing else, or an `Option` of either.
+    /// Returns the conversion for `impl Into<T>`, for a generic with only that bound, or for an `Option` of
+    /// either.
     pub(super) fn of(name: &Ident, ty: &Type, function: &Function, work: &Work) -> Option<Self> {
         let inner = without_option(ty);
         let bounds = match bare(inner.unwrap_or(ty)) {
@@ -57,7 +59,7 @@ impl Conversion {
         self.apply(&code!(__retry::Into::<#target>::into), value)
     }
 
-    /// Hides a clone's type, so that the body's `.into()` has one meaning, as it had before.
+    /// Hides a clone's type, so that the body's `.into()` infers the same type as it did before.
     pub(super) fn disguise(&self, clone: &TokenStream) -> TokenStream {
         self.apply(&code!(__retry::as_into), clone)
     }
@@ -76,7 +78,8 @@ fn without_option(ty: &Type) -> Option<&Type> {
     type_arguments(ty).first().copied().filter(|_| head(ty) == "Option")
 }
 
-/// The bounds of `ty`, if it is one of the function's generics, and is nothing but the type of parameters that can be converted.
+/// Returns the bounds of `ty`, if it is a generic of the function that is used only as the type of
+/// parameters.
 fn bounds_of_lone_generic<'a>(ty: &Type, function: &'a Function) -> Option<Vec<&'a TypeParamBound>> {
     let (signature, name) = (&function.signature, ty.to_token_stream().to_string());
     let declared = signature.generics.type_params().find(|generic| generic.ident == name)?;
@@ -95,7 +98,7 @@ fn bounds_of_lone_generic<'a>(ty: &Type, function: &'a Function) -> Option<Vec<&
         }
         FnArg::Receiver(_) => false,
     };
-    // It is named where it is declared, in those parameters, and in each of those clauses.
+    // The generic must be named only where it is declared, in those parameters, and in each of those clauses.
     let is_lone = mentions(signature.to_token_stream(), &name)
         == 1 + signature.inputs.iter().filter(is_of_it).count() + clauses.len()
         && !words(function.body.stream()).contains(&name);
@@ -118,7 +121,7 @@ fn is_first_use_a_conversion(tokens: TokenStream, name: &str) -> Option<bool> {
         [word, dot, method, ..] if is_ident(word, name) && is_punct(dot, '.') => {
             Some(is_ident(method, "into"))
         }
-        // In `let name = name.into()`, the first `name` is no use.
+        // In `let name = name.into()`, the first `name` is a binding and not a use.
         [word, ..]
             if index > 0
                 && ["let", "mut"].iter().any(|it| is_ident(&tokens[index - 1], it))

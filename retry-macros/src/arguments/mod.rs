@@ -22,22 +22,23 @@ use crate::parse::Options;
 use crate::tokens::{group, reprinted, substitute, words};
 use crate::types::may_borrow;
 
-/// The statements that hand the parameters over.
+/// The generated statements that hand the parameters to each attempt.
 #[derive(Default)]
 pub(crate) struct Lending {
     pub(crate) before_loop: TokenStream,
-    /// Outside the attempt's future, so that it holds no reference to an original.
+    /// These run outside the attempt's future, so that the future holds no reference to an original.
     pub(crate) before_attempt: TokenStream,
     pub(crate) in_attempt: TokenStream,
     /// The parameters that the body would have consumed, as a list.
     pub(crate) consumed: TokenStream,
     /// What `self` is called here, if async-trait has renamed it.
     pub(crate) receiver: Option<Ident>,
-    /// Never run. They make the attempt own its clones, so that it is `Send` if they are.
+    /// These never run. They make the attempt capture its clones by value, so that it is `Send` if they are.
     pub(crate) owning: TokenStream,
-    /// The attempts share a value that the body might move unseen, which the borrow checker would refuse.
+    /// The attempts share a value that the body may move where the macro cannot see it. The borrow checker
+    /// would refuse that.
     pub(crate) may_move: bool,
-    /// The result may hold a mutable borrow of a parameter, which it would refuse too.
+    /// The result may hold a mutable borrow of a parameter. The borrow checker would refuse that too.
     pub(crate) may_return_unique: bool,
 }
 
@@ -48,13 +49,14 @@ enum Treatment {
     Clone,
     /// It is converted once, and each attempt gets a clone of the result.
     Convert,
-    /// A fresh `&mut`, which the body may give away.
+    /// Each attempt gets a fresh `&mut`, which the body may give away.
     Reborrow,
-    /// Captured by `&mut`. Captured by `&`, it would need `Sync` where the plain function needs only `Send`.
+    /// It is captured by `&mut`. Captured by `&`, it would need `Sync` where the plain function needs only
+    /// `Send`.
     CaptureUniquely,
-    /// The same, under a shared borrow that keeps the body from changing it.
+    /// It is captured by `&mut`, under a shared borrow that stops the body from changing it.
     CaptureReadOnly,
-    /// A `self` that is given away, and so must be `Copy`.
+    /// It is a `self` that the body gives away, and so must be `Copy`.
     MustSurvive,
 }
 
@@ -63,11 +65,12 @@ fn is_listed(list: &[Ident], parameter: &Parameter) -> bool {
 }
 
 fn treatment(parameter: &Parameter, used: &Use, options: &Options, work: &Work) -> Treatment {
-    // An option could do nothing with the converted value that it meant to do with the original.
+    // A parameter that an option names is not converted, because the option needs the original.
     let converts = parameter.conversion.is_some() && !options.mention(&parameter.written_name());
     match treatment_as_it_is(parameter, used, options, work) {
         Treatment::Clone if converts => Treatment::Convert,
-        // `Option::map` and its like take it by value, and nothing else can be done with it.
+        // `Option::map` and similar methods take the `Option` by value, and the body can do nothing else with
+        // it.
         _ if converts && used.named && !is_listed(&options.keep, parameter) && parameter.head == "Option" => {
             Treatment::Convert
         }
@@ -78,7 +81,8 @@ fn treatment(parameter: &Parameter, used: &Use, options: &Options, work: &Work) 
 fn treatment_as_it_is(parameter: &Parameter, used: &Use, options: &Options, work: &Work) -> Treatment {
     let (is_kept, is_mut) = (is_listed(&options.keep, parameter), parameter.mutability.is_some());
     let is_receiver = parameter.is_receiver();
-    // A borrow that outlives the attempt rules out a unique one that the body did not ask for.
+    // If an option borrows the parameter through the attempts, the macro must not add a unique borrow of its
+    // own.
     let is_held = options.holds(&parameter.written_name());
     match parameter.kind {
         _ if is_listed(&options.clone, parameter) => Treatment::Clone,
@@ -199,7 +203,8 @@ pub(crate) fn lend(
 }
 
 impl Lending {
-    /// For a block, whose variables the macro cannot see. Only those in `clone(…)` are not shared by the attempts.
+    /// Returns the statements for a block, whose variables the macro cannot see. The attempts share all but
+    /// those in `clone(…)`.
     pub(crate) fn of_block(options: &Options) -> Self {
         let mut lending = Self { may_move: true, ..Self::default() };
         for name in &options.clone {
@@ -209,7 +214,8 @@ impl Lending {
         lending
     }
 
-    /// Makes a `fresh` value before each attempt, which takes it and gives it to the `let` that `binding` starts.
+    /// Evaluates `fresh` before each attempt, and moves the value into the attempt. `binding` is the start of
+    /// the `let` that receives it.
     fn hand_over(
         &mut self,
         attributes: &TokenStream,
@@ -252,11 +258,12 @@ impl Lending {
         }
         self.may_move |= treatment != Treatment::Clone && matches!(kind, Kind::Owned | Kind::Counted);
         if mutability.is_some() && matches!(treatment, Treatment::Clone | Treatment::Reborrow) {
-            // This counts as a use of the parameter's `mut`. The lint then judges the attempt's own.
+            // This uses the parameter's `mut`, so that the lint `unused_mut` looks only at the attempt's own
+            // binding.
             self.before_loop.extend(code!(#attributes let _ = &mut #name;));
         }
-        // Only as a local does a clone go with its attempt even if it is `Copy`, so that two may be alive at once.
-        // And only there are writes to it linted as a parameter's are.
+        // Some clones must be locals inside the attempt. Only a local moves with its attempt even if it is
+        // `Copy`, which a hedge needs. And only writes to a local are linted as writes to a parameter are.
         let needs_a_local = *kind == Kind::Interior
             || options.holds(&parameter.written_name())
             || mutability.is_some() && parameter.is_opaque;
@@ -273,7 +280,8 @@ impl Lending {
                     (code!(@span => __retry::CloneForEachAttempt::fresh(&#name)), &self.owning);
                 self.before_attempt.extend(code!(#rebind #name = #fresh;));
                 if used.named && mutability.is_none() {
-                    // A future drops what it holds in the order of first mention, and a function in reverse.
+                    // A future drops its captures in the order of first mention, and a function drops its
+                    // parameters in reverse. So the last parameter is mentioned first.
                     self.owning = code!(#attributes let _ = (#name,); #later);
                 }
             }
@@ -304,7 +312,7 @@ impl Lending {
     }
 }
 
-/// A declaration's attributes, for a generated statement about the same variables.
+/// Returns a declaration's attributes, for a generated statement about the same variables.
 fn repeated(attributes: &[Attribute]) -> TokenStream {
     attributes.iter().map(|attribute| expect_to_allow(attribute.to_token_stream())).collect()
 }
@@ -324,13 +332,13 @@ fn expect_to_allow(tokens: TokenStream) -> TokenStream {
     substitute(tokens, &|ident| (ident == "expect").then(|| allow(ident)))
 }
 
-/// Fits the place where a parameter is bound to what generated code does with it. Callers cannot see the `mut`
-/// that this may add. A new `let` would reorder the drops.
+/// Edits the declaration of a parameter to suit the generated code, as by adding `mut`, which callers cannot
+/// see. A new `let` would change the order of drops.
 fn redeclare(parameter: &Parameter, adds_mut: bool, signature: &mut Signature, work: &mut Work) {
     struct Editor<'a> {
         parameter: &'a Parameter,
         adds_mut: bool,
-        /// This is the declaration that binds the parameter.
+        /// The visitor is inside the declaration that binds the parameter.
         is_there: bool,
     }
 

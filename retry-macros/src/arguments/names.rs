@@ -1,4 +1,4 @@
-//! What the name of a method suggests that it does with a value.
+//! Guesses from a method's name whether it takes its receiver by value.
 
 use super::parameter::{Kind, Parameter};
 

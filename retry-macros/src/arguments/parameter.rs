@@ -21,11 +21,11 @@ use crate::types::{bare, head, is_primitive, may_borrow, type_arguments};
 pub(super) enum Kind {
     /// A shared reference or a primitive, which is copied.
     Copied,
-    /// `&mut T`
+    /// The type is `&mut T`.
     Unique,
-    /// `Pin<&mut T>`
+    /// The type is `Pin<&mut T>`.
     Pinned,
-    /// `Option<&mut T>`
+    /// The type is `Option<&mut T>`.
     Optional,
     /// `Arc` or `Rc`, whose fields cannot be moved out.
     Counted,
@@ -39,25 +39,25 @@ pub(super) enum Kind {
 pub(crate) struct Parameter {
     pub(crate) name: Ident,
     pub(super) mutability: Option<Token![mut]>,
-    /// Its own, and those of the patterns around it.
+    /// The parameter's own attributes, and those of the patterns around it.
     pub(super) attributes: Vec<Attribute>,
     pub(super) kind: Kind,
     /// The name of its type, such as `Option`. It is empty if the type is not a path, or is not written.
     pub(super) head: String,
     /// The names in its type and in that type's bounds.
     pub(super) words: BTreeSet<String>,
-    /// Its type may not be `Sync`, for all that can be seen, and holds no `&mut` to write through.
+    /// The macro cannot tell whether its type is `Sync`, and the type holds no `&mut` to write through.
     pub(super) is_opaque: bool,
     /// Its type is a reference, or has a lifetime.
     pub(super) may_borrow: bool,
-    /// Present if its type says only that it converts into another.
+    /// This is present if all that is known of its type is that it converts into another.
     pub(super) conversion: Option<Conversion>,
     /// The [`identity`] of the `let` that binds it, if the signature does not.
     pub(super) local: Option<String>,
 }
 
 impl Parameter {
-    /// async-trait renames the receiver.
+    /// Whether this is `self`, which async-trait renames to `__self`.
     pub(crate) fn is_receiver(&self) -> bool {
         self.name == "self" || self.name == "__self"
     }
@@ -230,7 +230,7 @@ fn from_receiver(receiver: &Receiver, generics: &Generics) -> Parameter {
     }
 }
 
-/// Tells one `let` from the others, also once a `mut` has been added to it.
+/// Returns a key that tells one `let` from the others, even after a `mut` has been added to it.
 pub(super) fn identity(local: &Local) -> String {
     let names: Vec<_> = bindings(&local.pat).iter().map(|binding| &binding.ident).collect();
     let value = local.init.as_ref().map(|init| &init.expr);

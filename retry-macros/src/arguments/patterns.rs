@@ -3,7 +3,7 @@
 use syn::visit::Visit;
 use syn::{Expr, Pat, PatIdent};
 
-/// A name with a capital is taken for a variant or a constant.
+/// Whether the pattern binds a variable. A name with a capital is assumed to be a variant or a constant.
 pub(super) fn is_variable(binding: &PatIdent) -> bool {
     !binding.ident.to_string().starts_with(char::is_uppercase)
 }
@@ -18,7 +18,7 @@ pub(super) fn bindings(pattern: &Pat) -> Vec<&PatIdent> {
             syn::visit::visit_pat_ident(self, binding);
         }
 
-        /// What a guard binds is not the pattern's.
+        /// A guard's own bindings do not belong to the pattern, so expressions are skipped.
         fn visit_expr(&mut self, _: &'a Expr) {}
     }
 

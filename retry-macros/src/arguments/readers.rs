@@ -6,12 +6,12 @@ use proc_macro2::TokenStream;
 
 use super::parameter::{Kind, Parameter};
 
-/// A statement that compiles unless `parameter` is such a reader.
+/// Returns a statement that fails to compile if `parameter` is such a reader.
 pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
     let (name, span) = (&parameter.name, parameter.name.span());
     let of = |reference| code!(@span => ({ __retry::Pointee::of(#reference) }));
     let ask = |pointee| code!(@span => #pointee.ask_reader());
-    // The runtime knows only tokio's trait, so another crate's is known by its name.
+    // The runtime knows only tokio's trait, so another crate's is recognised by its name.
     let is_named_so = parameter.mentions(&["AsyncRead", "AsyncBufRead", "AsyncReadExt"]);
     let answer = match parameter.kind {
         _ if parameter.is_receiver() => return None,

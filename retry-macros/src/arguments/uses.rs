@@ -1,9 +1,10 @@
-//! Finds what a body gives away of its parameters.
+//! Finds which of its parameters a body gives away.
 //!
-//! A macro sees no types, so this goes by syntax. A whole parameter may be judged by a guess: its clone stands in
-//! for it from the first line to the last, so no write is lost. A field is cloned only where it is plainly moved, as
-//! in `send(x.body)`. No pattern, closure or method call is rewritten. What is missed is a compile error, which
-//! `clone(…)` mends.
+//! A macro sees no types, so this goes by syntax. For a whole parameter a guess is safe: the clone replaces
+//! the parameter in the whole body, so no write is lost. A field is cloned only where it is plainly moved, as
+//! in `send(x.body)`. No pattern, closure or method call is rewritten.
+//!
+//! A move that this misses is a compile error, which the user fixes with `clone(…)`.
 
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -33,7 +34,8 @@ pub(super) struct Use {
     pub(super) dropped: Option<TokenStream>,
 }
 
-/// Says how `body` uses each of `parameters`, and makes it take less of them: a clone of a field, or a reborrow.
+/// Returns how `body` uses each of `parameters`. It also rewrites `body` to clone a field that it moves, and
+/// to reborrow a `&mut self` that it passes on.
 pub(super) fn mend(body: &mut Block, parameters: &[Parameter]) -> Vec<Use> {
     let uses = vec![Use::default(); parameters.len()];
     let mut visitor = Uses { parameters, uses, shadows: Vec::new(), is_editable: true };
@@ -46,7 +48,7 @@ struct Uses<'a> {
     uses: Vec<Use>,
     /// The body's own variables that are in scope.
     shadows: Vec<String>,
-    /// False inside a macro that may print its input, or give it another meaning.
+    /// This is `false` inside a macro, which may print its input or give it another meaning.
     is_editable: bool,
 }
 
@@ -82,7 +84,7 @@ impl<'a> Uses<'a> {
 
     fn parameter(&self, name: &Ident) -> Option<&'a Parameter> {
         let is_hidden = self.shadows.iter().any(|shadow| name == shadow);
-        // Under `cfg`, several may have the name.
+        // Under `cfg`, several parameters may have the same name.
         let named = self.parameters.iter().filter(|parameter| !is_hidden && parameter.name == *name);
         named.max_by_key(|parameter| (parameter.kind == Kind::Owned, parameter.mutability.is_some()))
     }
@@ -99,9 +101,10 @@ impl<'a> Uses<'a> {
         self.parameter(name).filter(|owner| owner.kind == Kind::Owned)
     }
 
-    /// Something may move a part of `owner`, so each attempt gets a clone of the whole.
+    /// Notes that a part of `owner` may be moved, so that each attempt gets a clone of the whole.
     ///
-    /// `self` is never cloned. Either that part is `Copy`, or the compiler objects and quotes our advice.
+    /// `self` is never cloned. For it, either that part is `Copy`, or the compiler objects and quotes our
+    /// advice.
     fn take_from(&mut self, owner: &Parameter) {
         self.note(&owner.name.to_string(), |used| used.given_away |= !owner.is_receiver());
     }

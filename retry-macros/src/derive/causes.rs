@@ -1,4 +1,4 @@
-//! Shows `on` the error that each variant holds, which `#[error(transparent)]` leaves out of `source()`.
+//! Lets `on` see the error that each variant holds, which `#[error(transparent)]` leaves out of `source()`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident};
@@ -15,11 +15,12 @@ pub(super) struct Arms {
     pub(super) contexts: TokenStream,
 }
 
-/// `generics` gains the bounds that the arms need.
+/// Returns the match arms, and adds the bounds that they need to `generics`.
 pub(super) fn arms(cases: &[Case<'_>], generics: &mut Generics) -> Arms {
     let mut arms = Arms::default();
     for case in cases.iter().filter(|case| !case.fields.is_empty()) {
-        // Where no field is known to be the source, `source()` counts, and then the first field that is an error.
+        // If no field is known to be the source, `source()` is tried first, and then the first field that is
+        // an error.
         let fields = match &case.source {
             Some(source) => vec![source.clone()],
             None => case.fields.members().zip(case.fields.iter().map(|field| &field.ty)).collect(),
@@ -35,7 +36,7 @@ pub(super) fn arms(cases: &[Case<'_>], generics: &mut Generics) -> Arms {
                 contexts.push(code!(#probe.context(|__retry_wrapper| __retry_wrapper.downcast_ref())(#name)));
             }
         }
-        // A field may show less than `source()` does, as an `Option` does.
+        // `source()` is tried too, because it may see more than the field shows, as for an `Option`.
         let source = code!(__retry::probe(self).borrowed_causes()(self));
         links.insert(if case.source.is_some() { 1 } else { 0 }, source);
         arms.links.extend(code!(#pattern => __retry::Link::NONE #(.or(#links))*,));
@@ -44,13 +45,14 @@ pub(super) fn arms(cases: &[Case<'_>], generics: &mut Generics) -> Arms {
     arms
 }
 
-/// The runtime's method that begins a chain at a field of type `ty`. Only a type that is `'static` can be downcast.
+/// Returns the name of the runtime's method that begins a chain at a field of type `ty`. Only a `'static`
+/// type can be downcast.
 fn start(ty: &Type, case: &Case<'_>, generics: &mut Generics) -> TokenStream {
     if borrows(ty, generics) {
         return code!(borrowed_causes);
     }
     if is_generic(ty, generics) || mentions(ty, "Self") && generics.type_params().next().is_some() {
-        // These forms may hold an error and be none.
+        // These types may hold an error without implementing `Error` themselves, so they get no bound.
         if !case.source_is_error || head(ty) == "Option" || mentions(ty, "dyn") || mentions(ty, "Self") {
             return code!(causes);
         }

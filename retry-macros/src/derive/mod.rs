@@ -39,7 +39,7 @@ struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    /// The field that answers in its place.
+    /// Returns the field that answers for this variant, if it has `#[transient(forward)]`.
     fn forward(&self) -> Option<&(Member, &'a Type)> {
         self.source.as_ref().filter(|_| self.mark == Mark::Forward)
     }
@@ -77,7 +77,7 @@ pub(crate) fn transient(item: TokenStream) -> TokenStream {
         }
     };
     let cases: Vec<_> = cases.into_iter().filter_map(|case| errors.ok(case)).collect();
-    // After an error the impl is still emitted, so that its users get no second one.
+    // After an error the impl is still emitted, so that code which uses it gets no second error.
     let implementation = implement(&input, top.runtime, &cases);
     quote!(#errors #implementation)
 }
@@ -173,7 +173,7 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
         generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Transient));
     }
     let causes::Arms { links, contexts } = causes::arms(cases, &mut generics);
-    // The arms of one method: `own` answers for a case that does not forward.
+    // This writes the arms of one method. `own` answers for a variant that does not forward.
     let arms = |method: TokenStream, own: &dyn Fn(Mark) -> Option<TokenStream>| -> TokenStream {
         let arm = |case @ Case { path, mark, .. }: &Case<'_>| match case.forward() {
             Some((member, ty)) => Some(
@@ -184,7 +184,8 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
         cases.iter().filter_map(arm).collect()
     };
     let transient = arms(code!(is_transient), &|mark| (mark != Mark::Permanent).then(|| code!(true)));
-    // A `TimedOut` or a `Refused` can get into any variant that converts from `io::Error`, without the user's hand.
+    // A `TimedOut` or a `Refused` can get into any variant that converts from `io::Error`, without the user
+    // putting it there. So `no_effect` must check for those.
     let unless_in_doubt = || code!(!__retry::Transient::__retry_cause(self).has_doubt());
     let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(unless_in_doubt));
     let forwarded_hints = arms(code!(retry_after), &|_| None);

@@ -1,4 +1,4 @@
-//! What comes before an attempt: all that may hold it back, and then its beginning.
+//! Writes what comes before an attempt: the options that may hold it back, and then its beginning.
 
 use proc_macro2::{Span, TokenStream};
 use syn::spanned::Spanned;
@@ -7,7 +7,8 @@ use super::Loop;
 use crate::parse::Key;
 
 impl Loop<'_> {
-    /// After any pause it starts the loop again, since what held before may hold no longer.
+    /// Writes the steps before an attempt. After any pause they start the loop again, since an earlier check
+    /// may no longer hold.
     pub(super) fn before_attempt(&self) -> TokenStream {
         let (condition, admission) = (self.condition(), self.admission());
         let (site, shared) = (&self.site, self.shared());
@@ -44,7 +45,8 @@ impl Loop<'_> {
             || options.policy.is_some()
             || options.within.is_some()
             || options.cancel.is_some();
-        // Otherwise only an inherited deadline could end the call here, and does so if the error allows.
+        // Without those options, only an inherited deadline can end the wait. It does so only if the error
+        // type can hold a `Refused`.
         let refusal = match can_end {
             true => {
                 let refused = self.error_of_refusal(code!(__retry_refused), place);
@@ -102,13 +104,14 @@ impl Loop<'_> {
         })
     }
 
-    /// The function's error for a `Refused`. If there is none, the option at `place` is blamed.
+    /// Converts a `Refused` into the function's error. If that is impossible, the compile error points at
+    /// `place`.
     fn error_of_refusal(&self, refused: TokenStream, place: Span) -> TokenStream {
         let refused = self.to_error(refused, code!(convertible), place);
         code!(@place => __retry::FromRefused::__retry_convert(#refused))
     }
 
-    /// Ends the call for `__retry_stop`, with `error`.
+    /// Ends the call with `error`, for the reason in `__retry_stop`.
     fn refuse(&self, error: TokenStream) -> TokenStream {
         let last = self.as_last(error);
         code!(break 'call (#last, __retry_stop))

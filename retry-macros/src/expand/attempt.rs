@@ -1,4 +1,4 @@
-//! One run of the user's body, and what hands it the arguments.
+//! Writes one run of the user's body, with the statements that hand it the arguments.
 
 use proc_macro2::{Delimiter, Span, TokenStream};
 
@@ -22,7 +22,8 @@ pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Atte
         (lending, nameable(&work.output));
     let mut setup = before_loop.clone();
     if options.blocking && !consumed.is_empty() {
-        // Never taken. It tells clippy that the plain function needs these by value.
+        // This branch is never taken. It tells clippy that the plain function needs these parameters by
+        // value.
         setup.extend(code!(if let __retry::Some(__retry_value) = __retry::None::<#output> {
             let _ = __retry::once(move || (#consumed));
             return __retry_value;
@@ -46,7 +47,7 @@ pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Atte
     let block = group(Delimiter::Brace, block, work.body.span());
     let mut body = if options.blocking { code!(|| #block) } else { code!(async #block) };
     if let Some(advice) = advice(lending) {
-        // The borrow checker blames the outermost closure, so that one stands where the advice is.
+        // The borrow checker blames the outermost closure, so that closure gets the span of the advice.
         let bars = quote::quote_spanned!(work.body.span() => ||);
         body = if options.blocking {
             code!(__retry::advise!(#advice #bars { __retry::once(#body) }))
@@ -66,7 +67,8 @@ pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Atte
     Attempt { setup, before: before_attempt.clone(), body }
 }
 
-/// The rule of the runtime's `advise!` that explains what the borrow checker may say of the attempt.
+/// Chooses the rule of the runtime's `advise!` that explains what the borrow checker may say about the
+/// attempt.
 fn advice(lending: &Lending) -> Option<TokenStream> {
     match (lending.may_move, lending.may_return_unique) {
         (false, false) => None,

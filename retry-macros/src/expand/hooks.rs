@@ -1,4 +1,4 @@
-//! `on_retry`, `on_give_up`, `fallback` and `map_err`.
+//! Writes the calls of `on_retry`, `on_give_up`, `fallback` and `map_err`.
 
 use proc_macro2::TokenStream;
 
@@ -22,7 +22,7 @@ impl Loop<'_> {
         Some(if self.options.durable.is_some() { code!(if __retry_ending.is_final { #hook }) } else { hook })
     }
 
-    /// What a call that gave up returns.
+    /// Writes the value that a call returns after it has given up.
     pub(super) fn result(&self) -> TokenStream {
         let (site, mut error) =
             (&self.site, self.outcome("from_error", code!(__retry_last, __retry_ending.info)));

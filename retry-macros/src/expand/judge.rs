@@ -23,7 +23,8 @@ fn failure_of_value(hint: &TokenStream) -> TokenStream {
 }
 
 impl Loop<'_> {
-    /// Takes `__retry_last` and `__retry_seen`, and gives the first back with their `Failure`.
+    /// Writes an expression that gives back `__retry_last`, together with the `Failure` that it and
+    /// `__retry_seen` amount to.
     pub(super) fn failure(&self) -> TokenStream {
         let (site, no_hint) = (&self.site, code!(__retry::None));
         let hint = self.with_error(&code!(&__retry_last), &no_hint, &self.hint_of_value());
@@ -42,7 +43,7 @@ impl Loop<'_> {
         })
     }
 
-    /// A closure that gives the `Failure` in a hedged attempt's outcome, if there is one.
+    /// Writes a closure that gives the `Failure` in a hedged attempt's outcome, if there is one.
     pub(super) fn judge_outcome(&self) -> TokenStream {
         let (error, value) = (self.failure_of_error(), failure_of_value(&self.hint_of_value()));
         let not_ready = self.options.until.as_ref().map(|until| ask(until, &code!(__retry_value)));
@@ -84,7 +85,7 @@ impl Loop<'_> {
         self.options.poll_after.as_ref().map_or(code!(__retry::None), |hint| ask(hint, &code!(__retry_value)))
     }
 
-    /// How to read the error type that `probe` stands for.
+    /// Writes the classifier for the error type that `probe` stands for.
     pub(super) fn reader(&self, probe: &TokenStream) -> TokenStream {
         let output = &self.work.output;
         let may_borrow = error_of(output).map_or_else(|| error_may_borrow(output), may_borrow);
@@ -129,12 +130,13 @@ impl Loop<'_> {
         )
     }
 
-    /// An error, as `__retry_last` holds it.
+    /// Wraps an error in the form that `__retry_last` has, which with `until` is a `Result`.
     pub(super) fn as_last(&self, error: TokenStream) -> TokenStream {
         if self.options.until.is_some() { code!(__retry::Err(#error)) } else { error }
     }
 
-    /// Evaluates `code` with `__retry_error` bound to a reference to the error in what `last` refers to.
+    /// Evaluates `code` with `__retry_error` bound to the error in `last`. If `last` is a value that `until`
+    /// refused, it evaluates `not_ready`.
     pub(super) fn with_error(
         &self,
         last: &TokenStream,

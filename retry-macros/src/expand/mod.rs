@@ -36,7 +36,7 @@ pub(crate) enum Build {
     Observed,
 }
 
-/// The statements that replace the user's.
+/// Returns the statements that replace the user's body.
 pub(crate) fn body(
     options: &Options,
     signature: &Signature,
@@ -61,7 +61,8 @@ pub(crate) fn body(
     if let Some(receiver) = &lending.receiver {
         body = substitute(body, &|ident| (ident == "self").then(|| receiver.to_token_stream()));
     }
-    // Only the runtime knows its features. Without the one that is needed, it gives one error for the lot.
+    // Only the runtime knows its features. If a needed one is off, its macro replaces the whole body by one
+    // error.
     for (spec, argument) in options.in_effect() {
         if let Some(gate) = spec.feature {
             let gate = Ident::new(gate, Span::mixed_site().located_at(argument.key.span()));
@@ -85,12 +86,13 @@ struct Loop<'a> {
 }
 
 impl Loop<'_> {
-    /// The loop. `__retry_last` is the latest error, or with `until` a `Result` that may hold a value.
+    /// Writes the loop. `__retry_last` is the latest error, or with `until` a `Result` that may hold a value.
     ///
-    /// It is declared in the inner block, so that it is dropped before a wait or a recovery, as the attempt's locals
-    /// are. Only `cancel` keeps it for longer.
+    /// It is declared in the inner block, so that it is dropped before a wait or a recovery, as the attempt's
+    /// locals are. Only `cancel` keeps it for longer.
     ///
-    /// The user's expressions stay outside the closures of `rarely`, since they may hold an `.await` or a `?`.
+    /// The user's expressions stay outside the closures of `rarely`, since they may hold an `.await` or a
+    /// `?`.
     fn in_steps(&self) -> TokenStream {
         let (site, shared, text) = (&self.site, self.shared(), self.text(&code!(__retry_last)));
         let (setup, before_attempt, bind_context) =
@@ -153,7 +155,8 @@ impl Loop<'_> {
         }
     }
 
-    /// The same loop for a function that has no code of its own between the steps, which are then one call.
+    /// Writes a shorter loop for a function that has no code of its own between the steps. One call of the
+    /// runtime then runs them all.
     fn plain(&self) -> TokenStream {
         let (site, shared, wait) = (&self.site, self.shared_for_failure(), self.wait());
         let (setup, before_attempt, bind_context) =
@@ -192,7 +195,7 @@ impl Loop<'_> {
         })
     }
 
-    /// What comes once, before the loop.
+    /// Writes the statements that run once, before the loop.
     fn setup(&self) -> TokenStream {
         let Self { options, site, attempt, .. } = self;
         let plan = options.schedule.plan();
@@ -211,11 +214,11 @@ impl Loop<'_> {
         code!(#arguments let mut __retry_call = __retry::Call::#call; #shared #store)
     }
 
-    /// The whole call, with its hooks, under its `within`.
+    /// Puts the whole call, with its hooks, under its `within`.
     fn within(&self, call: TokenStream) -> TokenStream {
         let Some(time) = self.options.within.as_ref().map(site::amount) else { return call };
         let call = self.typed(&call);
-        // A timeout compares itself with this, so the expression is evaluated once for both.
+        // `attempt_timeout` needs the value too, so the expression is evaluated once for both.
         let (setup, time) = match self.options.attempt_timeout {
             Some(_) => (code!(let __retry_within: __retry::Duration = #time;), code!(__retry_within)),
             None => (code!(), time),
@@ -227,7 +230,8 @@ impl Loop<'_> {
         }
     }
 
-    /// A block's type may be left to inference. This variable then carries it from the body to all that needs it.
+    /// Declares `__retry_output` for a block, whose type may be left to inference. That variable carries the
+    /// type from the body to all that needs it.
     fn declare_output(&self) -> Option<TokenStream> {
         let output = nameable(&self.work.output);
         self.work.is_block.then(|| {
@@ -241,7 +245,8 @@ impl Loop<'_> {
         if self.work.is_block { code!(__retry_output.is(#value)) } else { value }
     }
 
-    /// A return that is never taken, which gives the code around it the type of the result, for `?`.
+    /// Writes a `return` that is never taken. It gives the code around it the type of the result, which `?`
+    /// needs.
     fn return_nothing(&self) -> TokenStream {
         let output = nameable(&self.work.output);
         let nothing = if self.work.is_block {
@@ -273,21 +278,23 @@ impl Loop<'_> {
         })
     }
 
-    /// A call to `ResultOrWorkResult`. All have one span, so that a wrong return type is reported once.
+    /// Writes a call to `ResultOrWorkResult`. All such calls have one span, so that a wrong return type is
+    /// reported once.
     fn outcome(&self, method: &str, arguments: TokenStream) -> TokenStream {
         let method = Ident::new(method, Span::mixed_site());
         located(code!(__retry::ResultOrWorkResult::#method(#arguments)), self.work.output.span())
     }
 }
 
-/// A statement for a step that may end the call, with the error at hand.
+/// Writes a statement that runs `step`, and ends the call with the latest error if that fails.
 fn or_stop(step: &TokenStream) -> TokenStream {
     code!(if let __retry::Err(__retry_stop) = #step {
         break 'call (__retry_last, __retry_stop);
     })
 }
 
-/// Only the runtime knows its target. On bare metal each of these is an error, and elsewhere nothing.
+/// Writes a check for each option that needs an operating system. Only the runtime knows its target, so its
+/// macro turns these into errors on bare metal.
 fn host_checks(options: &Options) -> Vec<TokenStream> {
     let lacks = |key: &Ident, needed| {
         (key.span(), format!("`{key}` needs {needed}, which this target lacks; remove it"))

@@ -1,4 +1,5 @@
-//! `recover`. A recovery takes a turn of the loop in place of the body, so its failure goes the way of any other.
+//! Writes `recover`. A recovery takes one turn of the loop in place of the body, so its failure is handled
+//! like any other.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -25,7 +26,7 @@ impl Loop<'_> {
         Some(code!(let mut __retry_recoveries = [#(#states),*]; #renewers))
     }
 
-    /// The recovery that is due, or else the attempt. Gives a `Result` and a `Seen`.
+    /// Runs the recovery that is due, or else the attempt. It gives a `Result` and the `Seen`.
     pub(super) fn attempt_or_recovery(&self) -> TokenStream {
         let attempt = self.attempt();
         let Some(last) = self.options.recoveries.len().checked_sub(1) else { return attempt };
@@ -40,7 +41,7 @@ impl Loop<'_> {
         })
     }
 
-    /// Runs `with`. Its success starts the loop again, so only a failure has a value.
+    /// Runs `with`. Its success starts the loop again, so the expression has a value only after a failure.
     fn recovery(&self, Recovery { with, .. }: &Recovery) -> TokenStream {
         let work = match self.options.blocking {
             true => code!(@with.span() => || #with),

@@ -1,4 +1,4 @@
-//! An `on`, as a value for the runtime.
+//! Turns an `on` into a matcher of the runtime's.
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
@@ -12,7 +12,7 @@ use crate::types::{bare, error_may_borrow, error_of, head};
 pub(super) struct Rule<'a> {
     pub(super) on: Option<&'a Matcher>,
     pub(super) has_when: bool,
-    /// Where `idempotent = false` stands, if the rule must be able to tell what had no effect.
+    /// The span of `idempotent = false`, if the rule must be able to tell which errors had no effect.
     pub(super) not_idempotent: Option<Span>,
     pub(super) signature: &'a Signature,
     pub(super) output: &'a Type,
@@ -21,9 +21,9 @@ pub(super) struct Rule<'a> {
 /// How far an alternative looks into the error.
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
-    /// Into its fields and contexts too. A type that may hide what is looked for is refused.
+    /// It looks into fields and contexts too. A type that may hide what is looked for is refused.
     Everywhere,
-    /// `cause(…)`
+    /// It follows only `source()`, for `cause(…)`.
     Sources,
 }
 
@@ -66,7 +66,8 @@ impl Rule<'_> {
         code!(#on)
     }
 
-    /// What matches one alternative. If it looks among the causes, `searches` gains the start of that.
+    /// Writes the matcher for one alternative. If it looks among the causes, its search is also added to
+    /// `searches`.
     fn alternative(
         &self,
         alternative: &Alternative,
@@ -100,7 +101,7 @@ impl Rule<'_> {
             }
             Alternative::Type(ty) => of_type(ty, code!(__retry::any)),
             Alternative::Transient(ty) => {
-                // An error in this spans the whole type.
+                // These spans make a compile error underline the whole type.
                 let end = ty.clone().into_iter().last().map_or(span, |token| token.span());
                 let (found, star) = (code!(@end => __retry_found), code!(@ty.span() => &*));
                 let found = code!(#star #found);
@@ -138,7 +139,7 @@ impl Rule<'_> {
         }
     }
 
-    /// Whether to refuse an error type that may hide what is looked for. Nothing can be said of a generic one.
+    /// Whether to refuse an error type that may hide what is looked for. A generic type cannot be checked.
     fn must_see(&self, reach: Reach) -> bool {
         let is_generic = |error: &Type| match bare(error) {
             Type::Path(path) => {
@@ -179,7 +180,7 @@ impl Rule<'_> {
         both
     }
 
-    /// `Self::Error` and `S::Error` look like variants.
+    /// Whether `path` is an associated type. `Self::Error` and `S::Error` look like variants.
     fn is_associated_type(&self, path: &Path) -> bool {
         let owner = &path.segments[0].ident;
         let is_return_type = error_of(self.output)

@@ -8,7 +8,7 @@ use crate::parse::Key;
 /// The two things that run under `attempt_timeout`.
 #[derive(Clone, Copy)]
 pub(super) enum Timed<'a> {
-    /// The runtime's `Attempt`, and a reference to its `Context` if it has one.
+    /// An attempt. The tokens are the runtime's `Attempt`, and a reference to its `Context` if it has one.
     Attempt(&'a TokenStream, &'a TokenStream),
     Recovery,
 }
@@ -149,13 +149,13 @@ impl Loop<'_> {
         }
     }
 
-    /// Puts the one wrapper around a future, or around a closure if the function is blocking.
+    /// Wraps a future in its scope, or a closure if the function is blocking.
     pub(super) fn watch(&self, scope: &TokenStream, work: &TokenStream) -> TokenStream {
         let wrapper = if self.options.blocking { code!(run) } else { code!(around) };
         code!(__retry::Seen::#wrapper(#scope, #work))
     }
 
-    /// Gives the body's `output` a `Seen`, unless the wrapper has.
+    /// Pairs the body's `output` with an empty `Seen`, unless the scope's wrapper has already done so.
     fn seen(&self, output: TokenStream) -> TokenStream {
         if self.is_watched() { output } else { code!((#output, __retry::Seen::NOTHING)) }
     }

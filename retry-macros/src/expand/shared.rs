@@ -1,4 +1,4 @@
-//! The state that options keep outside the call, and the `Shared` that lends it to each step.
+//! Writes the state that options keep outside the call, and the `Shared` through which each step borrows it.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -7,13 +7,15 @@ use super::Loop;
 use crate::parse::{Cancel, Pointer};
 use crate::tokens::located;
 
-/// Keeps what the expression of `pointer` makes in the variable `name`, unless it is a place.
+/// Evaluates the expression of `pointer` once, into the variable `name`. A place such as `&self.budget` needs
+/// no variable.
 fn keep(pointer: Option<&Pointer>, name: TokenStream) -> Option<TokenStream> {
     let Pointer { code, .. } = pointer.filter(|pointer| !pointer.is_place)?;
     Some(code!(@code.span() => let #name = &(#code);))
 }
 
-/// A reference to it. The runtime's function `coerce` looks through any pointer.
+/// Writes a reference to the value of `pointer`. The runtime's function `coerce` looks through any smart
+/// pointer.
 fn lend(pointer: &Pointer, name: TokenStream, coerce: TokenStream) -> TokenStream {
     let code = &pointer.code;
     let reference = if pointer.is_place { code!(@code.span() => &(#code)) } else { name };
@@ -30,7 +32,7 @@ fn struct_of(fields: impl IntoIterator<Item = TokenStream>) -> TokenStream {
 }
 
 impl Loop<'_> {
-    /// What comes once, before the loop.
+    /// Writes the statements that run once, before the loop.
     pub(super) fn shared_setup(&self) -> TokenStream {
         let options = self.options;
         let statements = [
@@ -59,7 +61,8 @@ impl Loop<'_> {
         struct_of(self.fields().into_iter().map(|(field, _)| field))
     }
 
-    /// The same for `on_failure`, with its `Uses`. The user's `seed` and `cancel` are looked at only here.
+    /// Writes the `Shared` for `on_failure`, with its `Uses`. The user's `seed` and `cancel` are evaluated
+    /// only here.
     pub(super) fn shared_for_failure(&self) -> TokenStream {
         let seed = self.options.seed.as_ref().map(|seed| code!(@seed.span() => seed: __retry::Some(#seed)));
         let is_cancelled = self.cancel().map(|cancel| code!(is_cancelled: #cancel.has_finished()));
@@ -121,7 +124,7 @@ impl Loop<'_> {
 
     /// Gives the body its name for the context.
     pub(super) fn bind_context(&self) -> Option<TokenStream> {
-        // Each of two attempts has a context of its own.
+        // With a hedge, each of the two attempts binds its own context.
         let name = self.options.context.as_ref().filter(|_| self.options.hedge.is_none())?;
         Some(code!(let #name = &__retry_context;))
     }

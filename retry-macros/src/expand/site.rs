@@ -55,7 +55,7 @@ pub(super) fn site(options: &Options, signature: &Signature, work: &Work) -> Sit
         name
     });
     let (site, reference) = if options.durable.is_some() {
-        // A stored record brings the policy that it began with.
+        // The site is mutable, because a stored record replaces the policy by the one that it began with.
         (code!(let mut __retry_site = #value;), code!(&__retry_site))
     } else if is_constant {
         (code!(const __RETRY_SITE: &__retry::Site = &#value;), code!(__RETRY_SITE))
@@ -69,7 +69,7 @@ struct Policy {
     checks: TokenStream,
     /// An expression of type `Plan`.
     plan: TokenStream,
-    /// Whether an item can hold it.
+    /// Whether a `const` item can hold it.
     is_constant: bool,
 }
 
@@ -78,7 +78,8 @@ fn policy(options: &Options, signature: &Signature, name: &TokenStream) -> Polic
     let (schedule, plan) = (&options.schedule, plan(&options.schedule));
     let is_generic = |constant: &TokenStream| needs_generics(constant, signature);
     let in_item = !schedule.settings.iter().filter_map(|setting| setting.constant.as_ref()).any(is_generic);
-    // `cargo check` evaluates an item, but that cannot name `Self` or a generic. An inline constant can.
+    // A `const` item is preferred, because `cargo check` evaluates it. But an item cannot name `Self` or a
+    // generic, and an inline constant can.
     let (plan, checks) = match &options.policy {
         Some(policy) => (
             code!(@policy.span() => __retry::plan_of(__retry::PolicyOrReference::policy(&(#policy)))),
@@ -170,7 +171,7 @@ fn plan(schedule: &Schedule) -> TokenStream {
     )
 }
 
-/// The checks that the macro could not make, each failing on the value that it blames.
+/// Writes the checks that the macro could not make itself. Each reports its error on the value that is wrong.
 fn checks(schedule: &Schedule, plan: &TokenStream) -> Vec<TokenStream> {
     // What `unlimited` requires depends on other values, also where a preset has set it.
     let is_checked = |field: &Field| {
@@ -192,7 +193,8 @@ fn fail(blame: &TokenStream, message: &TokenStream) -> TokenStream {
     code!(@blame.span() => __retry::panic!("{}", #message))
 }
 
-/// A timeout or a hedge may also be a run-time value, so only a constant's path gets the runtime's `check`.
+/// Writes a compile-time check of a timeout or a hedge. These may also be run-time values, so only a path in
+/// capitals is checked.
 fn time_check(
     time: Option<&Amount>,
     signature: &Signature,
@@ -207,7 +209,8 @@ fn time_check(
     })
 }
 
-/// An `impl` block's generics cannot be seen from here, so the `T` of `T::LIMIT` is taken for one by its length.
+/// Whether `constant` names `Self` or a generic. The macro cannot see an `impl` block's generics, so it
+/// assumes that the `T` of `T::LIMIT` is one.
 fn needs_generics(constant: &TokenStream, signature: &Signature) -> bool {
     let is_declared = |word: &str| {
         signature.generics.params.iter().any(|parameter| match parameter {

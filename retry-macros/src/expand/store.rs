@@ -1,4 +1,5 @@
-//! The store's steps, each of which is nothing without `durable`. The runtime's `durable/call` has them.
+//! Writes the calls of the store's steps, which are in the runtime's `durable/call`. Without `durable`, each
+//! of these writes nothing.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -45,7 +46,7 @@ impl Loop<'_> {
             .unwrap_or(code!(#condition.await))
     }
 
-    /// What comes before a `Pause` is sat out.
+    /// Writes the store's step before a `Pause`.
     pub(super) fn store_pause(&self, pause: &TokenStream) -> Option<TokenStream> {
         self.or_halt(code!(before_pause(&__retry_site, &mut __retry_call, #pause))).map(|step| code!(#step;))
     }
@@ -107,7 +108,7 @@ impl Loop<'_> {
         })
     }
 
-    /// The value of an awaited step. Its failure ends the call.
+    /// Awaits a step of the store's, and gives its value. Its failure ends the call.
     fn or_halt(&self, step: TokenStream) -> Option<TokenStream> {
         self.options.durable.as_ref()?;
         let halt = self.halt(&code!(__retry_halt));

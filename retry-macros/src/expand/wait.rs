@@ -14,7 +14,7 @@ impl Loop<'_> {
         code!(#store #waited)
     }
 
-    /// Sits out `__retry_wait`, unless a `release` ends it. With `cancel`, this gives a `Result`.
+    /// Waits for `__retry_wait`, unless a `release` ends that early. With `cancel`, this gives a `Result`.
     pub(super) fn pause(&self, pause: &TokenStream, release: Option<&TokenStream>) -> TokenStream {
         let options = self.options;
         if options.blocking {
@@ -43,19 +43,19 @@ impl Loop<'_> {
         code!(#cancel #control)
     }
 
-    /// The same without the control.
+    /// Like `interrupts`, but without the control.
     pub(super) fn cancel_alone(&self) -> TokenStream {
         self.cancel()
             .map_or(code!(__retry::Interrupts::uncancellable()), |it| code!(__retry::Interrupts::new(#it)))
     }
 
-    /// A function from a duration to a future.
+    /// Writes a closure from a duration to a future that waits that long.
     pub(super) fn timer(&self) -> TokenStream {
         let timer = self.timer_for(&code!(__retry_wait));
         code!(@timer.span() => |__retry_wait| #timer)
     }
 
-    /// Calls that function.
+    /// Writes a future that waits for `time`.
     pub(super) fn timer_for(&self, time: &TokenStream) -> TokenStream {
         match &self.options.sleep {
             Some(sleep) => code!(@sleep.span() => (#sleep)(#time)),

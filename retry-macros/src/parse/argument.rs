@@ -108,7 +108,8 @@ fn is_closure_keyword(token: &TokenTree) -> bool {
     is_ident(token, "async") || is_ident(token, "move")
 }
 
-/// Where the next option starts, if a comma was forgotten. A closure may assign, so it is taken whole.
+/// Returns where the next option starts, if a comma was forgotten. A closure may contain `=`, so it is taken
+/// whole.
 fn end_of_value(value: &[TokenTree]) -> usize {
     if value.first().is_some_and(|first| is_punct(first, '|') || is_closure_keyword(first)) {
         return value.len();

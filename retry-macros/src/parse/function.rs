@@ -22,7 +22,7 @@ impl Function {
     /// The function with another body, and `docs` after its own attributes.
     pub(crate) fn print(&self, docs: &TokenStream, body: &TokenStream) -> TokenStream {
         let Self { attributes, visibility, defaultness, signature, inner_attributes, .. } = self;
-        // Docs follow the author's, wherever those stand.
+        // The generated docs must follow the author's own, whether those are outer or inner attributes.
         let (outer, inner) =
             if inner_attributes.is_empty() { (Some(docs), None) } else { (None, Some(docs)) };
         let outer = outer.filter(|docs| !docs.is_empty()).map(|docs| quote!(#[#docs]));

@@ -17,10 +17,10 @@ pub(crate) struct Matcher {
 }
 
 pub(crate) enum Alternative {
-    /// `_`
+    /// The wildcard `_`.
     Any,
     Type(TokenStream),
-    /// `transient(Type)`
+    /// The form `transient(Type)`.
     Transient(TokenStream),
     /// A bare `transient`, which stands for the default rule.
     Default,
@@ -32,7 +32,8 @@ pub(crate) enum Alternative {
     Variant(Path),
     /// `BUSY`, which unlike other patterns does not match through a reference.
     Constant(Path),
-    /// A pattern, and a plainer one that gives its type, unless it has none of its own as `503` has not.
+    /// A pattern. `of_type` is a plainer pattern that gives its type, and is `None` for one such as `503`
+    /// that names no type.
     Pattern {
         pattern: TokenStream,
         of_type: Option<TokenStream>,
@@ -223,7 +224,8 @@ fn names_a_type(pattern: &Pat) -> bool {
         || matches!(pattern, Pat::Ident(name) if name.ident.to_string().starts_with(char::is_uppercase))
 }
 
-/// A name in capitals. A short one is more often a type, as `E1` is, and `Error::HTTP` is more often a variant.
+/// Whether a name is a constant's. It must be in capitals, but a short name such as `E1` is more often a
+/// type, and `Error::HTTP` is more often a variant.
 fn is_constant(last: &str, owner: &str) -> bool {
     !last.contains(char::is_lowercase)
         && if owner.starts_with(char::is_uppercase) { last.contains('_') } else { last.len() > 2 }

@@ -1,4 +1,4 @@
-//! The options that make up a policy. The policy crate reads them, as it reads policy text.
+//! The options that make up a policy. The policy crate parses them in the same way as policy text.
 
 use std::time::Duration;
 
@@ -24,9 +24,9 @@ pub(crate) struct Setting {
 pub(crate) struct Schedule {
     reader: Reader,
     pub(crate) settings: Vec<Setting>,
-    /// Fields whose option was misspelt or unreadable. What rests on them is not checked.
+    /// The fields whose option was misspelt or could not be parsed. Checks that depend on them are skipped.
     pub(super) doubtful: Vec<Field>,
-    /// It is that of a case, in a call that has a deadline.
+    /// This is the schedule of a case, in a call that has a deadline.
     pub(crate) is_under_deadline: bool,
 }
 
@@ -70,11 +70,11 @@ impl Schedule {
         self.constant(field).is_none() && !self.doubtful.contains(&field)
     }
 
-    /// A case has the floor and the deadline of its call.
+    /// Gives a case the `foreground` and the deadline of its call.
     pub(super) fn inherit(&mut self, call: &Self) {
         self.is_under_deadline = call.setting(Field::Deadline).is_some() || !call.knows(Field::Deadline);
         if call.plan().foreground {
-            // It fails only if the case says so too, which is reported by itself.
+            // This fails only if the case has `foreground` too, which is reported separately.
             let _ = self.reader.set("foreground", None);
         }
         self.doubtful.extend((!call.knows(Field::Foreground)).then_some(Field::Foreground));
@@ -106,7 +106,7 @@ impl Schedule {
         let stand_in = match field {
             Field::Jitter | Field::Foreground => None,
             Field::MaxAttempts | Field::Factor => Some("3"),
-            // So long that it makes no other option useless.
+            // The stand-in for a deadline is so long that it makes no other option useless.
             Field::Deadline => Some("100h"),
             _ => Some("30s"),
         };

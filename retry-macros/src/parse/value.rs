@@ -24,7 +24,8 @@ pub(crate) enum Amount {
 /// A closure or a function that an option calls.
 pub(crate) struct Callback {
     pub(crate) code: TokenStream,
-    /// A closure learns its parameters' types from a helper. A function is called, so that `&E` may coerce.
+    /// A closure is passed to a helper, which gives its parameters their types. A function is called
+    /// directly, so that `&E` may coerce.
     pub(crate) is_closure: bool,
     pub(crate) span: Span,
     /// It is a closure whose last parameter is `_`.
@@ -34,8 +35,8 @@ pub(crate) struct Callback {
 /// A `budget`, a `breaker` or a `cooldown`.
 pub(crate) struct Pointer {
     pub(crate) code: TokenStream,
-    /// A place, such as `&self.budget`, is looked at for each step, and so leaves `self` free for the body. Anything
-    /// else is evaluated once a call.
+    /// A place, such as `&self.budget`, is evaluated for each step, and so leaves `self` free for the body.
+    /// Any other expression is evaluated once for each call.
     pub(crate) is_place: bool,
 }
 
@@ -48,7 +49,8 @@ pub(crate) struct Cancel {
 /// `on_retry`, `on_give_up` or `fallback`.
 pub(crate) enum Hook {
     Plain(Callback),
-    /// An async closure's parameters and block. It is run in place: a call to one cannot be proved `Send`.
+    /// An async closure's parameters and block. The block is inlined, because the compiler cannot prove that
+    /// a call of an async closure is `Send`.
     Async {
         error: Box<Pat>,
         info: Box<Pat>,
@@ -72,9 +74,9 @@ pub(crate) struct Durable {
     pub(crate) store: TokenStream,
     pub(crate) key: TokenStream,
     pub(crate) input: Option<TokenStream>,
-    /// It stands in for `name`.
+    /// The `Job`, which gives the name in place of `name`.
     pub(crate) job: Option<TokenStream>,
-    /// Another input under the key is replaced, and is no conflict.
+    /// Work with another input under the same key is replaced, instead of being a conflict.
     pub(crate) replaces: bool,
 }
 
@@ -112,7 +114,7 @@ impl Value<'_> {
         self.parse::<Expr>("an expression").map(|expression| reprinted(&expression))
     }
 
-    /// An expression whose type no literal has.
+    /// Parses an expression that cannot be a literal, such as a reference to a budget.
     pub(super) fn object(&self) -> syn::Result<TokenStream> {
         match ungroup(self.parse("an expression")?) {
             Expr::Lit(_) => self.wrong("no literal"),
@@ -136,7 +138,7 @@ impl Value<'_> {
         Ok(Cancel { code, is_repeatable })
     }
 
-    /// An expression that is evaluated each time that it is needed, and so is no closure.
+    /// Parses an expression that is evaluated each time that it is needed. It must not be a closure.
     pub(super) fn future(&self) -> syn::Result<TokenStream> {
         match ungroup(self.parse("an expression")?) {
             Expr::Closure(_) => self.wrong("the call itself, not a closure"),
@@ -270,7 +272,7 @@ impl Value<'_> {
         );
         match ungroup(self.parse(&wanted)?) {
             Expr::Closure(closure) if closure.inputs.len() != inputs => self.wrong(&wanted),
-            // It is made anew for each failure, so it must not take what it captures.
+            // The closure is made again for each failure, so `move` is removed.
             Expr::Closure(closure) => Ok(Expr::Closure(ExprClosure { capture: None, ..closure })),
             Expr::Lit(_) => self.wrong(&wanted),
             function => Ok(function),
@@ -306,7 +308,8 @@ fn is_place(expression: &Expr) -> bool {
     }
 }
 
-/// Whether it names a part of what looks like a lock's guard. A variable that keeps it would keep the guard.
+/// Whether it names a field of what looks like a lock's guard. Keeping that in a variable would keep the lock
+/// for the whole call.
 fn holds_lock(expression: &Expr, is_part: bool) -> bool {
     match expression {
         Expr::Reference(syn::ExprReference { expr, .. })

@@ -1,4 +1,4 @@
-//! The limits. Every way to make a policy ends here.
+//! Checks a plan against the limits. Every way to make a policy ends here.
 
 use core::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::{Curve, Field, Jitter, Plan};
 pub struct Violation {
     /// The field to blame.
     pub field: Field,
-    /// The other fields that the finding rests on.
+    /// The other fields whose values the violation depends on.
     pub given: &'static [Field],
     /// What is wrong, the limit and the fix. It is fixed text, since a `const` panic cannot format.
     pub message: &'static str,
@@ -44,7 +44,7 @@ impl Plan {
         None
     }
 
-    /// The limit that `field` breaks. A finding that only follows from another field's is left out.
+    /// Returns the limit that `field` breaks. A violation that only follows from another field's is left out.
     pub const fn violation(&self, field: Field) -> Option<Violation> {
         let (message, given): (_, &[Field]) = match field {
             Field::First if longer(self.first, Self::MAX_WAIT) => {

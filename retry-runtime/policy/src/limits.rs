@@ -1,19 +1,19 @@
-//! The limits on options that are no part of a policy. The attribute and `Runner` both refuse by these.
+//! The limits on options that are not a part of a policy. The attribute and `Runner` both check them here.
 
 use core::time::Duration;
 
-/// The cases that a call keeps a count for.
+/// The most cases that a call may have.
 pub const MAX_CASES: usize = 8;
-/// The recoveries that a failure can be offered to.
+/// The most recoveries that a call may have.
 pub const MAX_RECOVERIES: usize = 32;
 
-/// The message for more cases than that.
+/// The message for too many cases.
 pub const TOO_MANY_CASES: &str = "a function has at most 8 cases; join those that wait alike with `|`";
-/// The message for more recoveries than that.
+/// The message for too many recoveries.
 pub const TOO_MANY_RECOVERIES: &str =
     "a function has at most 32 recoveries; join those that do the same with `|`";
 
-/// What is wrong with this `attempt_timeout`.
+/// Checks an `attempt_timeout`.
 pub const fn check_attempt_timeout(limit: Duration) -> Result<(), &'static str> {
     if limit.is_zero() {
         return Err(
@@ -23,7 +23,7 @@ pub const fn check_attempt_timeout(limit: Duration) -> Result<(), &'static str> 
     Ok(())
 }
 
-/// What is wrong with a `hedge` of this `delay`, where an attempt has a `limit` on its time.
+/// Checks a `hedge` of this `delay`, for an attempt that has this time `limit`.
 pub const fn check_hedge(delay: Duration, limit: Option<Duration>) -> Result<(), &'static str> {
     match limit {
         _ if delay.is_zero() => {
@@ -40,7 +40,7 @@ pub const fn check_hedge(delay: Duration, limit: Option<Duration>) -> Result<(),
 pub const HEDGE_HAS_NO_ATTEMPT: &str =
     "a hedge counts as an attempt, so this one would never start; write `max_attempts = 2` or more";
 
-/// What is wrong with a `within` of this `time`, where the policy retries after a `first_wait`.
+/// Checks a `within` of this `time`, for a policy that has this `first_wait`.
 pub const fn check_within(time: Duration, first_wait: Option<Duration>) -> Result<(), &'static str> {
     let first_wait = if let Some(wait) = first_wait { wait } else { Duration::ZERO };
     if time.as_nanos() <= first_wait.as_nanos() {

@@ -145,7 +145,8 @@ impl Plan {
         }
     }
 
-    /// The `max_attempts` for a number. One that is out of range stays so, and cannot be taken for `unlimited`.
+    /// Converts a number into a `max_attempts`. One that is out of range stays out of range, and cannot be
+    /// mistaken for `unlimited`.
     pub const fn count(number: i128) -> u32 {
         if number < 0 || number > Self::MAX_ATTEMPTS as i128 { Self::MAX_ATTEMPTS + 1 } else { number as u32 }
     }

@@ -15,7 +15,7 @@ pub(crate) const HOUR: u128 = 60 * MINUTE;
 pub struct DurationText(pub Duration);
 
 impl DurationText {
-    /// For people: to the millisecond, which is the timer's own resolution; or to the microsecond below a second.
+    /// Rounds for people to read. Below a second it keeps microseconds, and otherwise milliseconds.
     pub fn rounded(duration: Duration) -> Self {
         let step = if duration < Duration::from_secs(1) { 1000 } else { 1_000_000 };
         let nanos = Duration::from_nanos(((duration.subsec_nanos() + step / 2) / step * step).into());
@@ -52,7 +52,7 @@ fn write_decimal(f: &mut fmt::Formatter<'_>, nanos: u128, unit: u128, suffix: &s
     }
 }
 
-/// Rounded, as `20s` or `15s to 25s`.
+/// Prints it rounded, as `20s` or `15s to 25s`.
 impl fmt::Display for Band {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (low, high) = (DurationText::rounded(self.low), DurationText::rounded(self.high));

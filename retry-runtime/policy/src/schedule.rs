@@ -18,13 +18,13 @@ const fn nanos(duration: Duration) -> u64 {
     duration.as_secs().saturating_mul(1_000_000_000).saturating_add(duration.subsec_nanos() as u64)
 }
 
-/// `Ord::min` is not `const`.
+/// Returns the smaller number. `Ord::min` is not `const`.
 #[inline]
 const fn min(a: u64, b: u64) -> u64 {
     if a < b { a } else { b }
 }
 
-/// Most waits are whole seconds, which need no division.
+/// Multiplies a wait. Most waits are whole seconds, which need no division.
 #[inline]
 const fn times(wait: Duration, multiplier: u32) -> Duration {
     match wait.subsec_nanos() {
@@ -80,10 +80,10 @@ impl Plan {
         if wait.as_secs() < cap.as_secs() || nanos(wait) < nanos(cap) { wait } else { cap }
     }
 
-    /// The band for the wait after failure `index + 1`, given the wait that was drawn before it.
+    /// Returns the band for the wait after failure `index + 1`, given the wait that was drawn before it.
     ///
     /// The band is cut to the limits before anything is drawn. Clamping a draw would pile waits up on a
-    /// limit, which brings back the crowd that jitter is there to spread.
+    /// limit, and so undo the spreading that jitter is for.
     pub const fn band(&self, index: u32, previous: Duration) -> Band {
         let wait = nanos(self.delay_for(index));
         let (low, high) = match self.jitter {
@@ -105,9 +105,10 @@ impl Plan {
         Band { low: Duration::from_nanos(low), high: Duration::from_nanos(high) }
     }
 
-    /// Each wait that can happen before the deadline, and the total up to its end. Hints are left out.
+    /// Returns each wait that can happen before the deadline, and the total up to its end. Hints are left
+    /// out.
     ///
-    /// Of an unlimited plan it gives as many as the highest count would.
+    /// For an unlimited plan, it returns as many waits as the highest count would have.
     pub fn waits(self) -> impl Iterator<Item = (Band, Band)> {
         let deadline = self.deadline.unwrap_or(Duration::MAX);
         let (mut total, mut previous) = (Band { low: Duration::ZERO, high: Duration::ZERO }, Duration::ZERO);
@@ -128,10 +129,10 @@ impl Plan {
         self.band(u32::MAX, self.cap())
     }
 
-    /// The most that jitter adds to a hint: the written percentage of it, or else a quarter.
+    /// Returns the most that jitter adds to a hint, which is the written percentage of it, or else a quarter.
     ///
-    /// Jitter takes no wait past the cap. Where the hint itself has reached the cap, the crowd still needs
-    /// spreading, and the bound is the [`hint_limit`](Self::hint_limit).
+    /// Jitter takes no wait past the cap. If the hint itself has reached the cap, the calls still need
+    /// spreading, so the bound is then the [`hint_limit`](Self::hint_limit).
     pub const fn hint_spread(&self, hint: Duration) -> Duration {
         let percent = match self.jitter {
             None => 0.0,
@@ -144,7 +145,7 @@ impl Plan {
     }
 }
 
-/// `f64::powi` needs `std` and is not `const`.
+/// Raises `base` to a power. `f64::powi` needs `std` and is not `const`.
 const fn power(mut base: f64, mut exponent: u32) -> f64 {
     let mut result = 1.0;
     while exponent > 0 {

@@ -1,14 +1,14 @@
-//! Advice inside the borrow checker's errors.
+//! Puts advice into the borrow checker's errors.
 //!
-//! A macro cannot reword those, but it says where its code stands. Code that can fail for only one reason is
-//! placed on a literal below, and so the compiler quotes that. It must have the user's hygiene: the compiler
-//! quotes no line of another crate's macro.
+//! A macro cannot reword those errors, but it can choose the span of its code. Code that can fail for only
+//! one reason gets the span of a literal below, so the compiler quotes that literal. The span must keep the
+//! user's hygiene, because the compiler quotes no line of another crate's macro.
 
 pub use retry_macros::quoting;
 
 pub use crate::__retry_advise as advise;
 
-/// The code, placed on the advice for its sort of mistake.
+/// Gives the code the span of the advice for its kind of mistake.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __retry_advise {

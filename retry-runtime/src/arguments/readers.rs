@@ -9,7 +9,7 @@ pub struct Pointee<T: ?Sized>(PhantomData<T>);
 pub struct Reader;
 
 impl<T: ?Sized> Pointee<T> {
-    /// The one for an argument.
+    /// Returns the marker for an argument's type.
     #[inline(always)]
     pub fn of(_: Option<&T>) -> Self {
         Self(PhantomData)
@@ -18,16 +18,16 @@ impl<T: ?Sized> Pointee<T> {
 
 #[cfg(not(target_os = "none"))]
 impl<T: std::io::Read + ?Sized> Pointee<T> {
-    /// Lookup tries this first, and then the traits below.
+    /// Says that the type is a reader. Method lookup tries this first, and then the traits below.
     #[inline(always)]
     pub fn ask_reader(self) -> Reader {
         Reader
     }
 }
 
-/// It is one of tokio's readers.
+/// Answers for a type that implements tokio's `AsyncRead`.
 pub trait IsAsyncReader: Sized {
-    /// So it is a reader.
+    /// Says that the type is a reader.
     #[inline(always)]
     fn ask_reader(self) -> Reader {
         Reader
@@ -37,9 +37,9 @@ pub trait IsAsyncReader: Sized {
 #[cfg(feature = "tokio")]
 impl<T: tokio::io::AsyncRead + ?Sized> IsAsyncReader for Pointee<T> {}
 
-/// It is anything else.
+/// Answers for a type that is not a reader.
 pub trait IsNoReader {
-    /// So there is nothing to refuse.
+    /// Returns `()`, so that the argument is accepted.
     #[inline(always)]
     fn ask_reader(&self) {}
 }
@@ -47,25 +47,25 @@ pub trait IsNoReader {
 impl<T: ?Sized> IsNoReader for Pointee<T> {}
 
 impl<T: ?Sized> Pointee<&mut T> {
-    /// The argument is a `&mut` behind an alias.
+    /// Looks through a `&mut` that a type alias hides from the macro.
     #[inline(always)]
     pub fn shared_cursor(self) -> Pointee<T> {
         Pointee(PhantomData)
     }
 }
 
-// `T` is sized, which leaves out `&[u8]`: each copy of that has a position of its own.
+// `T` is sized here, which leaves out `&[u8]`. Each copy of a slice has a position of its own, so it is safe.
 impl<T> Pointee<&T> {
-    /// The argument is a reference such as `&File`, whose copies would share one position.
+    /// Keeps a reference such as `&File`, whose copies would all share one position.
     #[inline(always)]
     pub fn shared_cursor(self) -> Self {
         self
     }
 }
 
-/// It is any other argument.
+/// Answers for an argument whose copies share no position.
 pub trait HasNoCursor {
-    /// So there is nothing to ask about.
+    /// Returns a marker that is never a reader.
     #[inline(always)]
     fn shared_cursor(&self) -> Pointee<()> {
         Pointee(PhantomData)

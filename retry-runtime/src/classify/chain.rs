@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 pub(crate) type DynError = dyn Error + 'static;
 
-/// A faulty `source` can lead back to itself.
+/// The most causes that are followed. A faulty `source` can lead back to itself.
 pub(super) const MAX_DEPTH: usize = 256;
 
-/// The first `T` that passes `test`, among `start` and its sources.
+/// Returns the first `T` that passes `test`, among `start` and its sources.
 #[inline(never)]
 pub(crate) fn find<'a, T: Error + 'static>(
     start: Option<&'a DynError>,
@@ -23,13 +23,14 @@ pub(crate) fn find<'a, T: Error + 'static>(
         .find(|found| test(found))
 }
 
-/// The size is read from the vtable, and rules most types out with no call.
+/// Downcasts `link`. Comparing the sizes first rules most types out without a virtual call.
 #[inline(always)]
 fn exactly<T: Error + 'static>(link: &DynError) -> Option<&T> {
     if size_of_val(link) == size_of::<T>() { link.downcast_ref() } else { None }
 }
 
-/// `Box<T>` and `Arc<T>` pass `source` on to `T`, so a `T` inside one is never a link of its own.
+/// Downcasts `link`, also through a `Box` or an `Arc`. Those forward `source` to the `T`, so the `T` never
+/// shows in the chain itself.
 #[cfg(not(target_os = "none"))]
 #[inline(always)]
 pub(super) fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
@@ -38,7 +39,8 @@ pub(super) fn downcast<T: Error + 'static>(link: &DynError) -> Option<&T> {
         .or_else(|| exactly::<Arc<T>>(link).map(|shared| &**shared))
 }
 
-/// The `source` of an `io::Error` skips its payload, and that of an `Arc<dyn Error>` skips what it points to.
+/// Returns the next cause. `source` alone would skip the payload of an `io::Error`, and the error that an
+/// `Arc<dyn Error>` points to.
 #[cfg(not(target_os = "none"))]
 pub(super) fn cause(link: &DynError) -> Option<&DynError> {
     fn shared<T: AsError + Error + ?Sized + 'static>(link: &DynError) -> Option<&DynError> {
@@ -66,7 +68,7 @@ pub(super) fn cause(link: &DynError) -> Option<&DynError> {
 
 /// A concrete error or an error trait object.
 pub trait AsError {
-    /// It, as a plain trait object.
+    /// Returns the error as a plain trait object.
     fn as_error(&self) -> &DynError;
 }
 

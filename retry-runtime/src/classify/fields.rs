@@ -11,7 +11,7 @@ use crate::Transient;
 
 /// A type that hides no cause from `on`: one that derives `Transient`, or one that this crate knows.
 pub trait SeeThrough: Transient {
-    /// The `T` that is the context of an `anyhow::Error` or an `eyre::Report` in a field.
+    /// Returns the `T` that is the context of an `anyhow::Error` or an `eyre::Report` in a field.
     #[inline(always)]
     fn __retry_context<T: ContextValue>(&self) -> Option<&T> {
         None
@@ -33,12 +33,12 @@ through_pointers!(&E);
 #[cfg(not(target_os = "none"))]
 through_pointers!(Box<E>, std::sync::Arc<E>, std::rc::Rc<E>);
 
-/// What anyhow and eyre take for a context.
+/// A type that anyhow and eyre accept as a context.
 pub trait ContextValue: Display + Debug + Send + Sync + 'static {}
 
 impl<T: Display + Debug + Send + Sync + 'static> ContextValue for T {}
 
-/// `anyhow::Error` or `eyre::Report`, told by their traits so that no feature is needed.
+/// `anyhow::Error` or `eyre::Report`. They are recognised by their traits, so that no feature is needed.
 ///
 /// Only their own method `downcast_ref` finds a context, so generated code passes in a closure that calls it.
 pub trait HoldsContext {}
@@ -48,7 +48,8 @@ impl<E> HoldsContext for E where
 {
 }
 
-/// Takes the place of any other type in that closure, which is then not called.
+/// The argument of that closure when the error is neither anyhow's nor eyre's. The closure is then never
+/// called.
 pub struct NoWrapper;
 
 impl NoWrapper {
@@ -60,7 +61,8 @@ impl NoWrapper {
 
 pub(super) type FindContext<E, T> = fn(&E) -> Option<&T>;
 
-// Where the chain of a field that does not borrow begins. The third rung is for `Arc<anyhow::Error>`.
+// Chooses where the causes of a field begin, for a field that does not borrow. The third rung is for
+// `Arc<anyhow::Error>`.
 ladder! {
     impl[E] Probe<E> where [E: Deref<Target: AsError>] {
         fn field(self) -> Start<E> { |error| Link::at(E::deref(error).as_error()) }
@@ -76,7 +78,7 @@ ladder! {
     }
 }
 
-// How to find a context in a field.
+// Chooses how to find an anyhow or eyre context in a field.
 ladder! {
     impl[E] Probe<E> where [E: SeeThrough] {
         fn context[T: ContextValue](self, _find: FindContext<NoWrapper, T>) -> FindContext<E, T> { E::__retry_context }

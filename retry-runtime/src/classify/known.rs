@@ -1,4 +1,4 @@
-//! The errors that this crate recognises though nothing names their type.
+//! The errors that this crate recognises even when the user does not name their type.
 
 #[cfg(not(target_os = "none"))]
 use core::any::Any;
@@ -18,7 +18,7 @@ macro_rules! known {
         #[cfg(not(target_os = "none"))]
         const ERRORS: &[Listed] = &[$($(#[$only])* Listed::value::<$error>(),)*];
 
-        /// `error` itself, if its type is known or derives `Transient`.
+        /// Returns `error` as `Transient`, if this crate knows its type or the type derives the trait.
         #[inline(never)]
         pub(super) fn among_errors(error: &DynError) -> Option<&dyn Transient> {
             $(
@@ -63,21 +63,22 @@ const WRAPPERS: &[Listed] = &[
     Listed::value::<eyre::Report>(),
 ];
 
-/// The same as `among_errors`, for a value that need not be an `Error`.
+/// Like `among_errors`, but for a value that need not implement `Error`.
 #[cfg(not(target_os = "none"))]
 fn among_values(error: &dyn Any) -> Option<&dyn Transient> {
     ERRORS.iter().chain(WRAPPERS).chain(Listed::derived()).find_map(|listed| (listed.of_any)(error))
 }
 
-/// Reads an error for a driver that asks no trait of it.
+/// Classifies an error for a driver that requires no trait of it.
 ///
-/// It never says that there was no effect. Whether a write is repeated must not depend on which types are listed.
+/// The result never says that there was no effect. Whether a write is repeated must not depend on which
+/// features are on.
 #[cfg(not(target_os = "none"))]
 pub(crate) fn read<E: 'static>(error: &E) -> Reading {
     among_values(error).map(|known| Reading { no_effect: false, ..Reading::of(known) }).unwrap_or_default()
 }
 
-/// The text of such an error, if its type is known to have any.
+/// Returns the text of an error of any type, if the type is known to have one.
 #[cfg(not(target_os = "none"))]
 pub(crate) fn text<E: 'static>(error: &E) -> ErrorText<'_> {
     let error: &dyn Any = error;

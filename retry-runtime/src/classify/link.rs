@@ -1,4 +1,5 @@
-//! An error's chain of causes: by the fields of a type that derives `Transient`, and otherwise by `source()`.
+//! An error's chain of causes. It follows the fields of a type that derives `Transient`, and otherwise
+//! `source()`.
 
 use core::error::Error;
 use core::time::Duration;
@@ -7,7 +8,7 @@ use super::chain::{self, DynError, MAX_DEPTH};
 use super::{Signs, known};
 use crate::Transient;
 
-/// Where the chain of an `E` begins.
+/// A function that returns the first link in the chain of an `E`.
 pub(crate) type Start<E> = fn(&E) -> Link<'_>;
 
 /// One value in a chain of causes, seen through the traits that it is known to have.
@@ -26,7 +27,7 @@ enum AsDynError<'a> {
 }
 
 impl<'a> Link<'a> {
-    /// A value that shows nothing.
+    /// A link through which nothing can be seen.
     pub const NONE: Self = Self { error: AsDynError::Nothing, transient: None };
 
     #[inline(always)]
@@ -34,19 +35,19 @@ impl<'a> Link<'a> {
         Self { error: AsDynError::Itself(error), transient: None }
     }
 
-    /// A value of which only the `source` can be seen.
+    /// Returns a link for a value of which only the `source` can be seen.
     #[inline(always)]
     pub(crate) fn before(source: Option<&'a DynError>) -> Self {
         Self { error: source.map_or(AsDynError::Nothing, AsDynError::Source), transient: None }
     }
 
-    /// The same value, which is known to be `transient`.
+    /// Adds the value's `Transient` implementation to the link.
     #[inline(always)]
     pub(crate) fn with(self, transient: Option<&'a dyn Transient>) -> Self {
         Self { transient, ..self }
     }
 
-    /// This link, or `other` if this one shows nothing.
+    /// Returns this link, or `other` if nothing can be seen through this one.
     #[inline]
     pub fn or(self, other: Self) -> Self {
         if self.is_blank() { other } else { self }
@@ -70,13 +71,13 @@ impl<'a> Link<'a> {
         }
     }
 
-    /// The value as `Transient`, if its type is known to have that, or is on the list.
+    /// Returns the value as `Transient`, if its type is known to have the trait.
     #[inline]
     fn transient(self) -> Option<&'a dyn Transient> {
         self.transient.or_else(|| known::among_errors(self.itself()?))
     }
 
-    /// The link after this one, whose value is `transient`.
+    /// Returns the next link. `transient` is this link's value, whose fields are preferred to its `source()`.
     #[inline]
     fn next(self, transient: Option<&'a dyn Transient>) -> Option<Self> {
         let field = transient.map_or(Self::NONE, Transient::__retry_cause);
@@ -87,7 +88,7 @@ impl<'a> Link<'a> {
         self.source().map(Self::at).or(Some(field).filter(|field| !field.is_blank()))
     }
 
-    /// The outermost value that has `Transient`, as far as we can know.
+    /// Returns the outermost value in the chain that is known to implement `Transient`.
     #[inline(never)]
     pub(crate) fn outermost(mut self) -> Option<&'a dyn Transient> {
         for _ in 0..MAX_DEPTH {
@@ -99,7 +100,10 @@ impl<'a> Link<'a> {
         None
     }
 
-    /// The hint of that value. Where a derived type passes the question on, the loop does that and so has a limit.
+    /// Returns the hint of the outermost known value.
+    ///
+    /// A derived type may pass the question on to its field. This loop does that for it, so that a cycle
+    /// cannot overflow the stack.
     pub fn hint(mut self) -> Option<Duration> {
         for _ in 0..MAX_DEPTH {
             match self.transient() {
@@ -110,7 +114,8 @@ impl<'a> Link<'a> {
         None
     }
 
-    /// What the values in the chain say of the peer, down to the first that settles it.
+    /// Collects what the values in the chain say about the peer. It stops at the first one that decides the
+    /// kind of failure.
     #[inline(never)]
     pub(crate) fn signs(mut self) -> Signs {
         let mut signs = Signs::NONE;
@@ -129,7 +134,7 @@ impl<'a> Link<'a> {
         signs
     }
 
-    /// The first `T` in the chain that passes `test`.
+    /// Returns the first `T` in the chain that passes `test`.
     #[inline(never)]
     pub(super) fn find<T: Error + 'static>(self, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
         let (mut link, mut has_met_fields) = (Some(self), false);
@@ -146,13 +151,13 @@ impl<'a> Link<'a> {
         has_met_fields.then(|| self.find_source(test))?
     }
 
-    /// Whether the chain has one of this crate's own errors that may follow an effect.
+    /// Whether the chain holds a `TimedOut` or a `Refused` after which the work may have been done.
     pub fn has_doubt(self) -> bool {
         self.find::<crate::TimedOut>(&mut |_| true).is_some()
             || self.find::<crate::Refused>(&mut |refused| !refused.had_no_effect()).is_some()
     }
 
-    /// The same by `source()` alone.
+    /// Like `find`, but follows only `source()`.
     #[inline(always)]
     pub(super) fn find_source<T: Error + 'static>(self, test: &mut dyn FnMut(&T) -> bool) -> Option<&'a T> {
         chain::find(self.itself().or_else(|| self.source()), test)

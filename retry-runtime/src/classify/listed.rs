@@ -1,7 +1,8 @@
-//! Finds `Transient` on an error whose type is hidden, or is not required to have it.
+//! Finds `Transient` on an error whose type is hidden, or is not required to have the trait.
 //!
-//! A `dyn Error` does not tell which other traits its type has, and generic code cannot ask. So such an error is
-//! compared with each type on a list. `#[derive(Transient)]` enters its type there, if a feature has turned that on.
+//! A `dyn Error` does not tell which other traits its type has, and generic code cannot ask. So such an error
+//! is compared with each type on a list. `#[derive(Transient)]` adds its type to that list, if a feature has
+//! turned the list on.
 #![cfg_attr(
     not(feature = "_derived"),
     allow(unreachable_pub, reason = "only then does the derive name these")
@@ -30,7 +31,7 @@ pub struct Listed {
 inventory::collect!(Listed);
 
 impl Listed {
-    /// The entry for a `T`, which `of_error` picks out among errors.
+    /// Returns the entry for a `T`. `of_error` recognises a `T` among an error's causes.
     pub const fn new<T: Transient + 'static>(of_error: Downcast<DynError>) -> Self {
         Self {
             #[cfg(not(target_os = "none"))]
@@ -39,7 +40,7 @@ impl Listed {
         }
     }
 
-    /// The entry for a `T` that is looked for only as a value of its own, and not among causes.
+    /// Returns the entry for a `T` that is looked for only as the error itself, and not among its causes.
     #[cfg(not(target_os = "none"))]
     pub(super) const fn value<T: Transient + 'static>() -> Self {
         Self::new::<T>(|_| None)
@@ -59,7 +60,7 @@ fn of_error<T: Transient + Error + 'static>(error: &DynError) -> Option<&dyn Tra
     Some(super::chain::downcast::<T>(error)?)
 }
 
-/// `error` as a `T`, also behind a `Box` or an `Arc`.
+/// Downcasts `error` to a `T`, also through a `Box` or an `Arc`.
 #[cfg(not(target_os = "none"))]
 fn of_any<T: Transient + 'static>(error: &dyn Any) -> Option<&dyn Transient> {
     let boxed = || error.downcast_ref::<Box<T>>().map(|boxed| &**boxed);
@@ -67,7 +68,7 @@ fn of_any<T: Transient + 'static>(error: &dyn Any) -> Option<&dyn Transient> {
     Some(error.downcast_ref::<T>().or_else(boxed).or_else(counted)?)
 }
 
-/// The probe for a type.
+/// Returns the tag for a type.
 #[cfg(feature = "_derived")]
 pub fn probe_of<T>() -> Probe<T> {
     Probe::NEW

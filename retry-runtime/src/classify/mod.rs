@@ -1,10 +1,10 @@
-//! Turns an error of any type into the few facts that the core needs.
+//! Turns an error of any type into the few facts that the engine needs.
 //!
-//! What can be learnt depends on the traits that the error has, and none is required. So each question is a
-//! [ladder](crate::ladder).
+//! What can be learnt depends on the traits that the error has, and no trait is required. So each question is
+//! asked by a ladder, which `ladder.rs` explains.
 //!
-//! The answers are function pointers that fold away. Each is one call in the user's function, and the
-//! number of those calls is what the attribute adds to compile time.
+//! The answers are function pointers, which the optimiser removes. Each question is one call in the user's
+//! function, and the number of those calls is what the attribute adds to compile time.
 
 pub(crate) mod chain;
 mod fields;
@@ -27,7 +27,7 @@ pub(crate) use search::{Finder, HasContext, Opaque};
 pub(crate) use status::{BySource, ByStatus};
 pub use text::ErrorText;
 
-/// What generated code names.
+/// The items that generated code names.
 pub(crate) mod generated {
     pub use super::fields::{ContextValue, SeeThrough};
     #[cfg(feature = "_derived")]
@@ -39,7 +39,7 @@ pub(crate) mod generated {
     pub use super::{ErrorText, Link, rungs};
 }
 
-/// The lower rungs, which lookup sees only where they are imported.
+/// The traits of the ladders' lower rungs. Method lookup sees them only where they are imported.
 pub mod rungs {
     pub use super::fields::{
         ContextOfWrapper as _, ErrorField as _, NoContext as _, OtherField as _, SharedWrapperField as _,
@@ -62,12 +62,13 @@ pub mod rungs {
     pub use crate::arguments::readers::{HasNoCursor as _, IsAsyncReader as _, IsNoReader as _};
 }
 
-/// Stands in for the error type where a requirement on it is met in some other way.
+/// Takes the place of the error type in a requirement that is satisfied in some other way.
 pub struct Met;
 
-/// Type equality as a bound. Naming the type would decide an `E` that an earlier error has left unknown.
+/// A bound that says that two types are equal. Naming the type instead would fix an `E` that an earlier
+/// compile error has left unknown, and cause a second error.
 pub trait Same<T> {
-    /// The value itself.
+    /// Returns the value itself.
     fn same(&self) -> &T;
 }
 

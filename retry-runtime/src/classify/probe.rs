@@ -1,4 +1,4 @@
-//! What an error type can tell, by the traits that it has.
+//! Chooses how to print, classify and search an error, by the traits that its type has.
 
 use core::error::Error;
 use core::fmt::{Debug, Display};
@@ -14,7 +14,7 @@ use super::search::{NoChain, Opaque, Search, Sources, Whole};
 use super::{ErrorText, Link, Met, Reading, Same};
 use crate::{Transient, WorkResult};
 
-/// Stands for the type `E` in a lookup.
+/// Stands for the type `E` in a method lookup, so that no value of it is needed.
 pub struct Probe<E>(PhantomData<fn(&E)>);
 
 impl<E> Clone for Probe<E> {
@@ -25,13 +25,13 @@ impl<E> Clone for Probe<E> {
 
 impl<E> Copy for Probe<E> {}
 
-/// The probe for the type of a value.
+/// Returns the tag for the type of a value.
 #[inline(always)]
 pub fn probe<E>(_: &E) -> Probe<E> {
     Probe::NEW
 }
 
-/// How to print an `E`.
+/// A function that says how to print an `E`.
 pub(crate) type Text<E> = fn(&E) -> ErrorText<'_>;
 
 impl<E> Probe<E> {
@@ -64,19 +64,21 @@ ladder! {
 
 /// A type that only holds another error, as `anyhow::Error` and `Box<dyn Error>` do.
 ///
-/// The attribute does not ask its `Transient`, so that it reads one alike with and without the feature for that.
+/// The attribute ignores a wrapper's own `Transient`. So it behaves the same with and without the feature
+/// that adds that trait.
 pub trait Wrapper {}
 
-/// How to read an `E`. No option has a say in it, so a failure means the same whatever `on` names.
+/// Classifies an `E`. It does not depend on any option, so a failure means the same whatever `on` names.
 pub struct Reader<E> {
     own: fn(&E) -> Option<&dyn Transient>,
     start: Start<E>,
 }
 
 impl<E> Reader<E> {
-    /// An error that speaks for itself gives its own hint and effect. Any other has the hint of a known cause.
+    /// Classifies `error`. One that implements `Transient` gives its own hint and effect. Any other gives
+    /// only the hint of a known cause.
     ///
-    /// That one cause had no effect is not enough to repeat a write, unless `on` has named that cause.
+    /// A cause that had no effect is not enough to repeat a write, unless `on` names that cause.
     #[inline(always)]
     pub fn read(self, error: &E) -> Reading {
         match (self.own)(error) {
@@ -85,12 +87,12 @@ impl<E> Reader<E> {
         }
     }
 
-    /// Whether a caller who asks the error, or its outermost known cause, hears that there was no effect.
+    /// Whether the error, or else its outermost known cause, says that it had no effect.
     pub fn says_no_effect(self, error: &E) -> bool {
         self.link(error).outermost().is_some_and(Transient::had_no_effect)
     }
 
-    /// A field, as the cause of the error that holds it.
+    /// Returns a field as a link in the chain of the error that holds it.
     #[inline(always)]
     pub fn link(self, error: &E) -> Link<'_> {
         (self.start)(error).with((self.own)(error))
@@ -109,8 +111,8 @@ ladder! {
     }
 }
 
-// Where to look for a known cause. Only a trait object is downcast itself, since any other `E` may borrow without
-// the macro seeing it. The third rung is for `Arc<anyhow::Error>`.
+// Chooses where to look for a known cause. Only a trait object is downcast itself, because any other `E` may
+// borrow without the macro seeing that. The third rung is for `Arc<anyhow::Error>`.
 ladder! {
     impl[E] Probe<E> where [E: Deref<Target: ErrorObject>] {
         fn causes(self) -> Start<E> { |error| Link::at(E::deref(error).as_error()) }
@@ -126,7 +128,7 @@ ladder! {
     }
 }
 
-// The same where even a trait object may borrow.
+// Like `causes`, but for an error type that borrows, so that even a trait object cannot be downcast.
 ladder! {
     impl[E] Probe<E> where [E: Error] {
         fn borrowed_causes(self) -> Start<E> { after }
@@ -146,7 +148,8 @@ pub trait NeverKnows {}
 impl NeverKnows for WorkResult {}
 impl<E: Wrapper> NeverKnows for E {}
 
-// `Met` if `E` can say that it had no effect. Otherwise what came before.
+// Gives `Satisfied` if `E` can say that it had no effect. Otherwise it passes on the answer for the types
+// that were asked before.
 ladder! {
     impl[E] Probe<E> where [E: NeverKnows] {
         fn knowledge[Before](self, before: Probe<Before>) -> Probe<Before> { before }
@@ -178,7 +181,8 @@ ladder! {
     }
 }
 
-// The same where `E` may borrow, and so cannot be downcast. Lookup ignores lifetimes, so the macro chooses.
+// Like `search`, but for an `E` that may borrow and so cannot be downcast. Method lookup ignores lifetimes,
+// so the macro chooses between the two.
 ladder! {
     impl[E] Probe<E> where [E: Deref<Target: AsError>] {
         fn search_sources[T](self, wanted: PhantomData<T>) -> Search<E, T, Whole, Opaque<E::Target>> {

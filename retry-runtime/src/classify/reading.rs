@@ -21,7 +21,7 @@ pub(crate) enum Kind {
 /// What this crate knows of its own and other crates' errors, beyond the public methods of [`Transient`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Signs {
-    /// The kind, where the error settles it.
+    /// The kind of failure, if the error alone decides it.
     pub(crate) kind: Option<Kind>,
     /// The error, or a known cause of it, calls itself transient.
     pub(crate) is_transient: bool,
@@ -33,14 +33,15 @@ pub struct Signs {
     pub(crate) is_conflict: bool,
     /// The request carried an idempotency key.
     pub(crate) has_key: bool,
-    /// The error is that of a whole request. Its causes are about one part, and cannot say that it had no effect.
+    /// The error describes a whole request. Its causes describe only one part, so they cannot prove that the
+    /// request had no effect.
     pub(crate) is_request: bool,
-    /// A server has redirected the request, and so has acted on it, whatever the next one said.
+    /// A server has redirected the request. So it has acted on the request, whatever the next server said.
     pub(crate) was_redirected: bool,
 }
 
 impl Signs {
-    /// The signs of an error that this crate does not know.
+    /// The details of an error that this crate does not know.
     pub const NONE: Self = Self {
         kind: None,
         is_transient: false,
@@ -56,7 +57,7 @@ impl Signs {
         Self { kind: Some(kind), ..Self::NONE }
     }
 
-    /// Adds the signs of a cause. The outermost kind counts.
+    /// Adds the details of a cause. If both have a kind, the outer error's is kept.
     #[inline]
     pub(crate) fn or(self, cause: Self) -> Self {
         Self {
@@ -72,7 +73,7 @@ impl Signs {
     }
 }
 
-/// All that can be read from one error.
+/// Everything that one error says about a failure.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reading {
     pub(crate) signs: Signs,
@@ -83,13 +84,13 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// Reads an error that speaks for itself.
+    /// Classifies an error that implements `Transient`.
     #[inline]
     pub(crate) fn of(error: &(impl Transient + ?Sized)) -> Self {
         Self::of_link(&error, Link::NONE)
     }
 
-    /// The same where its `source()` can be seen too, from `link`.
+    /// Like `of`, but also looks at the error's causes, which begin at `link`.
     #[inline(always)]
     pub(super) fn of_link(error: &dyn Transient, link: Link<'_>) -> Self {
         Self {
@@ -100,7 +101,7 @@ impl Reading {
         }
     }
 
-    /// Reads the causes of an error that says nothing itself.
+    /// Classifies an error that does not implement `Transient`, by its causes.
     #[inline(always)]
     pub(crate) fn of_causes(link: Link<'_>) -> Self {
         if link.is_blank() { Self::default() } else { Self::of_known_cause(link) }
@@ -111,7 +112,8 @@ impl Reading {
         Self { signs: link.signs(), hint: link.hint(), ..Self::default() }
     }
 
-    /// Adds the reading of a cause that `on` has matched. The longest hint counts, so that no retry comes early.
+    /// Adds the classification of a cause that `on` has matched. The longest hint counts, so that no retry
+    /// comes early.
     #[inline]
     pub(crate) fn or(self, cause: Self) -> Self {
         let speaks_for_all = cause.signs.is_request || !self.signs.is_request;
@@ -123,9 +125,10 @@ impl Reading {
         }
     }
 
-    /// Whether `error`, which is the one that was read or a cause of it, is transient in this call.
+    /// Whether `error` is transient in this call. It is the error that was classified, or one of its causes.
     ///
-    /// A server answers 409 to a repeat under an idempotency key while it still works on the first request.
+    /// A 409 is transient for a repeat under an idempotency key, because the server is then still working on
+    /// the first request.
     #[inline(always)]
     pub(crate) fn finds_transient(&self, error: &(impl Transient + ?Sized)) -> bool {
         error.is_transient() || error.__retry_status() == Some(409) && self.is_repeat && self.signs.has_key

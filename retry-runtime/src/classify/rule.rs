@@ -16,13 +16,15 @@ pub fn is_match<E>(error: &E, on: impl Matches<E>, reading: &mut Reading) -> boo
 
 /// One alternative of `on`, or a pair of them.
 pub trait Matches<E>: Sized {
-    /// If `error` matches, `reading` gains what the cause that matched says of itself.
+    /// Whether `error` matches. If it does, what the matching cause says of itself is added to
+    /// `classification`.
     ///
-    /// A borrowed `self` would have to stand in memory, and its function pointers would not fold away.
+    /// This takes `self` by value. A borrowed `self` would have to be in memory, and the optimiser could not
+    /// remove its function pointers.
     fn matches(self, error: &E, reading: &mut Reading) -> bool;
 }
 
-/// `on = _`
+/// Matches every error, for `on = _`.
 pub struct Every;
 
 impl<E> Matches<E> for Every {
@@ -61,7 +63,7 @@ pub fn is_transient(error: &dyn Transient, reading: &Reading) -> bool {
     reading.finds_transient(error)
 }
 
-/// A bare `transient`, which is also the rule where there is no `on`.
+/// Matches what is transient. It stands for a bare `transient`, and for the rule of a function with no `on`.
 pub struct IsTransient<E> {
     ask: fn(&E, Start<E>, &mut Reading) -> bool,
     start: Start<E>,
@@ -87,7 +89,8 @@ impl<E> IsTransient<E> {
     }
 }
 
-/// An error that the rule has asked is one that the user has named, so its word on the effect counts.
+/// Asks whether `error` is transient. The user's rule has pointed at this error, so its claim to have had no
+/// effect is believed.
 #[inline(always)]
 fn ask(error: &(impl Transient + ?Sized), reading: &mut Reading) -> bool {
     let is_transient = reading.finds_transient(error);
@@ -105,7 +108,8 @@ impl<E> Matches<E> for IsTransient<E> {
 /// Stands for the error that a wrapper such as `anyhow::Error` holds.
 pub struct Wrapped<E>(PhantomData<E>);
 
-// Whom a bare `transient` asks. A wrapper gives the same answer with and without the feature that gives it the trait.
+// Chooses which error a bare `transient` asks. A wrapper gives the same answer with and without the feature
+// that gives it the trait.
 ladder! {
     impl[E] Probe<E> where [E: Transient] {
         fn to_ask(self) -> Probe<E> { self }

@@ -1,7 +1,7 @@
 //! Looks for the type `T` that `on` names, in an error of type `E`.
 //!
-//! Generated code makes a [`Search`], lets it see `inside` the error, and turns it into a [`Finder`]. Each step is a
-//! ladder, and leaves what it has learnt in a type parameter.
+//! Generated code makes a [`Search`], calls `inside` to let it see the error's fields, and turns it into a
+//! [`Finder`]. Each step is a ladder, and records what it has learnt in a type parameter.
 
 use core::error::Error;
 use core::marker::PhantomData;
@@ -15,16 +15,16 @@ use super::rule::Matches;
 use super::{IsTransient, Met, Probe, Reading, Same, SeeThrough};
 use crate::Transient;
 
-/// A chain that starts at the error itself.
+/// Marks a chain of causes that starts at the error itself.
 pub struct Whole;
-/// A chain that starts after the error.
+/// Marks a chain that starts at the error's `source()`.
 pub struct Sources;
-/// The chain of a type that is no error.
+/// Marks a type that is not an error, and so has no chain.
 pub struct NoChain;
 
-/// One of those three.
+/// Says how much of a chain of causes a search can follow.
 pub trait Chain {
-    /// What it becomes where the error's fields can be seen.
+    /// The marker to use instead once the error's fields can be seen.
     type WithFields;
 }
 
@@ -40,7 +40,7 @@ impl Chain for NoChain {
     type WithFields = Sources;
 }
 
-/// A chain with something to walk.
+/// A chain that has at least one link to follow.
 #[diagnostic::on_unimplemented(
     message = "`cause(transient)` has no causes to ask: the function's error does not implement `std::error::Error`",
     label = "never matches",
@@ -57,9 +57,10 @@ pub struct Opaque<Target: ?Sized>(PhantomData<Target>);
 /// The error is anyhow's or eyre's, whose context may be a `T` even if that is no error.
 pub struct HasContext;
 
-/// How much of the error can be seen: one of those two, or [`Met`] for all of it.
+/// Says how much of the error can be seen. It is [`Opaque`], [`HasContext`], or [`Satisfied`] if everything
+/// can.
 pub trait Sight {
-    /// What `CanHold` is asked of, where no chain of an `E` can have a `T`.
+    /// The type that must implement `CanHold` when no chain of an `E` can contain a `T`.
     type Holder<E>;
 }
 
@@ -75,7 +76,7 @@ impl Sight for HasContext {
     type Holder<E> = Met;
 }
 
-/// The sight of an error that hides nothing itself.
+/// Marks an error that cannot hide a cause itself.
 pub trait IsOpen {}
 impl IsOpen for Met {}
 impl IsOpen for HasContext {}
@@ -89,10 +90,10 @@ pub struct Search<E, T, C, S> {
     types: PhantomData<(C, S)>,
 }
 
-/// Where to look.
+/// The places in an error where a search looks.
 struct Ways<E, T> {
     start: Start<E>,
-    /// Without it, the search follows `source()` alone.
+    /// Gives access to the error's fields. If it is `None`, the search follows only `source()`.
     fields: Option<AsTransient<E>>,
     context: FindContext<E, T>,
 }
@@ -151,7 +152,7 @@ impl<E, T, C, S> Search<E, T, C, S> {
         Search { ways: Ways { fields: Some(fields), context, ..self.ways }, types: PhantomData }
     }
 
-    /// How to ask the error itself, if the search sees its fields.
+    /// Returns a function that gives the error as `Transient`, if the search can see its fields.
     #[inline(always)]
     pub(super) fn own(self) -> AsTransient<E> {
         self.ways.fields.unwrap_or(|_| None)
@@ -159,7 +160,7 @@ impl<E, T, C, S> Search<E, T, C, S> {
 }
 
 impl<E, C, S> Search<E, (), C, S> {
-    /// `cause(transient)`.
+    /// Returns the matcher for `cause(transient)`.
     #[inline(always)]
     pub fn outermost(self) -> IsTransient<E>
     where
@@ -169,7 +170,7 @@ impl<E, C, S> Search<E, (), C, S> {
     }
 }
 
-// Looks further than `source()`. The closure is that of `HoldsContext`.
+// Lets the search look further than `source()`. `HoldsContext` explains the closure.
 ladder! {
     impl[E, T, C, S] Search<E, T, C, S> where [E: SeeThrough, T: ContextValue, C: Chain] {
         fn inside(self, _find: FindContext<NoWrapper, T>) -> Search<E, T, C::WithFields, Met> {
@@ -189,7 +190,8 @@ ladder! {
     }
 }
 
-/// The type that a closure's pattern matches. Inference sees through aliases, imports and generics.
+/// Infers the type that a closure's pattern matches. Unlike a macro, inference sees through aliases, imports
+/// and generics.
 #[inline(always)]
 pub fn type_of<T>(_: impl FnOnce(T)) -> PhantomData<T> {
     PhantomData
@@ -197,7 +199,10 @@ pub fn type_of<T>(_: impl FnOnce(T)) -> PhantomData<T> {
 
 type Find<E, T, Found> = for<'a> fn(&'a E, Ways<E, T>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
 
-/// Matches an `E` in which a `T` passes the test `F`. `Holder` is a [`Sight`], or `E` where that can never be.
+/// Matches an `E` that holds a `T` which passes the test `F`.
+///
+/// `Holder` is a [`Visibility`]. If an `E` can never hold a `T`, it is `E` instead, which `CanHold` then
+/// refuses.
 pub struct Finder<E, T, Found, F, Holder = Met> {
     find: Find<E, T, Found>,
     ways: Ways<E, T>,
@@ -218,14 +223,14 @@ impl<E, T, Found, F, Holder> Finder<E, T, Found, F, Holder> {
         Finder { find, ways, test, facts, holder: PhantomData }
     }
 
-    /// The probe for what it finds.
+    /// Returns the tag for the type that it finds.
     pub fn probe(self) -> Probe<Found> {
         Probe::NEW
     }
 }
 
 ladder! {
-    // `E` is `T`, and may wrap another.
+    // Here `E` is `T` itself, and may also wrap another `T`.
     impl[E, T, S] Search<E, T, Whole, S> where [E: Same<T>, T: Error + 'static] {
         fn find[F: FnMut(&T, &Reading) -> bool](self, test: F) -> Finder<E, T, T, F> {
             Finder::new(self.ways, test, |error: &E, ways, test| {
@@ -264,7 +269,7 @@ ladder! {
     }
 }
 
-// Follows the hints of what is found, if it has any.
+// Makes the finder report the hint and effect of what it finds, if that type implements `Transient`.
 ladder! {
     impl[E, T, Found, F, Holder] Finder<E, T, Found, F, Holder> where [Found: Transient] {
         fn with_facts(self) -> Self { Self { facts: |found, reading| *reading = reading.or(Reading::of(found)), ..self } }
@@ -276,7 +281,7 @@ ladder! {
 
 /// A `Holder` whose type converts from a `Found`, and so may keep one behind `#[error(transparent)]`.
 pub trait MayHide<Found> {
-    /// That type.
+    /// The type that may hide it.
     type Target;
 }
 
@@ -284,7 +289,8 @@ impl<Target: From<Found>, Found> MayHide<Found> for Opaque<Target> {
     type Target = Target;
 }
 
-// Makes such a type the `Holder`, which `ShowsItsCause` then refuses.
+// If the error's type may hide what is searched for, this makes that type the `Holder`. `ShowsItsCause` then
+// refuses it.
 ladder! {
     impl[E, T, Found, F, Holder] Finder<E, T, Found, F, Holder> where [Holder: MayHide<Found>] {
         fn in_sight(self) -> Finder<E, T, Found, F, Holder::Target> { self.held_by() }

@@ -1,4 +1,4 @@
-//! `on = status(…)`.
+//! Matches errors by their HTTP status, for `on = status(…)`.
 
 use core::marker::PhantomData;
 
@@ -21,7 +21,7 @@ pub fn has_status(error: &impl HasStatus, test: impl FnOnce(u16) -> bool) -> boo
     error.status_code().is_some_and(test)
 }
 
-// The macro cannot see features, so it always names both types. One that is absent has a stand-in.
+// The macro cannot see features, so it always names both types. A type whose feature is off gets a stand-in.
 #[cfg(not(feature = "http"))]
 pub use core::fmt::Error as HttpError;
 
@@ -49,7 +49,7 @@ impl HasStatus for ReqwestError {
 
 /// Matches by a status among the causes, or else by the one that `#[transient(forward)]` passes on.
 ///
-/// `Sight` is [`Met`], or says why the status may be out of sight.
+/// `Visibility` is [`Satisfied`], or says why the status may be hidden.
 pub struct ByStatus<E, Sight, F, Causes> {
     own: AsTransient<E>,
     test: F,
@@ -57,9 +57,9 @@ pub struct ByStatus<E, Sight, F, Causes> {
     sight: PhantomData<Sight>,
 }
 
-/// The error converts from one that has a status, and may hide that.
+/// Marks an error that converts from one with a status, and so may hide that status.
 pub struct MayHideIt;
-/// Only the error's `source()` can be seen.
+/// Marks an error of which only the `source()` can be seen.
 pub struct BySource;
 
 impl<E, Sight, F: Fn(u16) -> bool, Causes: Matches<E>> Matches<E> for ByStatus<E, Sight, F, Causes> {

@@ -6,13 +6,13 @@ use core::fmt::{Debug, Display};
 /// The best way to print an error, if it has one and may be printed.
 #[derive(Clone, Copy)]
 pub enum ErrorText<'a> {
-    /// By `Display`.
+    /// Print it with `Display`.
     Display(&'a dyn Display),
-    /// By the `Display` of a trait object, which Rust 1.85 cannot turn into a `dyn Display`.
+    /// Print a trait object with `Display`. Rust 1.85 cannot turn it into a `dyn Display`.
     Error(&'a dyn Error),
-    /// By `Debug`.
+    /// Print it with `Debug`.
     Debug(&'a dyn Debug),
-    /// Not at all.
+    /// Print nothing.
     Absent,
 }
 
@@ -23,7 +23,7 @@ impl ErrorText<'_> {
 
 #[cfg(all(any(feature = "tracing", feature = "_durable"), not(target_os = "none")))]
 impl ErrorText<'_> {
-    /// The text on one line, cut at 4 KiB, with no secrets.
+    /// Returns the text on one line, cut at 4 KiB, with no secrets.
     pub(crate) fn render(self) -> Option<String> {
         use std::fmt::Write;
 

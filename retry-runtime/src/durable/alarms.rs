@@ -1,6 +1,7 @@
-//! Starts tasks at a later time. It is for those that are nearly always called off first, as a lease's renewals are.
+//! Starts tasks at a later time. It suits tasks that are nearly always cancelled first, such as a lease's
+//! renewals.
 //!
-//! A task that sleeps would cost each lease a timer, and two wake-ups of the store's thread.
+//! A sleeping task for each lease would cost a timer, and two wake-ups of the store's thread.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,10 +10,10 @@ use std::time::Instant;
 use tokio::sync::Notify;
 use tokio::time::timeout_at;
 
-/// An alarm's time, and a number that no other has.
+/// An alarm's time, and a number that makes it unique.
 pub(super) type AlarmId = (Instant, u64);
 
-/// What rings must not block.
+/// Something that runs when its time comes. It must not block.
 pub(super) trait Ring: Send + Sync {
     fn ring(self: Arc<Self>);
 }
@@ -27,7 +28,7 @@ pub(super) struct Alarms {
 struct State {
     set: BTreeMap<AlarmId, Arc<dyn Ring>>,
     count: u64,
-    /// When `run` looks again by itself.
+    /// When `run` will next wake up by itself.
     wakes_at: Option<Instant>,
 }
 
@@ -59,13 +60,14 @@ impl Alarms {
         }
     }
 
-    /// Gives the time of the next look.
+    /// Rings the alarms that are due, and returns when to check again.
     fn ring_due(&self) -> Option<Instant> {
         let (now, mut state) = (tokio::time::Instant::now().into_std(), self.state());
         let later = state.set.split_off(&(now, u64::MAX));
         let due = std::mem::replace(&mut state.set, later);
         let first = state.set.keys().next().map(|(at, _)| *at);
-        // Keeping the time of an alarm that was called off spares each later one a wake-up.
+        // The wake-up time is kept even if its alarm was cancelled. Alarms that are set for later then need
+        // not wake this task.
         state.wakes_at = state.wakes_at.filter(|at| *at > now).or(first);
         let wakes_at = state.wakes_at;
         drop(state);

@@ -1,4 +1,4 @@
-//! Time as a lease's holder must count it, and as a database stores it.
+//! Measures time for a lease's holder, and converts it for the database.
 
 use std::time::{Duration, Instant, SystemTime};
 
@@ -24,12 +24,13 @@ impl Timestamp {
     }
 }
 
-/// Milliseconds, rounded up so that no wait shrinks, and small enough to add to a time.
+/// Converts to milliseconds. It rounds up so that no wait shrinks, and caps the result so that adding it to a
+/// time cannot overflow.
 pub(super) fn to_millis(duration: Duration) -> i64 {
     i64::try_from(duration.as_nanos().div_ceil(1_000_000)).unwrap_or(i64::MAX).min(i64::MAX / 4)
 }
 
-/// A stored number of milliseconds. One below zero is zero.
+/// Converts a stored number of milliseconds. A negative one becomes zero.
 pub(super) fn millis(number: i64) -> Duration {
     Duration::from_millis(number.try_into().unwrap_or(0))
 }

@@ -1,4 +1,4 @@
-//! Handing work over without making an attempt.
+//! Hands work over without making an attempt.
 
 use std::fmt;
 use std::pin::Pin;
@@ -109,7 +109,7 @@ impl<'a> Enqueue<'a> {
 
     /// Leaves the work of `row` as it is. `None` means that the record has changed since it was read.
     async fn keep(&mut self, row: Row) -> Result<Option<Enqueued>, DurableError> {
-        // An attempt that was taken for interrupted may still succeed.
+        // An attempt that was treated as interrupted may still succeed.
         let outcome = |has_attempt| if has_attempt { Enqueued::Running } else { Enqueued::Kept };
         if self.transaction.is_none() || row.state == State::Running {
             return Ok(Some(outcome(row.ran.is_some())));
@@ -118,13 +118,14 @@ impl<'a> Enqueue<'a> {
         locked.first().map(|row| Ok(outcome(row.number("ran")?.is_some()))).transpose()
     }
 
-    /// Says whether `transition` has stored `work`.
+    /// Applies `transition`, and returns whether it has stored `work`.
     async fn write(&mut self, transition: &Transition, work: &Work) -> Result<bool, DurableError> {
         let doubt = match self.apply(transition).await {
             Err(doubt @ DurableError::InDoubt(_)) => doubt,
             rows => return Ok(!rows?.is_empty()),
         };
-        // If the record is not there, it was never stored or has run already. So it is not sent again.
+        // The reply was lost, so look for the record. If it is not there, the work may have run already, and
+        // must not be sent again.
         match self.store.peek(&self.id, None).await {
             Ok(Some(row)) if row.idempotency_key.parse() == Ok(work.idempotency_key) => Ok(true),
             _ => Err(doubt),
@@ -146,8 +147,9 @@ impl<'a> Enqueue<'a> {
         let (statement, fields) = transition.statement(id, store.lease);
         let step = Step::new(statement, [&*fields.quiet().into_json()]);
         let _clock = ClockHold::new(store.background());
-        // An error would end the transaction, so there is no trying whether names work. Only the insert gets one, since
-        // the plans of the other statements depend on the size of the table.
+        // A failed statement would end the user's transaction, so we cannot try whether named statements
+        // work. Even when the user allows them, only the insert is named. The best plans for the other
+        // statements depend on the size of the table.
         let is_named = store.prepares_enqueue && matches!(transition, Transition::Enqueue { .. });
         let rows = store.database().run_in(transaction, &step, is_named).await?;
         if transition.frees_work() && !rows.is_empty() {
@@ -167,7 +169,7 @@ impl<'a> IntoFuture for Enqueue<'a> {
     }
 }
 
-/// The input is an argument, and those are never shown.
+/// This leaves out the input, because a function's arguments are never shown.
 impl fmt::Debug for Enqueue<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Enqueue")

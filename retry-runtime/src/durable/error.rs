@@ -41,8 +41,8 @@ pub enum DurableError {
     Elsewhere,
     /// The lease ran out during an attempt, so the attempt was dropped or its failure refused.
     LeaseLost,
-    /// The call stopped waiting for its turn: `cancel` finished, or the wait would end past a deadline from
-    /// [`within`](crate::within). The work is still pending.
+    /// The call stopped waiting for its next attempt. Either `cancel` finished, or the wait would end past a
+    /// deadline from [`within`](crate::within). The work is still pending.
     Cancelled,
     /// A name, key, input, lease or URL was refused. Nothing was written.
     Invalid(String),
@@ -56,7 +56,7 @@ pub enum DurableError {
     },
     /// The reply to a commit was lost, so the change may or may not have been made.
     ///
-    /// Work that was to be stored may even have run already. To send it again may run it twice.
+    /// Work that was being stored may even have run already. Sending it again may run it twice.
     InDoubt(Arc<sqlx::Error>),
     /// The database failed. All callers whose writes were to share a commit share its error.
     Database(Arc<sqlx::Error>),

@@ -1,4 +1,4 @@
-//! An input as JSON, which is refused where JSON would not give it back.
+//! Encodes an input as JSON, and refuses a value that would not decode to the same thing.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::{DurableError, MAX_INPUT_BYTES};
 
-/// serde_json reads no deeper.
+/// The deepest nesting that serde_json reads.
 const MAX_DEPTH: usize = 127;
 const TOO_LONG: &str = "it is too long; the limit is 1 MiB";
 
-/// The input as it is stored.
+/// Encodes the input for the store.
 pub fn encode(input: &(impl Serialize + ?Sized)) -> Result<Option<String>, DurableError> {
     let refuse = |cause: &dyn std::fmt::Display| {
         DurableError::Invalid(format!("the durable input cannot be stored as JSON: {cause}"))
@@ -22,7 +22,7 @@ pub fn encode(input: &(impl Serialize + ?Sized)) -> Result<Option<String>, Durab
     String::from_utf8(json.bytes).map(Some).map_err(|cause| refuse(&cause))
 }
 
-/// Whether two inputs are the same JSON value. No input is the same as `null`.
+/// Whether two inputs are the same JSON value. A missing input counts as `null`.
 pub(super) fn is_same(first: Option<&str>, second: Option<&str>) -> bool {
     let [first, second] = [first, second].map(|input| input.unwrap_or("null"));
     if first == second {
@@ -43,7 +43,8 @@ pub(super) fn fingerprint(input: Option<&str>) -> Option<u64> {
     Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(value))
 }
 
-/// serde_json rounds an integer that needs more than 64 bits, so two that differ may be read alike.
+/// Whether `value` was read without rounding. serde_json rounds an integer that needs more than 64 bits, so
+/// two different ones may be read alike.
 fn is_exact(value: &Value) -> bool {
     match value {
         Value::Number(number) => {
@@ -55,7 +56,7 @@ fn is_exact(value: &Value) -> bool {
     }
 }
 
-/// Stops the encoding as soon as it is too long or too deep.
+/// A buffer that stops the encoding as soon as it is too long or too deep.
 #[derive(Default)]
 struct Json {
     bytes: Vec<u8>,
@@ -92,8 +93,8 @@ impl io::Write for Json {
     }
 }
 
-/// Wraps a value, a serializer or a part of one, to see what serde_json would write as a `null` that reads back as
-/// something else: a float that is not finite, and a `Some` of what is itself `null`.
+/// Wraps a value or a serializer, to refuse what serde_json would write as a `null` that reads back as
+/// something else. That is a float that is not finite, or a `Some` of a value that is itself `null`.
 struct Checked<T> {
     inner: T,
     is_in_some: bool,
@@ -150,7 +151,8 @@ impl<S: Serializer> Serializer for Checked<S> {
     plain! {
         serialize_f32(value: f32) unless !value.is_finite() => NOT_FINITE;
         serialize_f64(value: f64) unless !value.is_finite() => NOT_FINITE;
-        // serde_json would search all of it for escapes before it wrote any.
+        // The length is checked here because serde_json would search the whole string for escapes before it
+        // wrote any of it.
         serialize_str(value: &str) unless value.len() > MAX_INPUT_BYTES => TOO_LONG;
         serialize_bool(value: bool); serialize_char(value: char); serialize_bytes(value: &[u8]);
         serialize_i8(value: i8); serialize_i16(value: i16); serialize_i32(value: i32); serialize_i64(value: i64);

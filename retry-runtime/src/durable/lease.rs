@@ -1,4 +1,4 @@
-//! Holding a lease. The store's thread renews it, so no task that computes or waits can lose one.
+//! Holds a lease on a record. The store's thread renews it, so a task that computes or waits cannot lose it.
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -19,7 +19,8 @@ use super::transition::{Grant, Id, Transition};
 use super::tries::Tries;
 use crate::platform::unless;
 
-/// A longer time could overflow the clock, and an early renewal does no harm.
+/// The furthest ahead that a renewal is scheduled. A longer time could overflow the clock, and an early
+/// renewal does no harm.
 const LONGEST_ALARM: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// A lease, which is renewed until this is dropped.
@@ -33,7 +34,7 @@ struct Shared {
     id: Arc<Id>,
     grant: Grant,
     status: Mutex<Status>,
-    /// Woken when the lease is in doubt, renewed or lost.
+    /// The holder's task, which is woken when the lease is in doubt, renewed or lost.
     holder: AtomicWaker,
     /// Tells the renewals that the lease has been dropped.
     dropped: Notify,
@@ -58,7 +59,7 @@ impl Grant {
 }
 
 impl Lease {
-    /// For a write that was `sent` at that time, and has matched.
+    /// Starts to renew a lease, which a write that was `sent` at that time has granted.
     pub(super) fn start(store: &Store, id: &Arc<Id>, grant: Grant, sent: Timestamp) -> Self {
         let status = Mutex::new(Status { sent, began: None, is_lost: false });
         let (id, holder, dropped) = (Arc::clone(id), AtomicWaker::new(), Notify::new());
@@ -102,7 +103,8 @@ impl Lease {
             if status.is_lost || status.began.is_some() {
                 return Poll::Ready(None);
             }
-            // The claim has taken all of the lease. Nothing is lost by waiting for a renewal.
+            // The claim took longer than the lease, and the work has not begun. So nothing is lost by waiting
+            // for a renewal.
             clock.get_or_insert_with(|| ClockHold::new(shared.store.background()));
             Poll::Pending
         })
@@ -133,12 +135,13 @@ impl Shared {
         Some(self.store.now().monotonic - began.monotonic)
     }
 
-    /// The holder lets go a tenth early, so that its work has stopped before anyone may take over.
+    /// How long the holder trusts its lease. It lets go a tenth early, so that its work has stopped before
+    /// anyone may take over.
     fn life(&self) -> Duration {
         self.store.lease / 10 * 9
     }
 
-    /// What is left of the first `share` of the lease.
+    /// Returns the time until `share` has passed since the last renewal.
     fn left_of(&self, share: Duration) -> Duration {
         let Status { sent, is_lost, .. } = *self.status();
         if is_lost { Duration::ZERO } else { share.saturating_sub(self.store.now().since(sent)) }

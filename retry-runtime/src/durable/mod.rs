@@ -6,9 +6,10 @@
 //!
 //! [`Job::enqueue`] stores work without making an attempt, and a [`Worker`] runs what is due.
 //!
-//! `docs/durable.md` and `docs/jobs.md` in the repository have examples, the guarantees and the format.
+//! The manual has examples and the guarantees, for [durable calls](crate::manual::durable) and for
+//! [jobs](crate::manual::jobs).
 
-// From the database up.
+// The modules are listed in layers, from the database up.
 mod error;
 
 mod clock;

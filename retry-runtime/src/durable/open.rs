@@ -1,4 +1,4 @@
-//! Opening a store, and the thread that all stores do their work on.
+//! Opens a store, and starts the thread that all stores do their work on.
 
 use std::sync::{Arc, LazyLock};
 
@@ -8,10 +8,10 @@ use super::database::{self, Access, Database};
 use super::test_clock::ClockHold;
 use super::{DurableError, Store};
 
-/// Commits and renews leases for every store of the process.
+/// The runtime that commits and renews leases for every store of the process.
 ///
-/// So a task that computes delays no renewal, and a store outlives the runtime that opened it. This never ends, since
-/// a connection that it has made for the application's pool depends on it.
+/// With a thread of its own, a task that computes delays no renewal, and a store outlives the runtime that
+/// opened it. It never ends, because a connection that it has made for the application's pool depends on it.
 static BACKGROUND: LazyLock<Result<Runtime, Arc<sqlx::Error>>> = LazyLock::new(|| {
     let runtime =
         Builder::new_multi_thread().worker_threads(1).thread_name("retry-store").enable_all().build();
@@ -36,13 +36,13 @@ impl Store {
         Self::on(connect(url.into(), Access::CreateOrUpgrade)).await
     }
 
-    /// Opens a store that exists and has this release's format. It creates and upgrades nothing, so it suits a
-    /// tool that may be newer than the application.
+    /// Opens a store that exists and has this release's format. It creates and upgrades nothing, so it suits
+    /// a tool that may be newer than the application.
     ///
     /// # Errors
     ///
-    /// As for [`open`](Self::open), but that a read-only store opens. [`DurableError::Invalid`] if there is
-    /// no store, or one of an older format.
+    /// As for [`open`](Self::open), except that a read-only store opens. [`DurableError::Invalid`] if there
+    /// is no store, or one of an older format.
     pub async fn open_existing(url: &str) -> Result<Self, DurableError> {
         Self::on(connect(url.into(), Access::AsItIs)).await
     }
@@ -89,7 +89,7 @@ fn shared(database: impl Database + 'static) -> Arc<dyn Database> {
 pub(super) async fn connect(url: String, access: Access) -> Result<Arc<dyn Database>, DurableError> {
     let refuse = |cause: &str| Err(DurableError::Invalid(format!("cannot open the retry store: {cause}")));
     match url.split_once(':').map(|(scheme, _)| scheme) {
-        // Each connection would get a temporary database of its own.
+        // With no file name, each connection would get a temporary database of its own.
         Some("sqlite") if matches!(url.split('?').next(), Some("sqlite:" | "sqlite://")) => {
             refuse("its URL names no file; write `sqlite://retries.db`, or `sqlite::memory:` for a test")
         }

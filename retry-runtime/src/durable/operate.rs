@@ -1,4 +1,4 @@
-//! An operator's view of a store.
+//! The methods with which an operator inspects and changes a store.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::transition::{Fence, Id, PAGE, Removal, Transition};
 use super::tries::Tries;
 use super::{DurableError, Failure, Record, Store, Summary};
 
-/// Counting reads every record.
+/// The time limit of `summary`, which reads every record.
 const SUMMARY_LIMIT: Duration = Duration::from_secs(300);
 
 impl Store {
@@ -53,8 +53,9 @@ impl Store {
         Ok(records)
     }
 
-    /// The next records of `name` after the key `after`: at most 500, with at most 3 MiB of inputs. None come only at
-    /// the end. So a loop over this reads a store of any size in little memory.
+    /// The next records of `name` after the key `after`: at most 500, with at most 3 MiB of inputs. The
+    /// result is empty only when no records are left. So a loop over this reads a store of any size in little
+    /// memory.
     ///
     /// # Errors
     ///
@@ -101,7 +102,8 @@ impl Store {
             let replay = Transition::Replay { fence: Fence::seen(row.token, &row.idempotency_key) };
             match self.ask(&id, &replay).await? {
                 answer if answer.matched() => return Ok(true),
-                // SQLite can hold bytes that are no text, and those match nothing.
+                // The stored key is not valid text, so no fence will ever match it. Report that instead of
+                // looping.
                 _ if row.idempotency_key.contains('\u{FFFD}') => return row.terms().map(|_| false),
                 _ => {}
             }
@@ -146,7 +148,8 @@ impl Store {
             if rows.len() < PAGE {
                 return Ok(pruned);
             }
-            // Other processes poll for SQLite's lock, and would seldom find it free.
+            // Pause between batches. Other processes poll for SQLite's lock, and would otherwise seldom find
+            // it free.
             self.sleep(self.now().monotonic - began.monotonic).await;
         }
     }

@@ -1,4 +1,4 @@
-//! Stands in for `test_clock.rs` without the feature `testing`. A real clock needs nothing done to it.
+//! Stands in for `test_clock.rs` without the feature `testing`. A real clock needs no help.
 
 use std::task::{Context, Poll};
 use std::time::Duration;

@@ -107,17 +107,18 @@ impl Failure {
 pub struct Summary {
     /// The name of the function or job.
     pub name: String,
-    /// Those that wait for an attempt.
+    /// The records that wait for an attempt.
     pub pending: u64,
-    /// Those whose attempt is running.
+    /// The records whose attempt is running.
     pub running: u64,
-    /// Those that gave up.
+    /// The records that have given up.
     pub exhausted: u64,
-    /// Those that are set aside.
+    /// The records that a worker has set aside.
     pub unreadable: u64,
-    /// How long the pending record that has been due for longest has been so, if any is due.
+    /// How long the oldest due record has been due, if any record is due.
     ///
-    /// It grows while no worker runs, while workers fall behind, and while a `wait_for` or a budget holds work back.
+    /// It grows while no worker runs, while workers fall behind, and while a `wait_for` or a budget holds
+    /// work back.
     pub oldest_due: Option<Duration>,
 }
 

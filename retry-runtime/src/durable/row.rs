@@ -73,7 +73,7 @@ pub(super) struct Row {
     pub(super) cases: [u8; 8],
     pub(super) previous_wait: Duration,
     pub(super) is_paid: bool,
-    /// Present if the last attempt has no result. It is known to have run for so long.
+    /// This is present if the last attempt has no result. It is how long that attempt is known to have run.
     pub(super) ran: Option<Duration>,
     pub(super) crashes: u32,
     pub(super) looks: u32,
@@ -83,7 +83,7 @@ pub(super) struct Row {
     /// Why it gave up, if it has.
     pub(super) reason: GiveUp,
     pub(super) last_error: Option<String>,
-    /// The failures in its history.
+    /// The number of failures in its history.
     pub(super) failures: u32,
     pub(super) input: Option<String>,
     now: i64,
@@ -133,7 +133,8 @@ impl Row {
         self.written_at.saturating_add(self.lease)
     }
 
-    /// What is left of the lease of any attempt under this key, be it one of work that has been replaced or removed.
+    /// Returns what is left of the lease of a running attempt. That includes an attempt whose work has been
+    /// replaced or removed.
     pub(super) fn attempt_holds_for(&self) -> Option<Duration> {
         let has_attempt = matches!(self.state, State::Running | State::Replaced | State::Removed);
         Some(millis(self.lease_ends_at().saturating_sub(self.now)))
@@ -149,12 +150,13 @@ impl Row {
         millis(self.now.saturating_sub(self.started_at))
     }
 
-    /// The error for someone who finds that the work has given up.
+    /// Returns the error for a caller who finds that the work has given up.
     pub(super) fn into_exhausted(self) -> DurableError {
         DurableError::Exhausted { attempts: self.attempts, reason: self.reason, last_error: self.last_error }
     }
 
-    /// What all attempts share. The first fixes the policy, so there is none before it.
+    /// Returns the policy and the idempotency key. The first attempt fixes the policy, so there is none
+    /// before it.
     pub(super) fn terms(&self) -> Result<(Option<Plan>, Uuid), DurableError> {
         let unreadable = |what, cause: &dyn std::fmt::Display| {
             DurableError::Unreadable(format!("the stored {what} cannot be read: {cause}"))

@@ -12,7 +12,8 @@ use super::{DurableError, Store};
 use crate::classify::ErrorText;
 use crate::protocol::report;
 
-/// The longest sleep between looks. The stored grid follows the wall clock, which runs on in a suspend.
+/// The longest sleep between checks. The stored grid follows the wall clock, which keeps running while the
+/// machine is suspended.
 const LOOK_AGAIN: Duration = Duration::from_secs(60);
 
 /// One named grid.
@@ -89,7 +90,7 @@ struct Unfinished<'a> {
 
 impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
-        // A cycle that panics has had its turn, or each restart would repeat it.
+        // A cycle that panics is not made due again, or each restart would repeat it.
         if let Some(undo) = self.undo.take().filter(|_| !std::thread::panicking()) {
             let (store, id) = (self.store.clone(), Arc::clone(self.id));
             self.store.send_errand(async move { store.conclude(&id, undo).await });

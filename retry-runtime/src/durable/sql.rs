@@ -32,8 +32,8 @@ const WRITE_EACH: Role = Role { writes: true, is_batched: true };
 /// The words that differ between the databases, and the pieces that statements share.
 #[rustfmt::skip]
 macro_rules! word {
-    // The plus takes the cast's affinity away. With one, SQLite cannot use this as a bound in an index on an expression,
-    // and reads all the records that are due later.
+    // The plus removes the cast's affinity. With an affinity, SQLite cannot use this as a bound in an index
+    // on an expression, and reads all the records that are due later.
     (sqlite NOW) => { "+CAST(round(unixepoch('subsec') * 1000) AS INTEGER)" };
     // As a subquery, it is worked out once and not for each row.
     (postgres NOW) => { "(SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint)" };
@@ -52,10 +52,10 @@ macro_rules! word {
     (postgres UNLOCKED) => { " FOR UPDATE SKIP LOCKED" };
     (sqlite CHANGED) => { " RETURNING name, key" };
     (postgres CHANGED) => { " RETURNING r.name, r.key" };
-    // Tells other processes' workers of work that has not begun. Postgres folds equal notices into one.
+    // Tells other processes' workers about work that has not begun. Postgres merges equal notices into one.
     //
-    // A transaction that sends a notice holds a lock of the whole server while it commits. So the application's, which
-    // have `is_quiet`, send none.
+    // A transaction that sends a notice holds a server-wide lock while it commits. So writes in the
+    // application's transactions have `is_quiet`, and send none.
     (sqlite ANNOUNCED) => { "" };
     (postgres ANNOUNCED) => {
         ", CASE WHEN r.state = 'waiting' AND r.policy = '' AND r.due_at <= r.written_at + 500 \
@@ -73,11 +73,12 @@ macro_rules! word {
              || jsonb_build_array(jsonb_build_array(b.failed, ", word!(postgres NOW), ", b.error))"
         )
     };
-    // Each object's record, by the primary key. With a plain `=`, Postgres may walk the whole key for a table that was
-    // small when it was analyzed. It considers that walk only where it could merge on the first column.
+    // Finds each object's record by the primary key. With a plain `=`, Postgres may scan the whole index of a
+    // table that was small when it was analyzed. `ANY` rules that scan out, because Postgres considers it
+    // only where it could merge on the first column.
     (sqlite SAME_KEY) => { "r.name = b.name AND r.key = b.key" };
     (postgres SAME_KEY) => { "r.name = ANY (ARRAY[b.name]) AND r.key = b.key" };
-    // The state, in a form that cannot draw the planner from the primary key to a partial index.
+    // The state, written so that the planner cannot prefer a partial index to the primary key.
     ($dialect:ident STATE) => { "(r.state || '')" };
     // SQLite keeps the order of a cross join, whatever its statistics say.
     ($dialect:ident FROM_EACH) => { concat!(" FROM b CROSS JOIN retry_records AS r WHERE ", word!($dialect SAME_KEY)) };
@@ -92,7 +93,7 @@ macro_rules! word {
     ($dialect:ident IN_LINE) => {
         " AND (state = 'waiting' OR state = 'kept' OR state = 'reserved' OR state = 'running' OR state = 'replaced')"
     };
-    // Set aside within `age`, and not by `reader`.
+    // Matches the records that another worker than `worker_tag` has set aside within `age`.
     ($dialect:ident UNTRIED) => {
         concat!(
             " AND state = 'unreadable' AND written_at >= ", word!($dialect NOW), " - ", word!($dialect [age]),
@@ -101,17 +102,18 @@ macro_rules! word {
     };
     // How far the clock has jumped back since the last write. Each write moves the record's times with it.
     ($dialect:ident JUMP) => { concat!(word!($dialect GREATEST), "(r.written_at - ", word!($dialect NOW), ", 0)") };
-    // An attempt may be running under the key, be it one of work that has been replaced or removed.
+    // Whether an attempt may be running under the key. That includes an attempt whose work has been replaced
+    // or removed.
     ($dialect:ident HAS_ATTEMPT) => {
         concat!(
             "((", word!($dialect STATE), " = 'running' OR ", word!($dialect HAS_OLD_FENCE), ") AND r.written_at + r.lease > ",
             word!($dialect NOW), ")"
         )
     };
-    // The fence is that of an attempt whose work has been replaced or removed.
+    // Whether the fence belongs to an attempt whose work has been replaced or removed.
     ($dialect:ident HAS_OLD_FENCE) => { concat!(word!($dialect STATE), " IN ('replaced', 'removed')") };
     ($dialect:ident IS_HOLDER) => { concat!("(r.fence = b.held OR r.fence = b.next) AND NOT ", word!($dialect HAS_OLD_FENCE)) };
-    // A new policy starts the deadline.
+    // Sets the policy, if one is given. That also starts the deadline.
     ($dialect:ident POLICY) => {
         concat!(
             "policy = coalesce(b.policy, r.policy), started_at = CASE WHEN b.policy IS NULL THEN r.started_at - ",
@@ -135,11 +137,12 @@ macro_rules! word {
             word!($dialect NOW), ", written_at = ", word!($dialect NOW)
         )
     };
-    // The inputs of the rows before this one. A reply stops growing at 2 MiB, so that a slow link carries it in time.
+    // `before` is the size of the inputs in the earlier rows. A reply stops growing at 2 MiB, so that a slow
+    // link carries it in time.
     ($dialect:ident FITS) => { "before < 2097152" };
     ($dialect:ident SIZE) => { "coalesce(octet_length(input), 0) AS size" };
-    // A statement that reserves is these two around a condition and an order. An attempt or a closure whose lease has run
-    // out has crashed.
+    // A statement that reserves records is `RESERVE_FROM`, a condition, an order, and `RESERVED`. A record
+    // that is still running or reserved when it is taken has had a crash.
     ($dialect:ident RESERVE_FROM) => {
         concat!(
             "UPDATE retry_records AS r SET state = 'reserved', fence = ", word!($dialect [next]), ", lease = ",
@@ -164,7 +167,8 @@ macro_rules! word {
     (sqlite END_AMONG) => { ")" };
     (postgres END_AMONG) => { "))" };
     ($dialect:ident ROW) => { word!($dialect ROW_OF "r.") };
-    // Each column of each row costs sqlx an allocation, so the numbers come as one, in the order of `Row::read`.
+    // Each column of each row costs sqlx an allocation. So the numbers come as one JSON array, in the order
+    // that `Row::read` expects.
     ($dialect:ident ROW_OF $table:literal) => {
         concat!(
             $table, "name, ", $table, "key, state, policy, idempotency_key, reason, last_error, CAST(", word!($dialect ARRAY),
@@ -186,7 +190,8 @@ macro_rules! statements {
             sqlite: concat!(
                 "WITH b AS (SELECT value ->> 'name' AS name, value ->> 'key' AS key",
                 $(", value ->> '", stringify!($field), "' AS ", stringify!($field),)*
-                // The offsets keep SQLite from working an object or a field out anew wherever it is used.
+                // The offsets stop SQLite from evaluating an object or a field again at each place that uses
+                // it.
                 " FROM (SELECT value FROM jsonb_each(?) LIMIT -1 OFFSET 0) LIMIT -1 OFFSET 0) ",
                 $(word!(sqlite $piece)),+
             ),
@@ -209,8 +214,8 @@ statements! {
     ) WRITE_EACH:
         NEW_RECORDS, " DO NOTHING", CHANGED, ", fence", ANNOUNCED;
 
-    /// The same for a call. It also gives the row that is there, if that has another input. A later look might find
-    /// the record gone, and could then not tell whose work has been done.
+    /// Like `INSERT`, but for a call. It also returns an existing row that has another input. A later read
+    /// might find the record gone, and could then not tell whose work was done.
     BEGIN(
         next: bigint, state: text, lease: bigint, due_in: bigint, attempts: bigint, ran: bigint, policy: text, work: text,
         input: text, is_quiet: bigint
@@ -238,13 +243,14 @@ statements! {
         due_at = coalesce(", NOW, " + b.due_in, r.due_at - ", JUMP, "), written_at = ", NOW, FOR_EACH,
         " AND (", IS_HOLDER, " OR r.fence = b.seen AND r.idempotency_key = b.work AND NOT ", HAS_ATTEMPT, ")", CHANGED, ANNOUNCED;
 
-    /// What `UPDATE` would do for a holder who begins an attempt, in less time. Each job has one of these.
+    /// A faster form of `UPDATE`, for a holder who begins an attempt. Every job runs it once.
     CLAIM(held: bigint, next: bigint, lease: bigint, attempts: bigint, policy: text) WRITE_EACH:
         "UPDATE retry_records AS r SET fence = b.next, state = 'running', lease = b.lease, attempts = b.attempts, is_paid = 0, \
         ran = 0, looks = 0, misses = 0, refused_by = '', ", POLICY, ", due_at = ", NOW, ", written_at = ", NOW, FOR_EACH,
         " AND ", IS_HOLDER, CHANGED;
 
-    /// With no `lease`, it only moves the record's times with a clock that has jumped back.
+    /// Extends a lease. With no `lease`, it only moves the record's times to follow a clock that has jumped
+    /// back.
     RENEW(held: bigint, lease: bigint, ran: bigint) WRITE_EACH:
         "UPDATE retry_records AS r SET lease = coalesce(b.lease, r.lease), \
         ran = CASE WHEN r.state = 'running' THEN coalesce(b.ran, r.ran) ELSE r.ran END, started_at = r.started_at - ", JUMP,
@@ -252,7 +258,7 @@ statements! {
 
     DELETE(held: bigint) WRITE_EACH: DELETE_EACH, " AND r.fence = b.held AND NOT ", HAS_OLD_FENCE, ")", CHANGED;
 
-    /// An attempt that is running keeps its fence and its lease.
+    /// Replaces a record's work. An attempt that is running keeps its fence and its lease.
     REPLACE(
         next: bigint, state: text, lease: bigint, due_in: bigint, work: text, input: text, only_removed: bigint,
         is_quiet: bigint
@@ -263,7 +269,8 @@ statements! {
         idempotency_key = b.work, input = b.input, due_at = ", NOW, " + b.due_in, ", AFRESH, FOR_EACH,
         " AND (b.only_removed = 0 OR r.state = 'removed')", CHANGED, ANNOUNCED;
 
-    /// Tokens are positive. A fence that is turned negative renews nothing, and its holder can still vacate it.
+    /// Removes a record's work. Tokens are positive, so negating the fence stops renewals, while its holder
+    /// can still vacate it.
     REMOVE(work: text, only_pending: bigint, revokes: bigint) WRITE_EACH:
         "UPDATE retry_records AS r SET state = 'removed', \
         fence = CASE WHEN b.revokes = 0 AND ", HAS_ATTEMPT, " THEN r.fence ELSE -abs(r.fence) END, \
@@ -295,8 +302,8 @@ statements! {
     RESERVE_UNREADABLE(next: bigint, lease: bigint, slots: bigint, reader: text, age: bigint) WRITE:
         RESERVE_FROM, UNTRIED, " ORDER BY written_at", RESERVED;
 
-    /// The time until a worker may take a record in line, and until it may take one that nobody holds. `held` and
-    /// `unreadable` are null unless there is such a record for it.
+    /// Returns the time until a worker may take any record, and until it may take one that nobody holds.
+    /// `held` and `unreadable` are null unless there is such a record for this worker.
     SURVEY(reader: text, age: bigint) READ:
         "SELECT min(free_at) - ", NOW, " AS any_in, min(CASE WHEN lease = 0 THEN free_at END) - ", NOW, " AS waiting_in, \
         (SELECT written_at FROM retry_records WHERE ", NAMED, " AND state = 'held' ORDER BY written_at LIMIT 1) AS held, \
@@ -318,7 +325,7 @@ statements! {
         "DELETE FROM retry_records AS r", PAGE_OF, NAMED, " AND (state = 'exhausted' OR state = 'removed') AND written_at <= ",
         NOW, " - ", [age], " AND written_at + lease <= ", NOW, END_PAGE, " RETURNING state";
 
-    /// With `inclusive`, a page starts at `key`, and otherwise after it.
+    /// Returns a page of records. With `inclusive` it starts at `key`, and otherwise after it.
     LIST(inclusive: bigint, page: bigint) READ:
         "SELECT ", ROW, ", input FROM (SELECT name, key, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before, \
         row_number() OVER (ROWS UNBOUNDED PRECEDING) AS place FROM (SELECT name, key, ", SIZE, " FROM retry_records AS r WHERE ",
@@ -359,7 +366,8 @@ statements! {
         "UPDATE retry_schedules SET cycle_at = cycle_at - written_at + ", NOW, ", lease_until = lease_until - written_at + ",
         NOW, ", written_at = ", NOW, " WHERE ", NAMED, " AND written_at > ", NOW;
 
-    /// The time to the next grid point. While a cycle runs, which a shutdown may give back, at most a second.
+    /// Returns the time to the next grid point. While a cycle runs it returns at most a second, because a
+    /// shutdown may make that cycle due again.
     NEXT_CYCLE(step: bigint) READ:
         "SELECT CASE WHEN lease_until <= ", NOW, " THEN cycle_at + ", [step], " - ", NOW, " WHEN ", [step], " < 10000 THEN ",
         [step], " / 10 + 1 ELSE 1000 END AS due_in FROM retry_schedules WHERE ", NAMED;

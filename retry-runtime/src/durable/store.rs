@@ -37,16 +37,16 @@ pub struct Store {
 
 struct Shared {
     database: Arc<dyn Database>,
-    /// Runs the writer, the renewals and the errands.
+    /// The runtime for the writer, the renewals and the background writes.
     background: Handle,
-    /// The way to the writer, until the store is closed.
+    /// The channel to the writer. It is `None` once the store is closed.
     requests: RwLock<Option<mpsc::UnboundedSender<Request>>>,
     gatherers: watch::Sender<()>,
-    /// The writer holds a receiver.
+    /// The writer holds a receiver of this, so that `close` can wait for it to end.
     writer: watch::Sender<()>,
-    /// Each write that goes on in the background holds a receiver.
+    /// Each background write holds a receiver of this, so that `close` can wait for them.
     errands: watch::Sender<()>,
-    /// Tells workers of a name that may have work, or with `None` that any may.
+    /// Tells workers that a name may have work. `None` means that any name may.
     news: broadcast::Sender<Option<Arc<Id>>>,
     offers: Offers,
     alarms: Arc<Alarms>,
@@ -56,13 +56,13 @@ struct Shared {
 
 /// What a transition has done, once it is committed.
 pub(super) struct Answer {
-    /// For a write, those that it changed.
+    /// The rows that it returned. For a write, they are the rows that it changed.
     pub(super) rows: Vec<Arc<Fetched>>,
     /// The lease that it has granted, which is being renewed already.
     pub(super) lease: Option<Lease>,
     /// When its transaction was sent.
     pub(super) sent: Timestamp,
-    /// A call's insert has met a record with another input.
+    /// A call's insert has found a record with another input.
     pub(super) met_other_input: bool,
 }
 
@@ -107,19 +107,19 @@ impl Store {
         Self { lease, ..self }
     }
 
-    /// Has [`in_transaction`](super::Enqueue::in_transaction) use a named prepared statement on Postgres, which about
-    /// halves its cost.
+    /// Makes [`in_transaction`](super::Enqueue::in_transaction) use a named prepared statement on Postgres,
+    /// which about halves its cost.
     ///
-    /// Call it if your own queries are prepared, as sqlx's are by default. Behind a pooler that does not track prepared
-    /// statements, such as PgBouncer before 1.21, it makes your transactions fail.
+    /// Call it if your own queries are prepared, as sqlx's are by default. Behind a pooler that does not
+    /// track prepared statements, such as PgBouncer before 1.21, it makes your transactions fail.
     #[must_use]
     pub fn with_prepared_enqueue(self) -> Self {
         Self { prepares_enqueue: true, ..self }
     }
 
-    /// Closes the store, for every clone. What dropped calls still have to write is written first.
+    /// Closes the store, for every clone. It first waits for the last writes of calls that were dropped.
     ///
-    /// A pool that the application has lent to it stays open.
+    /// A pool that came from the application stays open.
     pub async fn close(&self) {
         self.errands_done().await;
         self.shared.requests.write().unwrap_or_else(PoisonError::into_inner).take();
@@ -155,13 +155,13 @@ impl Store {
         self.database().now()
     }
 
-    /// A pause on the store's own clock, whatever the caller's does.
+    /// Sleeps on the store's own clock, which runs even if the caller's is paused.
     pub(super) fn sleep(&self, time: Duration) -> Sleep {
         let _inside = self.background().enter();
         tokio::time::sleep(time)
     }
 
-    /// Whether work can be done under `name` with this store's settings.
+    /// Checks that `name` and this store's lease are valid.
     pub(super) fn check(&self, name: &str) -> Result<(), DurableError> {
         if !LEASES.contains(&self.lease) {
             return Err(DurableError::Invalid(format!(
@@ -172,7 +172,8 @@ impl Store {
         check_text("name", name, MAX_NAME_BYTES)
     }
 
-    /// The longest that a transaction may take. A renewal that reaches it has time for a second try.
+    /// Returns the longest that a transaction may take. A renewal that takes this long still has time for a
+    /// second try.
     pub(super) fn time_limit(&self) -> Duration {
         (self.lease / 3).clamp(Duration::from_secs(3), Duration::from_secs(10))
     }
@@ -186,8 +187,8 @@ impl Store {
         self.apply_and(id, transition, 0, |answer| answer)
     }
 
-    /// The same, where the writer itself passes the answer through `then`. So that is done even if the caller's task is
-    /// busy or gone. The rows are expected to have `reply_size` bytes.
+    /// Like `apply`, but the writer itself passes the result through `then`. So that happens even if the
+    /// caller's task is busy or gone. The rows are expected to have `reply_size` bytes.
     pub(super) fn apply_and<T: Send + 'static, Then: FnOnce(Answer) -> T + Send + 'static>(
         &self,
         id: &Arc<Id>,
@@ -212,7 +213,8 @@ impl Store {
                 }
                 then(Answer { rows, lease, sent, met_other_input })
             });
-            // The answers to a burst lead to the next one, so the writer waits a moment for all to be taken.
+            // The callers of one burst soon send the next, so the writer waits a moment until they have all
+            // taken their results.
             let _ = reply.send((result, is_in_burst.then(|| store.gather())));
             let _held_until_now = clock;
         };
@@ -248,12 +250,12 @@ impl Store {
         }
     }
 
-    /// While this lives, the next commit waits a moment for what its holder is about to apply.
+    /// Returns a guard. While it lives, the next commit waits a moment for what its holder is about to apply.
     pub(super) fn gather(&self) -> watch::Receiver<()> {
         self.shared.gatherers.subscribe()
     }
 
-    /// Gives the output of `work`, which runs on the store's thread, or `None` if that panics.
+    /// Runs `work` on the store's thread. Returns `None` if it panics.
     pub(super) async fn in_background<T: Send + 'static>(
         &self,
         work: impl Future<Output = T> + Send + 'static,
@@ -262,13 +264,13 @@ impl Store {
         self.background().spawn(work).await.ok()
     }
 
-    /// Runs what a dropped future still has to write.
+    /// Makes a write in the background, for a future that has been dropped.
     pub(super) fn send_errand(&self, errand: impl Future + Send + 'static) {
         let held = (self.shared.errands.subscribe(), ClockHold::new(self.background()));
         self.background().spawn(errand.map(|_| drop(held)));
     }
 
-    /// Waits for the errands, unless the database keeps them too long.
+    /// Waits for the background writes, but no longer than one transaction may take.
     pub(super) async fn errands_done(&self) {
         let (errands, limit) = (self.shared.errands.clone(), self.time_limit());
         self.in_background(async move { timeout(limit, errands.closed()).await }).await;
@@ -284,7 +286,7 @@ impl Store {
     }
 }
 
-/// A pool's own `Debug` shows its password.
+/// This leaves out the pool, whose own `Debug` shows its password.
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Store").field("lease", &self.lease).finish_non_exhaustive()

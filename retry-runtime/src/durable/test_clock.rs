@@ -15,15 +15,16 @@ use super::Store;
 use super::transition::{Id, Transition};
 use crate::platform;
 
-/// Keeps a paused clock from leaping to its next timer, for as long as this lives.
+/// Keeps a paused clock from jumping to its next timer, for as long as this lives.
 ///
-/// tokio takes a wait for the store's thread for idleness, unless a blocking task is running.
+/// tokio would mistake a wait for the store's thread for idleness. It does not do that while a blocking task
+/// is running.
 pub(super) struct ClockHold {
     _done: Option<mpsc::Sender<()>>,
 }
 
 impl ClockHold {
-    /// `background` is the runtime that the caller is about to wait for.
+    /// Holds the caller's clock while it waits for the runtime `background`.
     pub(super) fn new(background: &Handle) -> Self {
         let hold = || {
             let (done, wait) = mpsc::channel();
@@ -52,8 +53,8 @@ fn is_paused(background: &Handle) -> bool {
     }
 }
 
-/// An idle worker's wait for its next record. It waits on the test's clock, and then moves the records ahead by as
-/// much.
+/// An idle worker's wait for its next record. It waits on the test's clock, and then makes the records due
+/// that much sooner.
 #[derive(Default)]
 pub(super) enum FastForward {
     #[default]
@@ -67,7 +68,7 @@ pub(super) enum FastForward {
 }
 
 impl FastForward {
-    /// Begins the wait if the clock is a test's, and says whether it has.
+    /// Begins the wait if a test controls the clock, and returns whether it did.
     pub(super) fn start(&mut self, store: &Store, wait: Duration) -> bool {
         let is_virtual = crate::testing::covers_every_task() || is_paused(store.background());
         if is_virtual {
@@ -76,7 +77,8 @@ impl FastForward {
         is_virtual
     }
 
-    /// Gives whether the records of `names` have been moved. News ends the wait early.
+    /// Is ready with `true` once the records of `names` have been moved. A notice of new work ends the wait
+    /// early.
     pub(super) fn poll(
         &mut self,
         cx: &mut Context<'_>,

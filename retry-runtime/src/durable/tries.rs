@@ -1,4 +1,4 @@
-//! Applying a transition through a database's trouble.
+//! Applies a transition, and tries it again if the database has trouble.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use super::{DurableError, Store};
 pub(super) struct Tries<'a> {
     store: &'a Store,
     patience: Duration,
-    /// Patience runs from the first failure, since time in the queue is no trouble.
+    /// `patience` runs from the first failure, since time in the queue is not a sign of trouble.
     first_failure: Option<Timestamp>,
     pause: Duration,
     /// A try may have been applied with only its reply lost.
@@ -28,7 +28,7 @@ impl<'a> Tries<'a> {
         Self { store, patience, first_failure: None, pause: Duration::from_millis(5), is_in_doubt: false }
     }
 
-    /// Pauses for another try, or gives `error` back.
+    /// Pauses before another try, or returns `error` if there should be none.
     pub(super) async fn back_off(
         &mut self,
         error: CommitError,
@@ -55,7 +55,8 @@ pub(super) enum Concluded {
 }
 
 impl Store {
-    /// Applies a transition for a caller who has nothing to lose yet, and so waits out only hiccups.
+    /// Applies a transition for a caller who has nothing to lose yet. It tries again only after brief
+    /// trouble.
     pub(super) async fn ask(&self, id: &Arc<Id>, transition: &Transition) -> Result<Answer, DurableError> {
         self.ask_for(id, transition, 0).await
     }
@@ -81,7 +82,8 @@ impl Store {
         }
     }
 
-    /// A repeat has matched nothing, after a try whose reply was lost. That try may have begun an attempt.
+    /// Handles a repeat that matched nothing, after a try whose reply was lost. If that try began an attempt,
+    /// renewing its lease shows that.
     async fn find_own_write(
         &self,
         id: &Arc<Id>,
@@ -107,7 +109,8 @@ impl Store {
         answer.rows.first().map(|row| Row::read(row)).transpose()
     }
 
-    /// Writes what has happened, through any trouble that may pass.
+    /// Writes the result of an attempt. It tries again through any trouble that may pass, for up to one
+    /// lease.
     pub(super) async fn conclude(
         &self,
         id: &Arc<Id>,
@@ -128,7 +131,7 @@ impl Store {
         Ok(Concluded::Refused)
     }
 
-    /// Lets new work start, where the work that `token` held has been replaced or removed. If this fails, the
+    /// Lets new work start after the work that `token` held has been replaced or removed. If this fails, the
     /// lease runs out by itself.
     pub(super) async fn vacate(&self, id: &Arc<Id>, token: i64) {
         if self.ask(id, &Transition::Vacate { token }).await.is_ok_and(|answer| answer.matched()) {
@@ -140,7 +143,7 @@ impl Store {
     pub(super) async fn remove(&self, id: &Arc<Id>, removal: Removal) -> Result<bool, DurableError> {
         let is_removed = self.ask(id, &Transition::Remove(removal)).await?.matched();
         if is_removed {
-            // What this leaves is not seen, and goes with the next use of the key or with `prune`.
+            // If this fails, the row stays hidden until the key is used again or `prune` deletes it.
             let _ = self.ask(id, &Transition::Sweep).await;
         }
         Ok(is_removed)

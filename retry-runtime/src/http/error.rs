@@ -42,7 +42,7 @@ struct Reply {
     status: StatusCode,
     headers: HeaderMap,
     body: Option<Vec<u8>>,
-    /// Read once, since a date may be measured from the present.
+    /// The hint is worked out once, because a date in it may be measured from the present.
     retry_after: Option<Duration>,
 }
 
@@ -70,7 +70,7 @@ impl Transient for Reply {
     }
 }
 
-/// Any header can hold a secret, and so can the body.
+/// This leaves out the headers and the body, because either can hold a secret.
 impl fmt::Debug for Reply {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { status, retry_after, .. } = self;
@@ -112,12 +112,12 @@ impl HttpError {
         Self { address, sent, ..Self::new(reply.status(), reply.headers()) }
     }
 
-    /// The same error, with what is known of its request.
+    /// Adds what is known about the request to the error.
     pub(super) fn of_request(self, sent: Sent) -> Self {
         Self { sent, ..self }
     }
 
-    /// The reply's status, if it was the status that failed.
+    /// The reply's status, if the error is a reply with a bad status.
     pub fn status(&self) -> Option<StatusCode> {
         match &self.kind {
             #[cfg(feature = "reqwest")]
@@ -126,7 +126,8 @@ impl HttpError {
         }
     }
 
-    /// The reply's headers, if it was the status that failed. reqwest's `error_for_status` drops them.
+    /// The reply's headers, if the error is a reply with a bad status. reqwest's `error_for_status` drops
+    /// them.
     pub fn headers(&self) -> Option<&HeaderMap> {
         self.reply().map(|reply| &reply.headers)
     }

@@ -26,7 +26,7 @@ impl<'a> Head<'a> {
         self.status.is_client_error() || self.status.is_server_error() || self.grpc().is_some()
     }
 
-    /// gRPC sends its own errors with HTTP's 200.
+    /// Returns the gRPC error in the reply, if there is one. gRPC sends its errors with HTTP status 200.
     #[inline]
     fn grpc(self) -> Option<GrpcStatus<'a>> {
         if self.status == StatusCode::OK { GrpcStatus::in_headers(self.headers) } else { None }
@@ -47,13 +47,14 @@ impl<'a> Head<'a> {
     fn is_rate_limit(self) -> bool {
         match self.status.as_u16() {
             429 => true,
-            // GitHub's rate limits.
+            // GitHub reports its rate limits with a 403.
             403 => self.headers.contains_key("retry-after") || hint::none_remain(self.headers),
             _ => false,
         }
     }
 
-    /// OpenAI's and Anthropic's `x-should-retry`, or Stripe's header. If two disagree, `false` counts.
+    /// Reads `x-should-retry`, which OpenAI and Anthropic send, and Stripe's header. If two disagree, `false`
+    /// wins.
     fn should_retry(self) -> Option<bool> {
         let read = |value: &str| {
             value
@@ -78,8 +79,8 @@ impl Transient for Head<'_> {
         self.grpc().map_or_else(|| hint::of(self.headers), |grpc| grpc.retry_after())
     }
 
-    /// A rate limit turns a request away in place of serving it. No other status says as much: servers send
-    /// 408 and 503 for a handler that is slow, and so has run.
+    /// Only a rate limit turns a request away without serving it. Servers also send 408 and 503 for a handler
+    /// that is slow, and that handler has run.
     fn had_no_effect(&self) -> bool {
         self.is_rate_limit()
     }

@@ -6,10 +6,11 @@ use ::http::HeaderMap;
 
 use crate::platform::wall_clock;
 
-/// A reset above this is a time since 1970: no limit lasts 31 years.
+/// A reset above this is a time since 1970, because no rate limit lasts 31 years.
 const EPOCH_THRESHOLD: Duration = Duration::from_secs(1_000_000_000);
 
-/// A time since 1970 above this counts something smaller than seconds: it would be after the year 5000.
+/// A time since 1970 above this is in a unit smaller than seconds, because it would otherwise be after the
+/// year 5000.
 const LATEST_IN_SECONDS: Duration = Duration::from_secs(100_000_000_000);
 
 /// The header that says how much of a quota remains, and the one that says when it is full again.
@@ -30,7 +31,7 @@ pub fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
     retry_after(value.trim(), || now)
 }
 
-/// The first hint that can be read, the most exact header first.
+/// Returns the first hint that can be read. The most exact header is tried first.
 pub(super) fn of(headers: &HeaderMap) -> Option<Duration> {
     let longest =
         |name, read: &dyn Fn(&str) -> Option<Duration>| values(headers, name).filter_map(read).max();
@@ -51,7 +52,7 @@ pub(super) fn none_remain(headers: &HeaderMap) -> bool {
         || values(headers, "ratelimit").any(|value| spent_rate_limit(value).is_some())
 }
 
-/// The reset in a `RateLimit` of any form, if nothing remains.
+/// Returns the reset time in a `RateLimit` header of any form, if nothing of the quota remains.
 fn spent_rate_limit(value: &str) -> Option<Duration> {
     split(value, ',').filter_map(spent_quota).max().or_else(|| spent_dictionary(value))
 }
@@ -73,9 +74,10 @@ pub(super) fn values<'a>(headers: &'a HeaderMap, name: &'static str) -> impl Ite
     headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok()).map(str::trim)
 }
 
-/// The server's own clock, if it shows it: ours may differ by more than the wait.
+/// Returns the time at which the server sent the reply. Our own clock is the second choice, because it may be
+/// off by more than the wait.
 ///
-/// A browser hides `Date` from a page of another origin, unless the server lets it through.
+/// A browser hides `Date` from a page of another origin, unless the server allows it.
 fn sent_at(headers: &HeaderMap) -> SystemTime {
     values(headers, "date").find_map(|date| httpdate::parse_http_date(date).ok()).unwrap_or_else(wall_clock)
 }
@@ -99,7 +101,7 @@ fn spent_quota(item: &str) -> Option<Duration> {
     seconds(parameter("t=")?).filter(|_| parameter("r=").is_some_and(is_zero))
 }
 
-/// The parts between separators that stand outside quotes.
+/// Splits `text` at each separator that is outside quotes.
 fn split(text: &str, separator: char) -> impl Iterator<Item = &str> {
     let (mut quoted, mut escaped) = (false, false);
     text.split(move |c| {

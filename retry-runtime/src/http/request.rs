@@ -1,11 +1,11 @@
-//! From a request to a checked reply.
+//! Sends a request and checks its reply.
 
 use reqwest::{RequestBuilder, Response, StatusCode};
 
 use super::response::{is_success, read_error};
 use super::{HttpError, route};
 
-/// Sends a request, and knows more of its failure than reqwest tells.
+/// Sends a request, and learns more about a failure than reqwest's own error says.
 pub trait RequestExt {
     /// Sends the request, and turns a reply that is no success into an error. That keeps the headers, and the first
     /// 64 KiB of the body.

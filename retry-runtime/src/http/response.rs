@@ -1,31 +1,32 @@
-//! From a reply to an error.
+//! Turns a reply with a bad status into an error.
 
 use ::http::{HeaderMap, StatusCode};
 
 use super::error::HttpError;
 use super::route::Sent;
 
-/// Turns a reply that is no success into an error that keeps its headers.
+/// Turns a reply that is not a success into an error that keeps its headers.
 ///
-/// A reply may be the answer to a redirect that the client has followed, so its error does not say that the request had no effect.
-/// That of [`send_checked`](super::RequestExt::send_checked) can.
+/// The client may have followed a redirect to get the reply. So this error never says that the request had no
+/// effect. The error of [`send_checked`](super::RequestExt::send_checked) can say that.
 pub trait ResponseExt: Sized {
-    /// Passes any other reply through.
+    /// Returns the reply if its status is a success.
     ///
     /// # Errors
     ///
-    /// If the status is 400 to 599, or is a 301, 302, 307 or 308 that the client has not followed. A 303 passes, since
-    /// it says that the work is done.
+    /// If the status is 400 to 599, or is a 301, 302, 307 or 308 that the client has not followed. A 303
+    /// passes, since it says that the work is done.
     fn check_status(self) -> Result<Self, HttpError>;
 
-    /// The same, and the error also keeps the first 64 KiB of the body, for [`HttpError::body`]. The body of
-    /// any other reply is left unread.
+    /// Like [`check_status`](Self::check_status), but the error also keeps the first 64 KiB of the body, for
+    /// [`HttpError::body`]. The body of a successful reply is left unread.
     ///
-    /// It is there for a `reqwest::Response`, and for an `http::Response` whose body is bytes in memory.
+    /// It works on a `reqwest::Response`, and on an `http::Response` whose body is bytes in memory.
     ///
     /// # Errors
     ///
-    /// As for [`check_status`](Self::check_status). If the body then breaks off, the error has the status and what arrived.
+    /// As for [`check_status`](Self::check_status). If the body then breaks off, the error has the status and
+    /// what arrived.
     fn check_status_with_body(self) -> impl Future<Output = Result<Self, HttpError>>
     where
         Self: sealed::ReadableBody,
@@ -95,7 +96,7 @@ async fn start_of_body(mut reply: reqwest::Response) -> Vec<u8> {
     body
 }
 
-/// In a browser, reqwest has no `chunk`.
+/// Reads the whole body, because reqwest has no `chunk` in a browser.
 #[cfg(all(feature = "reqwest", target_arch = "wasm32", target_os = "unknown"))]
 async fn start_of_body(reply: reqwest::Response) -> impl AsRef<[u8]> {
     reply.bytes().await.unwrap_or_default()

@@ -21,7 +21,7 @@ use crate::classify::Signs;
     allow(dead_code, reason = "only reqwest outside a browser can be watched")
 )]
 pub(crate) enum Route {
-    /// No server has acted on it before the one that gave this result.
+    /// The request was not redirected.
     Direct,
     Redirected,
     #[default]
@@ -36,10 +36,10 @@ pub(crate) struct Sent {
 }
 
 impl Sent {
-    /// For a caller that has given us the reply, and so answers for it.
+    /// This is used when the user hands us a reply, and so promises that it answers their own request.
     pub(crate) const DIRECT: Self = Self { route: Route::Direct, has_key: false };
 
-    /// Whether the request had no effect, given what its last part says.
+    /// Whether the whole request had no effect. `last_part` says whether its last exchange had none.
     pub(crate) fn had_no_effect(self, last_part: bool) -> bool {
         last_part && self.route == Route::Direct
     }
@@ -65,7 +65,8 @@ mod watched {
 
     use super::{Route, Sent};
 
-    /// Sends `request` by `start`, and leaves what it has learnt in the reply too.
+    /// Sends `request` by calling `start`, and watches for a redirect. The result is also stored in the
+    /// reply's extensions.
     pub(crate) async fn send<E, F: Future<Output = Result<Response, E>>>(
         mut request: Request,
         start: impl FnOnce(Request) -> F,
@@ -73,7 +74,7 @@ mod watched {
         let has_key = crate::http::has_key(request.headers());
         let length = request.body().and_then(Body::as_bytes).map_or(0, <[u8]>::len);
         let is_stream = request.body().is_some_and(|body| body.as_bytes().is_none());
-        // No copy is kept of a stream, or of a body that is empty.
+        // reqwest keeps no copy of a stream or of an empty body, so there is nothing to watch then.
         let body = (length > 0).then(|| witness(&mut request));
         let mut sending = pin!(start(request));
         let (wakes, mut has_dropped_body) = (Arc::new(Wakes::default()), false);
@@ -101,7 +102,7 @@ mod watched {
         reply.extensions().get().copied().unwrap_or_default()
     }
 
-    /// Gives something that lives for as long as any copy of the body does.
+    /// Wraps the request's body, and returns a handle that is alive for as long as any copy of the body is.
     fn witness(request: &mut Request) -> Weak<Body> {
         struct Owner(Arc<Body>);
 
@@ -124,7 +125,8 @@ mod watched {
     #[derive(Default)]
     struct State {
         task: Option<Waker>,
-        /// The connection's task may wake us at any time, but not from the thread that is polling us.
+        /// The thread that is polling the future now. A wake from any other thread comes from the
+        /// connection's task, and is not a redirect.
         polling: Option<ThreadId>,
         has_woken_itself: bool,
     }
@@ -158,7 +160,7 @@ mod watched {
     }
 }
 
-/// A browser follows redirects itself, out of sight.
+/// Sends `request`. A browser follows redirects where we cannot see them, so the route is always unknown.
 #[cfg(all(feature = "reqwest", target_arch = "wasm32"))]
 pub(crate) async fn send<F: Future>(
     request: reqwest::Request,

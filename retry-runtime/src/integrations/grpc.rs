@@ -19,7 +19,7 @@ pub(crate) const PUSHBACK: &str = "grpc-retry-pushback-ms";
 /// A status other than `Ok`.
 pub(crate) struct GrpcStatus<'a> {
     pub(crate) code: i32,
-    /// It may be percent-encoded.
+    /// The status's message, which may be percent-encoded.
     pub(crate) message: &'a [u8],
     /// The value of [`PUSHBACK`].
     pub(crate) pushback: Option<&'a [u8]>,
@@ -28,7 +28,8 @@ pub(crate) struct GrpcStatus<'a> {
 }
 
 impl GrpcStatus<'_> {
-    /// A negative or unreadable pushback means "do not retry", which is an endless wait.
+    /// Returns the server's pushback. A negative or unreadable one means "do not retry", and is returned as
+    /// an endless wait.
     fn pushback(&self) -> Option<Duration> {
         let millis = std::str::from_utf8(self.pushback?).ok().and_then(|text| text.parse().ok());
         Some(millis.map_or(Duration::MAX, Duration::from_millis))
@@ -38,7 +39,7 @@ impl GrpcStatus<'_> {
         self.pushback() == Some(Duration::MAX)
     }
 
-    /// tonic's timer ends a call so, in the client or in the server, whichever is first.
+    /// Whether tonic's own timer has ended the call, in the client or in the server.
     fn is_tonics_timeout(&self) -> bool {
         self.code == CANCELLED && matches!(self.message, b"Timeout expired" | b"Timeout%20expired")
     }
@@ -82,7 +83,8 @@ pub(crate) fn retry_info(status: &tonic::Status) -> Option<Duration> {
 
 #[cfg(feature = "http")]
 impl<'a> GrpcStatus<'a> {
-    /// The status of a call that failed at once. That of any other is in the trailers, after the body.
+    /// Reads the status of a call that failed at once. Any other call has its status in the trailers, after
+    /// the body.
     pub(crate) fn in_headers(headers: &'a http::HeaderMap) -> Option<Self> {
         let value = |name| headers.get(name).map(http::HeaderValue::as_bytes);
         let code = headers.get("grpc-status")?.to_str().ok()?.parse().ok().filter(|code| *code != 0)?;
@@ -95,7 +97,7 @@ impl<'a> GrpcStatus<'a> {
     }
 }
 
-/// tonic's own reader of headers panics if this is not base64.
+/// Decodes the details here, because tonic's own reader of headers panics if they are not base64.
 #[cfg(all(feature = "http", feature = "tonic"))]
 fn retry_info_in(details: &[u8]) -> Option<Duration> {
     use base64::Engine;

@@ -6,11 +6,12 @@ use std::io::{Error, ErrorKind};
 use crate::Transient;
 use crate::classify::{ErrorText, Link, Signs};
 
-/// The codes of errors that pass by themselves, and have no `ErrorKind`. Too many open files, in the process and in
-/// the system; a connection that the network has dropped; no buffer space; a host that is down.
+/// The codes of transient errors that have no `ErrorKind`. In order, they mean too many open files in the
+/// process, too many in the system, a connection that the network has dropped, no buffer space, and a host
+/// that is down.
 const PASSING_CODES: &[i32] =
     if cfg!(any(target_arch = "mips", target_arch = "mips64", target_arch = "sparc64")) {
-        // There, Linux has other numbers for the last three.
+        // On these processors, Linux has other numbers for the last three.
         &[24, 23]
     } else if cfg!(any(target_os = "linux", target_os = "android")) {
         &[24, 23, 102, 105, 112]
@@ -22,7 +23,8 @@ const PASSING_CODES: &[i32] =
     )) {
         &[24, 23, 52, 55, 64]
     } else if cfg!(windows) {
-        // Then a file that another process has open, or has locked, and a share that has gone away.
+        // The extra three are a file that another process has open, one that it has locked, and a network
+        // share that has gone away.
         &[4, 10024, 10052, 10055, 10064, 32, 33, 64]
     } else {
         &[]
@@ -51,9 +53,12 @@ impl Transient for Error {
         self.__retry_cause().hint()
     }
 
-    /// The system's own "refused" proves nothing. When an open connection times out, Linux reports the last ICMP
-    /// error that it has seen, and "port unreachable" is `ECONNREFUSED`. A program that makes the error itself knows
-    /// that it was connecting, unless it has only copied the system's, whose text then ends with the code.
+    /// The operating system's own `ConnectionRefused` does not prove that nothing was sent. When an open
+    /// connection times out, Linux reports the last ICMP error that it has seen, and "port unreachable" is
+    /// `ECONNREFUSED`.
+    ///
+    /// A program that makes the error itself knows that it was connecting. If it has only copied the system's
+    /// error, the text ends with the code.
     fn had_no_effect(&self) -> bool {
         match self.kind() {
             ErrorKind::ConnectionRefused => !text_of(self).contains("(os error "),
@@ -91,7 +96,7 @@ fn is_failed_lookup(error: &Error) -> bool {
             .is_some_and(|cause| text_of(cause).starts_with("failed to lookup address information"))
 }
 
-/// `to_string` panics if `Display` fails.
+/// Prints `error`. `to_string` would panic if its `Display` failed.
 pub(super) fn text_of(error: &(impl Display + ?Sized)) -> String {
     let mut text = String::new();
     let _ = write!(text, "{error}");

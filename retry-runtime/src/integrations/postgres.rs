@@ -3,22 +3,25 @@
 use crate::Transient;
 use crate::classify::Signs;
 
-/// These had no effect. A serialization failure, a deadlock and a lock that is not available roll the transaction
-/// back. Too many connections, and a server that is starting or stopping, refuse the session before its first statement.
+/// The codes of errors that had no effect. A serialization failure, a deadlock and a lock that is not
+/// available roll the transaction back. Too many connections, and a server that is starting or stopping,
+/// refuse the session before its first statement.
 const REFUSALS: [&str; 5] = ["40001", "40P01", "55P03", "53300", "57P03"];
 
-/// The session has ended, which can come just after a commit: by a shutdown, another session's crash, a limit on idle
-/// time or on a transaction's time, or a lost connection.
+/// The codes for a session that has ended, which can happen just after a commit. The causes are a shutdown,
+/// another session's crash, a limit on idle time or on a transaction's time, and a lost connection.
 const LOSSES: [&str; 11] =
     ["57P01", "57P02", "57P05", "25P03", "25P04", "08000", "08001", "08003", "08004", "08006", "08007"];
 
-/// By `statement_timeout`, or by a user. It is not retried, since a slow statement is mostly slow again.
+/// The code for a statement that `statement_timeout` or a user has cancelled. It is not retried, since a slow
+/// statement is usually slow again.
 const QUERY_CANCELED: &str = "57014";
 
-/// Postgres means by this a breach of the protocol, which another attempt would repeat.
+/// Postgres uses this code for a breach of the protocol, which another attempt would repeat.
 const PROTOCOL_VIOLATION: &str = "08P01";
 
-/// PgBouncer gives that code to nearly all its own errors, a wrong password too. These words are in those that pass.
+/// PgBouncer uses the code for a protocol violation for nearly all its own errors, even a wrong password. Its
+/// transient errors contain one of these phrases.
 const POOLER_LOSSES: &[&str] = &[
     "server conn crashed?",
     "server login has been failing",

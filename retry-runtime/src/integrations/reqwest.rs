@@ -9,8 +9,9 @@ use crate::Transient;
 use crate::classify::{ErrorText, Signs};
 use crate::http::head::Head;
 
-/// It never says that there was no effect, since reqwest may have followed a redirect before it failed. And one from
-/// `error_for_status` has lost its headers. [`send_checked`](crate::http::RequestExt::send_checked) mends both.
+/// This error never says that there was no effect, since reqwest may have followed a redirect before it
+/// failed. An error from `error_for_status` has also lost its headers.
+/// [`send_checked`](crate::http::RequestExt::send_checked) has neither problem.
 impl Transient for Error {
     fn is_transient(&self) -> bool {
         outlook(self) != Outlook::Permanent

@@ -18,17 +18,19 @@ fn of_postgres(error: &Error) -> Option<impl Transient> {
     Some(postgres_sqlstate(error.code(), error.message()))
 }
 
-/// SQLite's primary result code, which is the low byte of the extended code that sqlx gives in decimal.
+/// Returns SQLite's primary result code, which is the low byte of the extended code that sqlx gives in
+/// decimal.
 ///
-/// To name the type of SQLite's error would link SQLite into every program. So it is told by its text, and by a code
-/// that is shorter than the five characters of an SQLSTATE.
+/// Naming the type of SQLite's error would link SQLite into every program. So the error is recognised by its
+/// text, and by a code that is shorter than the five characters of an SQLSTATE.
 pub(crate) fn sqlite_code(error: &Error) -> Option<u16> {
     let error = error.as_database_error()?;
     let code = error.code().filter(|code| code.len() < 5 && text_of(error).starts_with("(code: "))?;
     code.parse::<u16>().ok().map(|extended| extended & 0xff)
 }
 
-/// SQLite writes nothing without the lock, and undoes a statement that fails for want of one.
+/// Whether SQLite could not get its lock. It writes nothing without the lock, and undoes the statement that
+/// failed.
 fn is_sqlite_busy(error: &Error) -> bool {
     matches!(sqlite_code(error), Some(SQLITE_BUSY | SQLITE_LOCKED))
 }
@@ -53,7 +55,7 @@ impl Transient for Error {
     fn had_no_effect(&self) -> bool {
         match self {
             Self::Io(error) => error.had_no_effect(),
-            // No connection was had, so nothing was sent.
+            // The pool gave no connection, so nothing was sent.
             Self::PoolTimedOut => true,
             _ => of_postgres(self).map_or_else(|| is_sqlite_busy(self), |state| state.had_no_effect()),
         }
@@ -62,7 +64,8 @@ impl Transient for Error {
     fn __retry_signs(&self) -> Signs {
         match self {
             Self::RowNotFound => Signs::of_kind(Kind::Answer),
-            // A broken constraint is an answer. Other codes may as well mean a full disk.
+            // A broken constraint shows that the database is well. Other codes could mean anything, such as a
+            // full disk.
             Self::Database(error) if error.kind() != ErrorKind::Other => Signs::of_kind(Kind::Answer),
             _ => of_postgres(self).map_or(Signs::NONE, |state| state.__retry_signs()),
         }

@@ -35,7 +35,7 @@ impl Transient for Status {
 
     fn __retry_signs(&self) -> Signs {
         let mut own = Signs { is_request: true, ..as_sent(self).__retry_signs() };
-        // The code that tonic gives to a lost connection is no answer of the server's.
+        // tonic made this status from a lost connection, so its code did not come from the server.
         if of_source(self).is_some_and(|outlook| outlook != Outlook::Permanent) {
             own.kind = None;
         }
@@ -56,16 +56,16 @@ fn as_sent(status: &Status) -> GrpcStatus<'_> {
     }
 }
 
-/// The error of this crate that `status` was made of.
+/// Returns the `TimedOut` or `Refused` that `status` was made from.
 fn ours(status: &Status) -> Option<&dyn Transient> {
     let timed_out = || Some(find::<TimedOut>(status.source(), &mut |_| true)? as &dyn Transient);
     timed_out().or_else(|| Some(find::<Refused>(status.source(), &mut |_| true)?))
 }
 
-/// What the error that `status` was made of means, if that is a known one.
+/// Classifies the error that `status` was made from, if that error is known.
 fn of_source(status: &Status) -> Option<Outlook> {
     let source = status.source()?;
-    // A channel wraps the error of a call in its own. The error of a reply's body comes bare.
+    // A channel wraps the error of a call in its own type. The error of a reply's body is not wrapped.
     let exchange = transport::of_exchange(source, source.is::<hyper::Error>());
     let connecting = || {
         let error = find::<ConnectError>(Some(source), &mut |_| true)?;

@@ -32,7 +32,7 @@ impl Transient for hyper::Error {
 pub(super) enum Outlook {
     Permanent,
     Transient,
-    /// Transient, and the server did not act on the request.
+    /// The failure is transient, and the server did not act on the request.
     NoEffect,
 }
 
@@ -51,8 +51,8 @@ fn first<T: std::error::Error + 'static>(error: &DynError) -> Option<&T> {
     find(Some(error), &mut |_| true)
 }
 
-/// A failure to connect, if its cause is a known one. It had no effect: hyper writes a request only to a
-/// connection that is open, with its tunnel and its TLS handshake done.
+/// Classifies a failure to connect, if its cause is known. It had no effect, because hyper writes a request
+/// only after the connection, its tunnel and its TLS handshake are done.
 #[cfg(any(feature = "reqwest", feature = "tonic"))]
 #[cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "in a browser, reqwest does not connect"))]
 pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
@@ -64,7 +64,7 @@ pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
     if find(Some(error), &mut is_network).is_some() {
         return Some(Outlook::NoEffect);
     }
-    // hyper-util keeps the types of the rest private.
+    // hyper-util keeps the types of the remaining errors private, so only their text can be compared.
     let innermost = std::iter::successors(Some(error), |link| link.source()).take(16).last()?;
     match &*text_of(&innermost) {
         // The request waited for an HTTP/2 connection that another request had begun, and that one failed.
@@ -75,10 +75,12 @@ pub(super) fn of_connecting(error: &DynError) -> Option<Outlook> {
     }
 }
 
-/// A failure on an open connection, if that is what `error` holds. Once the server has `answered`, it has acted.
+/// Classifies a failure on an open connection, if `error` holds one. A server that has `answered` has acted
+/// on the request.
 pub(super) fn of_exchange(error: &DynError, answered: bool) -> Option<Outlook> {
     let hyper = first::<hyper::Error>(error);
-    // hyper blames its user when the runtime that drove the connection has ended. Only the text tells that.
+    // hyper reports a user error when the runtime that drove the connection has ended. Only the text tells
+    // that apart from a real one.
     if hyper.is_some_and(|error| error.is_user() && text_of(error).starts_with("dispatch task is gone")) {
         return Some(Outlook::Transient);
     }
@@ -93,15 +95,15 @@ pub(super) fn of_exchange(error: &DynError, answered: bool) -> Option<Outlook> {
     }
 }
 
-/// hyper and TLS have these two kinds for what is malformed. A connection that is lost may have any other:
-/// in the middle of an HTTP/2 frame, it is `Other`.
+/// Classifies an I/O error on a connection. hyper and TLS use these two kinds for malformed data. A lost
+/// connection may have any other kind, even `Other`.
 fn of_io(error: &io::Error) -> Outlook {
     Outlook::transient_if(!matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::InvalidInput))
 }
 
 fn of_http2(error: &h2::Error) -> Outlook {
     let Some(reason) = error.reason() else { return error.get_io().map_or(Outlook::Permanent, of_io) };
-    // This side ended it: the reply was malformed or too large, or the request's body failed.
+    // Our side ended the stream, because the reply was malformed or too large, or the request's body failed.
     let is_local = (error.is_reset() || error.is_go_away()) && !error.is_remote();
     match reason {
         _ if is_local && reason != Reason::NO_ERROR => Outlook::Permanent,

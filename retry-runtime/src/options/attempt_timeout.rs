@@ -1,4 +1,4 @@
-//! `attempt_timeout`.
+//! The option `attempt_timeout`: how long an attempt may run, and the future that enforces that.
 
 use core::pin::Pin;
 use core::task::{Context as TaskContext, Poll};
@@ -7,7 +7,8 @@ use core::time::Duration;
 use crate::protocol::{Attempt, Deadline};
 use crate::{Context, TimedOut};
 
-/// A timer's step. An attempt that lacks less than this has all its time: no call reaches its first attempt at once.
+/// The resolution of a timer. An attempt that is short of its full time by less than this counts as having
+/// had all of it, because even a first attempt starts a little late.
 const TIMER_STEP: Duration = Duration::from_millis(1);
 
 /// A function's own options that limit an attempt, beside its policy's deadline.
@@ -19,26 +20,28 @@ pub struct TimeLimits {
 }
 
 impl TimeLimits {
-    /// The time that `attempt` gets, as the error for running past it.
+    /// Returns the error that `attempt` gets if it runs too long. The error holds the time limit.
     #[inline]
     pub fn for_attempt(self, attempt: &Attempt<'_>) -> TimedOut {
         self.until(&attempt.deadline)
     }
 
-    /// The error for a write that has no time left. It is not begun, since dropping it at once would leave it in doubt.
+    /// Returns an error for a write that has no time left. Such a write is not begun, since dropping it at
+    /// once would leave its effect unknown.
     #[inline]
     pub fn refuse(self, attempt: &Attempt<'_>) -> Option<TimedOut> {
         (!attempt.site.idempotent).then(|| self.for_attempt(attempt)).filter(|limit| limit.after().is_zero())
     }
 
-    /// The time for a recovery, which has the whole time whatever the deadline. If it were dropped half-way, the
-    /// server might have replaced a token that the client then never learns.
+    /// Returns the limit for a recovery, which gets the whole `attempt_timeout` whatever the deadline. If a
+    /// recovery were dropped half-way, the server might have replaced a token that the client then never
+    /// learns.
     #[inline]
     pub fn for_recovery(self) -> TimedOut {
         TimedOut::new(self.attempt_timeout, false)
     }
 
-    /// The time that an attempt gets from now, if it has made progress since this was last asked.
+    /// Returns a new limit that runs from now, if the attempt has made progress since the last call.
     #[inline]
     pub fn after_progress(self, context: &Context) -> Option<TimedOut> {
         context.take_fresh_progress().then(|| self.until(context.deadline()))
@@ -57,9 +60,9 @@ impl TimeLimits {
     }
 }
 
-/// The output of `attempt`, or `error` if its time passes first on `timer`. On a tie, `attempt` wins.
+/// Runs `attempt`, and gives `error` instead if `timer` finishes first. On a tie, `attempt` wins.
 ///
-/// Whenever the attempt is pending, `restart` may give another error and a new timer in their place.
+/// Whenever the attempt is pending, `restart` may replace the error and the timer.
 #[inline(always)]
 pub fn timeout<T: IntoFuture, R: FnMut() -> Option<(TimedOut, T)>, F: Future>(
     error: TimedOut,
@@ -71,7 +74,7 @@ pub fn timeout<T: IntoFuture, R: FnMut() -> Option<(TimedOut, T)>, F: Future>(
 }
 
 pin_project_lite::pin_project! {
-    /// An `async fn` would store the attempt twice.
+    /// The future of [`timeout`]. It is written by hand because an `async fn` would store the attempt twice.
     pub struct Timeout<T, R, F> {
         error: TimedOut,
         #[pin]
@@ -89,8 +92,9 @@ impl<T: IntoFuture, R: FnMut() -> Option<(TimedOut, T)>, F: Future> Future for T
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<Self::Output> {
         let mut this = self.project();
-        // The timer goes first, since a busy attempt may use up tokio's budget, without which a timer stays
-        // pending. The first poll is the exception, so that an attempt that is ready at once sets no timer.
+        // The timer is polled first. A busy attempt may use up tokio's cooperative budget, and the timer
+        // would then stay pending. The first poll is the exception, so that an attempt that is ready at once
+        // registers no timer.
         let mut has_fired = (*this.has_started).then(|| this.timer.as_mut().poll(cx).is_ready());
         if let Poll::Ready(output) = this.attempt.poll(cx) {
             return Poll::Ready(Ok(output));

@@ -60,8 +60,9 @@ impl Breaker {
 
     /// Opens after this many failures in a row.
     ///
-    /// The default of 10 in the last 20 attempts would overtake a number above 10, and so does not hold then. A limit
-    /// from [`after_failures_in`](Self::after_failures_in) always holds.
+    /// A number above 10 also turns off the default of 10 failures in the last 20 attempts, which would
+    /// otherwise always open the breaker first. A limit that you set with
+    /// [`after_failures_in`](Self::after_failures_in) always holds.
     ///
     /// # Panics
     ///
@@ -102,7 +103,8 @@ impl Breaker {
         self
     }
 
-    /// Stops doubling the time that it stays open here, or at [`open_for`](Self::open_for) if that is longer.
+    /// Sets the longest time that it stays open, as failed probes double that time. It is never shorter than
+    /// [`open_for`](Self::open_for).
     ///
     /// # Panics
     ///
@@ -135,7 +137,7 @@ impl Breaker {
 
     /// Closes it, and forgets its failures. The calls that it holds go on at once, all together.
     ///
-    /// A stored record that it has postponed stays due when it was.
+    /// A stored record that it has postponed keeps its due time.
     pub fn reset(&self) {
         self.circuit.reset();
         self.releases.release();
@@ -176,12 +178,12 @@ impl Breaker {
         Ok(None)
     }
 
-    /// Two attempts share a ticket, and a probe goes alone.
+    /// Whether a hedge may start. A hedge shares the first attempt's permit, and none may run beside a probe.
     pub(crate) fn admits_hedge(&self, ticket: &Ticket) -> bool {
         self.circuit.is_closed_since(ticket)
     }
 
-    /// Refuses a retry that it would refuse after `wait`.
+    /// Stops a call now if the breaker would refuse its retry after `wait`.
     #[inline]
     pub(crate) fn check_retry<'a>(
         &self,
@@ -207,7 +209,7 @@ impl Breaker {
         match kind {
             Kind::Fault => self.record(site, ticket, true),
             Kind::Answer => self.record_success(site, ticket),
-            // A probe has learnt nothing, and leaves its place to the next attempt.
+            // These say nothing about the peer's health, so the next attempt may be the probe instead.
             Kind::Throttle | Kind::Ours => ticket.end_probe(),
         }
     }
@@ -217,7 +219,8 @@ impl Breaker {
         let Some(state) = self.circuit.record(ticket, failed, site.blocking) else { return };
         report::breaker_changed(Some(site), self.name(), state);
         if state == BreakerState::Closed {
-            // The attempt may go on, as a stream or after a recovery, and its next result should count.
+            // The attempt may go on, as a stream or after a recovery. It gets a new permit so that its next
+            // result counts.
             ticket.end_probe();
             self.circuit.enter(ticket);
         }
@@ -249,7 +252,7 @@ const fn checked(time: Duration) -> Duration {
     time
 }
 
-/// How long a call is held at least. One that someone waits for is refused instead.
+/// Returns the shortest time that a call is held. A call that someone is waiting for is refused instead.
 fn least_wait(attempt: &Attempt<'_>, shut: Shut, outage: &Outage) -> Result<Duration, Stop> {
     let (least, come_back) = match shut {
         Shut::For(left) => (left, left),

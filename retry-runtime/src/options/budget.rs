@@ -36,7 +36,7 @@ pub struct Budget {
     reward: Amount,
     #[cfg(not(target_os = "none"))]
     name: Option<Box<str>>,
-    /// When the next stored retry may go through with no token.
+    /// When the next retry of stored work may go through without a token.
     #[cfg(feature = "_durable")]
     next_free: std::sync::Mutex<Option<crate::platform::Moment>>,
 }
@@ -78,10 +78,12 @@ impl Budget {
         self.name.as_deref()
     }
 
-    /// Changes how many tokens it holds when it is full, for the next retry of every call.
+    /// Changes how many tokens it holds when it is full. This affects the next retry of every call.
     ///
-    /// A higher capacity adds the difference, and a lower one takes what no longer fits. So 0 stops all retries, but for
-    /// those that are paid for and waiting already, and one of stored work every 10 seconds.
+    /// A higher capacity adds the difference, and a lower one removes the tokens that no longer fit.
+    ///
+    /// A capacity of 0 stops all retries, with two exceptions. A retry that is already paid for is still
+    /// made, and one retry of stored work goes through every 10 seconds.
     pub fn set_capacity(&self, tokens: u32) {
         let capacity = (tokens as Amount).saturating_mul(TOKEN);
         let added = capacity.saturating_sub(self.capacity.swap(capacity, Relaxed));
@@ -96,7 +98,7 @@ impl Budget {
     /// Takes a token, if there is one.
     #[inline]
     pub(crate) fn spend(&self) -> bool {
-        // A credit that raced with `set_capacity` may have left too much.
+        // A credit that raced with `set_capacity` may have left the balance above the capacity.
         self.update(|balance| balance.min(self.capacity.load(Relaxed)).checked_sub(TOKEN))
     }
 
@@ -118,7 +120,8 @@ impl Budget {
         self.update(|balance| (balance < capacity).then(|| capacity.min(balance.saturating_add(amount))));
     }
 
-    /// `None` leaves the balance unwritten. It guards no other memory, so `Relaxed` is enough.
+    /// Changes the balance, unless `change` returns `None`. The balance guards no other memory, so `Relaxed`
+    /// is enough.
     #[inline]
     fn update(&self, change: impl Fn(Amount) -> Option<Amount>) -> bool {
         let is_changed = self.balance.fetch_update(Relaxed, Relaxed, change).is_ok();
@@ -146,7 +149,7 @@ impl Budget {
         is_free
     }
 
-    /// A retry of stored work has succeeded, and gives its token back.
+    /// Returns the token of a stored retry that has succeeded.
     pub(crate) fn reward_stored_retry(&self) {
         self.refund();
     }

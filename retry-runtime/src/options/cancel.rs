@@ -1,4 +1,4 @@
-//! `cancel`.
+//! The option `cancel`: a future that ends the call's waits.
 
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker, ready};
@@ -6,7 +6,8 @@ use core::task::{Context, Poll, Waker, ready};
 pin_project_lite::pin_project! {
     /// A future that stays ready once the user's has finished.
     pub struct Cancel<F> {
-        // Empty from then on, since a future must not be polled again.
+        // This becomes `None` once the user's future has finished, since a finished future must not be polled
+        // again.
         #[pin]
         signal: Option<F>,
     }

@@ -1,4 +1,4 @@
-//! `wait_for`.
+//! The option `wait_for`: holds an attempt back until the user's condition is met.
 
 use core::borrow::Borrow;
 use core::future::poll_fn;
@@ -10,9 +10,10 @@ use crate::platform::{Stopwatch, random, sleep_by};
 use crate::protocol::{Attempt, Interrupts, Pause, Stop, report};
 use crate::{GiveUp, Hold};
 
-/// Calls that waited for the same thing leave over a tenth of the time that they waited, and at most this.
+/// Calls that waited for the same condition are spread over a tenth of the time that they waited, but over no
+/// more than this.
 const SPREAD: Duration = Duration::from_secs(1);
-/// When to look again, for a call that cannot stay to see the condition met.
+/// How soon stored work is looked at again, when its call ends before the condition is met.
 pub(crate) const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// Polls `condition` once. Only one that is not met then needs [`wait_for`].
@@ -21,7 +22,7 @@ pub fn is_met<F: Future<Output = ()> + ?Sized>(condition: Pin<&mut F>) -> impl F
     FirstLook(condition)
 }
 
-/// The compiler does not inline the closure of a `poll_fn` as reliably as this.
+/// The future of [`is_met`]. The compiler inlines this more reliably than the closure of a `poll_fn`.
 struct FirstLook<'a, F: ?Sized>(Pin<&'a mut F>);
 
 impl<F: Future + ?Sized> Future for FirstLook<'_, F> {
@@ -33,9 +34,11 @@ impl<F: Future + ?Sized> Future for FirstLook<'_, F> {
     }
 }
 
-/// Holds `attempt` back until `condition` finishes. `false` means that a control has ended the wait, so ask again.
+/// Holds `attempt` back until `condition` finishes, and then returns `true`. It returns `false` if a
+/// `Control` ends the wait, and the caller must then evaluate the condition again.
 ///
-/// Only a call that `can_refuse` ends at a deadline.
+/// A deadline ends the wait only if the call `can_refuse`, which means that its error type can hold a
+/// `Refused`.
 pub async fn wait_for<T: IntoFuture>(
     attempt: Attempt<'_>,
     mut interrupts: Interrupts<'_, impl Future<Output = ()> + Unpin>,
@@ -53,7 +56,7 @@ pub async fn wait_for<T: IntoFuture>(
         pin!(attempt.deadline.remaining().filter(|_| can_refuse).map(|left| timer(left).into_future()));
     let mut met = pin!(async {
         condition.await;
-        // The time that is left is for the attempt.
+        // Most of the time before the deadline must be left for the attempt.
         let room = attempt.deadline.remaining().map_or(SPREAD, |left| SPREAD.min(left / 10));
         random::draw(Duration::ZERO, room.min(held.elapsed() / 10))
     });
@@ -74,20 +77,21 @@ pub async fn wait_for<T: IntoFuture>(
     Ok(true)
 }
 
-/// What a condition gave, which is dropped unless it looks like an answer.
+/// The output of a `wait_for` future. It is dropped, unless it is a `bool`, which is a compile error.
 pub struct Met<T>(pub T);
 
-// Not `Met<bool>`, which would make a `bool` of the unknown type of a condition that has another mistake.
+// An impl for `ConditionOutput<bool>` would make the compiler infer `bool` for a condition whose type is
+// unknown because of another mistake.
 impl<T: Borrow<bool>> Met<T> {
-    /// A `bool` comes back, to be refused.
+    /// Returns the `bool`, which `FinishesWhenMet` then refuses.
     pub fn answer(self) -> T {
         self.0
     }
 }
 
-/// Where lookup comes for any other type.
+/// Answers for an output that is not a `bool`.
 pub trait NoAnswer: Sized {
-    /// Drops it.
+    /// Drops the output.
     fn answer(self) {}
 }
 

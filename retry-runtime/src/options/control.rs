@@ -1,4 +1,4 @@
-//! Watching a call from outside, and ending its wait.
+//! The option `control`: shows a call's status from outside, and can end its wait.
 
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
@@ -29,7 +29,7 @@ pub enum Status {
     Waiting {
         /// The attempt that failed, or 0 if the first is held back.
         attempt: u32,
-        /// When the wait ends. For a condition nobody knows, and this is when it began.
+        /// When the wait ends. For a `wait_for` the end is unknown, so this is when the wait began.
         until: Instant,
         /// What holds the call back, if this is not the policy's own wait.
         held: Option<Hold>,
@@ -39,7 +39,7 @@ pub enum Status {
     /// The call gave up.
     #[non_exhaustive]
     Failed {
-        /// Why.
+        /// Why it gave up.
         reason: GiveUp,
     },
     /// The call was dropped, or its `cancel` future finished.
@@ -54,8 +54,8 @@ struct Shared {
 
 impl Shared {
     fn show(&self, status: Status) {
-        // Waking is most of the cost, and is left out while nobody watches. The count is read under the status's lock,
-        // so a receiver that comes later finds this status.
+        // Waking receivers is most of the cost, so it is skipped while there are none. Their number is read
+        // under the status's lock, so a receiver that subscribes later sees this status.
         self.status.send_if_modified(|shown| {
             *shown = status;
             self.status.receiver_count() > 0
@@ -82,7 +82,7 @@ impl Shared {
 /// ```
 #[derive(Debug, Default)]
 pub struct Control {
-    // Made on first use, so that `new` can be `const`.
+    // The state is made on first use, so that `new` can be `const`.
     shared: OnceLock<Arc<Shared>>,
 }
 
@@ -122,7 +122,8 @@ impl Clone for Control {
 }
 
 pin_project_lite::pin_project! {
-    /// One call's hold on a [`Control`]. It owns its share, so the body is free to borrow `self` mutably.
+    /// One call's connection to a [`Control`]. It owns an `Arc` of the state, so the body is free to borrow
+    /// `self` mutably.
     pub struct Reporter {
         shared: Arc<Shared>,
         last_word: Status,
@@ -149,8 +150,8 @@ impl Reporter {
     }
 
     pub(crate) fn show_waiting(mut self: Pin<&mut Self>, attempt: u32, Pause { wait, held }: Pause) {
-        // Listen first: a button pressed in answer to this status must not be missed. A call that a cooldown
-        // holds would only find the same ban again.
+        // Listen before showing the status, so that a button press in answer to it is not missed. A call that
+        // a cooldown holds does not listen, because it would only find the same ban again.
         let listens = held != Some(Hold::Cooldown);
         let pressed = listens.then(|| Arc::clone(&self.shared.retry_now).notified_owned());
         self.as_mut().project().pressed.set(pressed);

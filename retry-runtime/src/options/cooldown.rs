@@ -1,4 +1,4 @@
-//! A ban that all callers obey.
+//! The option `cooldown`: one call's rate limit holds back all calls.
 
 mod ban;
 
@@ -13,14 +13,17 @@ use crate::platform::Moment;
 use crate::protocol::{Attempt, Pause, Site, Stop, report};
 use crate::{GiveUp, Hold};
 
-/// Holds back the attempts of all calls when the peer tells one of them "later", as by a 429 or a `Retry-After`.
+/// Holds back the attempts of all calls when the peer tells one of them "later", as by a 429 or a
+/// `Retry-After`.
 ///
-/// That begins a ban for the hint, or with no hint for the wait that the call draws. The held calls are let go one
-/// by one once it has passed. A ban lasts no longer than the longest hint that the call which began it would obey.
+/// That begins a ban. The ban lasts for the hint, or for the call's own wait if there is no hint. It is never
+/// longer than the `max_retry_after` of the call that began it. Once it has passed, the held calls are let go
+/// one by one.
 ///
-/// A call that would not obey the whole hint stops at once, with [`GiveUp::HintTooLong`]. So does a `foreground`
-/// call whose holds would add up to more than that. With no ban in force, a cooldown takes no lock and reads no
-/// clock.
+/// A call stops at once with [`GiveUp::HintTooLong`] if the peer's hint is above its own `max_retry_after`.
+/// So does a `foreground` call whose holds would add up to more than that limit.
+///
+/// With no ban in force, a cooldown takes no lock and reads no clock.
 ///
 /// ```
 /// use retry_runtime::{Cooldown, retry};
@@ -44,7 +47,7 @@ pub struct Cooldown {
 pub struct Held(u32);
 
 impl Held {
-    /// How much longer the call may be held. Only one that someone waits for has a limit.
+    /// How much longer the call may be held. There is a limit only for a call that someone is waiting for.
     fn left(self, site: &Site) -> Duration {
         match site.plan.is_impatient() {
             true => site.plan.hint_limit().saturating_sub(Duration::from_millis(self.0.into())),
@@ -79,7 +82,8 @@ impl Cooldown {
 
     /// Ends the ban in force. The calls that it holds go on at once, all together.
     ///
-    /// A call that has had a hint of its own still waits for that, and a stored record stays due when it was.
+    /// A call that got a hint from the peer itself still waits for that hint. A stored record keeps its due
+    /// time.
     pub fn lift(&self) {
         self.bans.lift();
         self.releases.release();
@@ -106,13 +110,13 @@ impl Cooldown {
             let spread = ban.crowd.place(ban.length).min(held.left(attempt.site) - left);
             let pause = attempt.hold(Hold::Cooldown, left, spread)?;
             held.add(pause.wait);
-            // This is under the ban's lock, so a lift comes wholly before it or after it.
+            // This runs under the ban's lock, so a call of `lift` cannot be missed.
             Ok((pause, self.releases.listen()))
         };
         self.bans.in_force(hold).transpose()
     }
 
-    /// Refuses a retry that would not sit out what is left of the ban after its own `wait`.
+    /// Stops a call now if the ban outlasts its own `wait` by more than the call may be held.
     #[inline]
     pub(crate) fn check_retry<'a>(
         &self,
@@ -126,7 +130,8 @@ impl Cooldown {
         self.bans.in_force(check).unwrap_or(Ok(()))
     }
 
-    /// The peer has `asked` a call to stay away for so long, and that call obeys hints up to `limit`.
+    /// Begins or extends a ban. The peer has `asked` one call to stay away this long, and that call obeys
+    /// hints up to `limit`.
     pub(crate) fn ban(&self, site: &Site, asked: Duration, limit: Duration) {
         // An endless hint says "do not repeat this call", and nothing about the others.
         let is_for_all = !asked.is_zero() && asked != Duration::MAX;
@@ -137,7 +142,8 @@ impl Cooldown {
     }
 }
 
-/// Whether `attempt` will wait for a ban that has so long `left`, and would `hold` it for so long.
+/// Refuses to hold `attempt` for `hold` if the peer's hint, or the call's total time held, is above the
+/// call's limit.
 fn check(ban: &Ban, left: Duration, hold: Duration, held: Held, attempt: &Attempt<'_>) -> Result<(), Stop> {
     let asked = ban.asked_until.left();
     let limit = attempt.site.plan.hint_limit().min(attempt.deadline.remaining().unwrap_or(Duration::MAX));

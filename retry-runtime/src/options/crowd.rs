@@ -1,20 +1,20 @@
-//! Lets the callers that one thing held go one by one.
+//! Spreads out the calls that were held together, so that they do not all hit the peer at once.
 
 use core::time::Duration;
 
 use crate::platform::random;
 
-/// The time between two callers of a small crowd.
+/// The time between two calls, while there are few enough for that.
 pub(super) const STEP: Duration = Duration::from_millis(10);
 
-/// The callers that have been held so far.
+/// Counts the calls that have been held so far.
 #[derive(Debug)]
 pub(super) struct Crowd(u32);
 
 impl Crowd {
     pub(super) const NONE: Self = Self(0);
 
-    /// How long after the others may go the next one does. A few lose almost no time, and thousands are spread
+    /// Returns the extra delay for the next call. A few calls lose almost no time, and thousands are spread
     /// over all of `span`.
     pub(super) fn place(&mut self, span: Duration) -> Duration {
         let slot = STEP * self.0;

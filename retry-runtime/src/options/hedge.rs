@@ -1,4 +1,4 @@
-//! `hedge`.
+//! The option `hedge`: runs a second attempt beside a slow one.
 
 use core::pin::Pin;
 use core::task::{Context as TaskContext, Poll};
@@ -9,18 +9,18 @@ use crate::protocol::{Attempt, Beside, Call, Failure, Interrupts, Memory, Seen, 
 
 /// What a second attempt needs.
 pub struct Hedge<'a, C, Start, Judge> {
-    /// None starts once the call is cancelled.
+    /// No hedge starts once the call is cancelled.
     cancel: Interrupts<'a, C>,
-    /// Its context, where the first attempt has one.
+    /// The hedge's own context, if the function has `context`.
     context: Option<&'a Context>,
     /// Starts either attempt.
     start: Start,
-    /// Says whether an outcome is a failure, while both attempts run.
+    /// Says whether an outcome is a failure. It is asked only while both attempts run.
     judge: Judge,
 }
 
 impl<'a, C, Start, Judge> Hedge<'a, C, Start, Judge> {
-    /// The bounds give the closures their types.
+    /// Collects the parts. The bounds are here so that the compiler can infer the closures' types.
     #[inline(always)]
     pub fn new<T, F>(
         cancel: Interrupts<'a, C>,
@@ -38,8 +38,8 @@ impl<'a, C, Start, Judge> Hedge<'a, C, Start, Judge> {
 }
 
 impl<M: Memory> Call<M> {
-    /// Runs an attempt, and a second beside it if the first has no result after `delay`. Gives the outcome that
-    /// decides, and drops the loser unseen.
+    /// Runs an attempt, and a second beside it if the first has no result after `delay`. Gives the outcome
+    /// that decides the call, and drops the other attempt.
     #[inline(always)]
     pub fn hedged<'a, C, D: IntoFuture, F, Start: FnMut(Attempt<'a>) -> F, Judge>(
         &'a mut self,
@@ -71,7 +71,8 @@ enum Which {
 }
 
 pin_project_lite::pin_project! {
-    /// An `async fn` would store most of this twice.
+    /// The future of a hedged attempt. It is written by hand because an `async fn` would store most of it
+    /// twice.
     pub struct Hedged<'a, M: Memory, C, D, F, Start, Judge> {
         call: &'a mut Call<M>,
         site: &'a Site,
@@ -102,7 +103,7 @@ where
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
         let this = self.as_mut().project();
-        // Until a hedge has had its chance, the first attempt decides alone.
+        // Until the hedge is due, the first attempt runs alone and needs none of the work below.
         match this.first.as_pin_mut().filter(|_| *this.may_hedge).map(|first| first.poll(cx)) {
             Some(Poll::Ready(ended)) => Poll::Ready(ended),
             Some(Poll::Pending) => self.poll_in_turn(&[Which::Hedge], cx),
@@ -120,7 +121,7 @@ where
     Start: FnMut(Attempt<'a>) -> F,
     Judge: FnMut(&T, Seen) -> Option<Failure>,
 {
-    /// Polls these attempts, and starts the hedge in its turn if that is due.
+    /// Polls these attempts in order. Before it polls the hedge, it starts the hedge if that is due.
     #[inline(never)]
     fn poll_in_turn(self: Pin<&mut Self>, attempts: &[Which], cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
         let mut this = self.project();
@@ -136,7 +137,8 @@ where
                 true => (&mut this.second, &mut this.first, this.hedge.context),
             };
             let Some(polled) = own.as_mut().as_pin_mut().map(|attempt| attempt.poll(cx)) else { continue };
-            // An attempt that has shown output is the only one from then on, or that output could come twice.
+            // Once an attempt has called `stop_retrying`, the other is dropped. Otherwise the user could see
+            // the same output twice.
             if other.is_some() && context.is_some_and(Context::is_stopped) {
                 other.set(None);
                 this.call.note_effect();

@@ -1,4 +1,4 @@
-//! The options that have state or behaviour of their own, a file for each.
+//! The options that have state or behaviour of their own. Each has one file or folder.
 
 pub(crate) mod attempt_timeout;
 #[cfg(not(target_os = "none"))]

@@ -8,16 +8,16 @@ use std::time::Duration;
 
 use crate::platform::{Moment, thread_waker};
 
-/// Tells the calls that are held to look again.
+/// Wakes the calls that are held, so that they ask again.
 #[derive(Debug, Default)]
 pub(crate) struct Releases {
-    // Made on first use, so that `new` can be `const`.
+    // The state is made on first use, so that `new` can be `const`.
     state: OnceLock<Arc<Mutex<State>>>,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    /// The calls that have been held since the last release, by the numbers that they have drawn.
+    /// The wakers of the calls that have been held since the last release, by their numbers.
     held: BTreeMap<u64, Option<Waker>>,
     next_number: u64,
 }
@@ -34,7 +34,7 @@ impl Releases {
         Self { state: OnceLock::new() }
     }
 
-    /// Call it before looking at what may hold the call, so that no release is missed.
+    /// Starts to listen. Call this before checking whether the call is held, so that no release is missed.
     pub(crate) fn listen(&self) -> Release {
         let shared = self.state.get_or_init(Arc::default);
         let mut state = lock(shared);
@@ -85,7 +85,8 @@ impl Drop for Release {
 }
 
 pin_project_lite::pin_project! {
-    /// An `async fn` would store the timer twice.
+    /// The future of [`Release::or`]. It is written by hand because an `async fn` would store the timer
+    /// twice.
     pub struct UntilRelease<S> {
         release: Release,
         #[pin]

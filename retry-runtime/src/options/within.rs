@@ -1,4 +1,4 @@
-//! `within`: a deadline for a call and the calls inside it.
+//! The option and the function `within`: a deadline for a call and for the calls inside it.
 
 use core::pin::Pin;
 use core::task::{Context, Poll};
@@ -9,10 +9,12 @@ use crate::platform::{Moment, scope};
 /// Gives the retrying calls that `future` awaits a deadline, `time` from now.
 ///
 /// They start no wait that would end past it, and their `attempt_timeout` and
-/// [`remaining`](crate::Context::remaining) end with it. Each still makes its first attempt, and returns its real
-/// error, unless that is a write whose `attempt_timeout` is left no time. Of several deadlines the earliest holds,
-/// but one inside a `recover`'s `with` replaces those outside. It does not cross `spawn`, and does not itself
-/// interrupt `future`.
+/// [`remaining`](crate::Context::remaining) end with it. Each call still makes its first attempt, and returns
+/// its real error. The exception is a call with `idempotent = false` and `attempt_timeout` that has no time
+/// left, which is not begun.
+///
+/// Of several deadlines the earliest holds, but one inside a `recover`'s `with` replaces those outside. The
+/// deadline does not cross `spawn`, and does not itself interrupt `future`.
 ///
 /// ```
 /// use retry_runtime::{retry, within};
@@ -33,14 +35,15 @@ pub fn within<F: IntoFuture>(time: Duration, future: F) -> impl Future<Output = 
     Within::new(Some(Moment::after(time, false)), future.into_future())
 }
 
-/// The same for a blocking call.
+/// Like [`within`], but for a blocking call.
 pub fn within_blocking<T>(time: Duration, call: impl FnOnce() -> T) -> T {
     let _inside = scope::Deadline::enter(Moment::after(time, true));
     call()
 }
 
 pin_project_lite::pin_project! {
-    /// An `async fn` would store the future twice.
+    /// The future of [`within`]. It is written by hand because an `async fn` would store the inner future
+    /// twice.
     pub(crate) struct Within<F> {
         deadline: Option<Moment>,
         #[pin]

@@ -17,17 +17,17 @@ pub(super) fn now(_blocking: bool) -> Instant {
     Instant::now()
 }
 
-/// Nothing forks here.
+/// Returns a constant, because a browser cannot fork.
 pub(super) fn process() -> u32 {
     0
 }
 
-/// `RandomState` is the same on every page.
+/// Returns a random seed. `RandomState` will not do, because it is the same on every page.
 pub(super) fn entropy() -> u64 {
     js_sys::Math::random().to_bits()
 }
 
-/// The time of day. In a browser, that of `std` panics.
+/// Returns the time of day. `SystemTime::now` panics in a browser.
 #[cfg(any(feature = "http", feature = "metrics"))]
 pub(crate) fn wall_clock() -> std::time::SystemTime {
     std::time::UNIX_EPOCH + web_time::UNIX_EPOCH.elapsed().unwrap_or_default()

@@ -16,7 +16,8 @@ pub(crate) struct Stopwatch {
 }
 
 impl Stopwatch {
-    /// Starts at `head_start`, the time that earlier processes used.
+    /// Starts a stopwatch that already shows `head_start`, which is the time that earlier processes have
+    /// used.
     #[inline]
     pub(crate) fn start(blocking: bool, head_start: Duration) -> Self {
         Self {
@@ -33,7 +34,8 @@ impl Stopwatch {
     }
 }
 
-/// A time to come, on the clock that it was read from.
+/// A point in time, with the clock that it was read from. Blocking calls use the real clock, and async calls
+/// tokio's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Moment {
     at: Instant,

@@ -31,12 +31,14 @@ pub(crate) fn wall_clock() -> std::time::SystemTime {
     std::time::SystemTime::now()
 }
 
-/// Tells a forked child from its parent. Only Unix forks, and on WASI asking for the id panics.
+/// Returns an id that tells a forked child from its parent. Only Unix forks, and on WASI asking for the
+/// process id panics.
 pub(super) fn process() -> u32 {
     if cfg!(unix) { std::process::id() } else { 0 }
 }
 
-/// The operating system seeds `RandomState`, but a forked child inherits its parent's.
+/// Returns a random seed. The process id is mixed in, because a forked child inherits its parent's
+/// `RandomState`.
 pub(super) fn entropy() -> u64 {
     RandomState::new().hash_one(process())
 }

@@ -8,8 +8,8 @@ use fastrand::Rng;
 use super::host;
 
 thread_local! {
-    /// The generator's state, and the process that it is for. Not fastrand's own generator: an application
-    /// that seeds that one would make its processes wait in step.
+    /// The id of the process, and the generator's state. fastrand's global generator is not used, because an
+    /// application that seeds it would make all its processes wait in step.
     static STATE: Cell<Option<(u32, u64)>> = const { Cell::new(None) };
 }
 

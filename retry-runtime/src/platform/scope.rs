@@ -1,5 +1,6 @@
-//! What a call inherits from its callers, and what it tells them. All of it is set only while a caller is being
-//! polled, and so none of it crosses `spawn`.
+//! The thread-local values that a call inherits from the calls around it, and reports back to them.
+//!
+//! They are set only while the outer call is being polled, so none of them crosses `spawn`.
 
 use std::cell::{Cell, RefCell};
 use std::num::NonZeroUsize;
@@ -16,7 +17,9 @@ pub(crate) const RECOVERY: u8 = 4;
 thread_local! {
     static FLAGS: Cell<u8> = const { Cell::new(0) };
     static DEADLINE: Cell<Option<Moment>> = const { Cell::new(None) };
-    /// The breakers' probes and the renewals that this thread is in the middle of.
+    /// The passes that this thread holds. A pass is the id of a breaker's probe or of a renewal that is
+    /// running further out. A call that holds the pass does not wait for that probe or renewal, which would
+    /// be a deadlock.
     static PASSES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
     static EFFECTS: Cell<u64> = const { Cell::new(0) };
 }
@@ -57,7 +60,7 @@ pub(crate) fn set_effects(total: u64) {
 /// Runs `work` with these flags and this pass, beside those that hold already.
 #[inline(always)]
 pub(crate) fn enter<T>(flags: u8, pass: Option<NonZeroUsize>, work: impl FnOnce() -> T) -> T {
-    /// A guard, so that a panic leaves too. It has the flags to go back to.
+    /// Restores the flags when it is dropped, so that a panic restores them too.
     struct Leave(u8);
 
     impl Drop for Leave {
@@ -71,7 +74,7 @@ pub(crate) fn enter<T>(flags: u8, pass: Option<NonZeroUsize>, work: impl FnOnce(
     with_pass(pass, work)
 }
 
-/// Runs `work` with this pass alone added.
+/// Runs `work` with this pass added, and with the flags unchanged.
 #[inline(always)]
 pub(crate) fn with_pass<T>(pass: Option<NonZeroUsize>, work: impl FnOnce() -> T) -> T {
     struct Return;
@@ -93,7 +96,7 @@ pub(crate) fn with_pass<T>(pass: Option<NonZeroUsize>, work: impl FnOnce() -> T)
 #[cold]
 #[inline(never)]
 fn edit_passes(change: impl FnOnce(&mut Vec<usize>)) {
-    // They are gone only while the thread ends.
+    // The list is missing only while the thread is ending.
     let _ = PASSES.try_with(|passes| change(&mut passes.borrow_mut()));
 }
 
@@ -104,7 +107,7 @@ pub(crate) struct Deadline {
 }
 
 impl Deadline {
-    /// An inherited deadline stays if it comes first.
+    /// Sets `deadline` for this thread, unless an inherited deadline comes first.
     #[inline]
     pub(crate) fn enter(deadline: Moment) -> Self {
         let (outer_flags, outer) = (FLAGS.get(), DEADLINE.get());

@@ -8,10 +8,10 @@ use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::clock::FURTHEST;
 
-/// Finishes after `time` from now. No test skips it.
+/// Returns a timer that finishes after `time` from now. No test skips it.
 ///
-/// Until it is polled, it has only noted the time. So an attempt that is ready at once never meets
-/// tokio's timer.
+/// It registers with tokio only when it is first polled, so an attempt that is ready at once does not pay for
+/// that.
 #[inline(always)]
 pub fn timer(time: Duration) -> Timer {
     Timer::Unset { start: Instant::now(), time }

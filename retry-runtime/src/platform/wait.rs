@@ -1,4 +1,4 @@
-//! Sleeping.
+//! Sleeps between attempts, in a way that a test can skip.
 
 use core::time::Duration;
 
@@ -16,7 +16,7 @@ pub use super::absent::sleep_blocking;
 #[cfg(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown")))]
 pub(crate) type Sleep = Skippable<super::host::Wait>;
 
-/// Starts one. It is the timer's own future, and so costs what a hand loop's does.
+/// Starts a wait. This returns the timer's own future, and so costs what a hand-written loop does.
 #[cfg(any(feature = "tokio", all(target_family = "wasm", target_os = "unknown")))]
 #[inline(always)]
 pub fn sleep(wait: Duration) -> Sleep {

@@ -12,7 +12,8 @@ use crate::Jitter;
 #[must_use = "finish the policy with `build` or `try_build`"]
 pub struct PolicyBuilder {
     plan: Plan,
-    /// Its `reset_after`, if it has one, is a preset's.
+    /// Whether any `reset_after` comes from a preset. A preset's is dropped if the deadline makes it useless,
+    /// while the user's own is an error.
     is_preset: bool,
 }
 

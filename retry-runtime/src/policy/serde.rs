@@ -44,7 +44,8 @@ impl<'de> Visitor<'de> for TextOrTable {
     fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Policy, A::Error> {
         let mut reader = Reader::default();
         while let Some(Scalar(key)) = table.next_key()? {
-            // The key comes first: another tool's may have a list or a table, and the mistake is not in that.
+            // The key is checked first. Another tool's key may have a list or a table as its value, and the
+            // message should name the key.
             match Reader::name_of(&key) {
                 Ok(name) => {
                     if let Some(Scalar(value)) = table.next_value_seed(ValueOf(name))? {
@@ -106,7 +107,8 @@ impl<'de> Visitor<'de> for ValueOf {
 struct Scalar(String);
 
 impl Scalar {
-    /// Text counts too, since a table made from environment variables holds nothing else.
+    /// Reads a whole number. It may be given as text, since a table made from environment variables holds
+    /// nothing else.
     fn whole<E: Error>(self) -> Result<u64, E> {
         self.0.trim().parse().map_err(|_| E::invalid_value(Unexpected::Str(&self.0), &"a whole number"))
     }
@@ -118,7 +120,7 @@ impl<'de> Deserialize<'de> for Scalar {
     }
 }
 
-/// It has the name of the option whose value it reads.
+/// Reads any scalar as text. The field is the option's name, for error messages.
 struct AnyScalar(Option<&'static str>);
 
 impl AnyScalar {
@@ -154,7 +156,7 @@ impl<'de> Visitor<'de> for AnyScalar {
         Ok(Scalar(text.to_owned()))
     }
 
-    /// The form that serde gives a `Duration`, which people also type without its `nanos`.
+    /// Reads the table that serde writes for a `Duration`. People also type it without `nanos`.
     fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Scalar, A::Error> {
         let (mut secs, mut nanos) = (None, None);
         while let Some(key) = table.next_key::<String>()? {

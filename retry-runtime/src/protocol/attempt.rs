@@ -1,4 +1,4 @@
-//! Where a call stands as an attempt begins.
+//! Describes an attempt as it begins.
 
 use core::time::Duration;
 
@@ -11,23 +11,25 @@ use crate::platform::{Stopwatch, random, scope};
 #[derive(Debug)]
 pub struct Attempt<'a> {
     pub(crate) site: &'a Site,
-    /// From 1.
+    /// The attempt's number, from 1.
     pub(crate) number: u32,
     pub(crate) deadline: Deadline,
     /// An attempt before it may have worked.
     pub(crate) follows_effect: bool,
-    /// It runs beside another.
+    /// The attempt is a hedge, which runs beside another attempt.
     pub is_hedge: bool,
 }
 
 impl Attempt<'_> {
-    /// The attempt that would run beside this one, which may yet work.
+    /// Describes the hedge that would run beside this attempt. This attempt may still succeed, so the hedge
+    /// follows a possible effect.
     #[inline]
     pub(crate) fn hedge(self) -> Self {
         Self { number: self.number + 1, follows_effect: true, is_hedge: true, ..self }
     }
 
-    /// Holds it back for `least`, and for `spread` more so that a crowd leaves one by one.
+    /// Holds the attempt back for `least`, plus `spread` so that held calls leave one by one. The spread is
+    /// shortened to fit the deadline.
     pub(crate) fn hold(&self, by: Hold, least: Duration, spread: Duration) -> Result<Pause, Stop> {
         let remaining = self.deadline.remaining();
         fits(least, remaining).map_err(|reason| Stop::for_now(reason, least))?;
@@ -48,7 +50,7 @@ impl Deadline {
         Self(None)
     }
 
-    /// The time to it, or to an inherited deadline if that comes first.
+    /// Returns the time to this deadline, or to an inherited deadline if that comes first.
     #[inline]
     pub(crate) fn remaining(&self) -> Option<Duration> {
         match (self.own(), scope::remaining()) {
@@ -57,7 +59,8 @@ impl Deadline {
         }
     }
 
-    /// The time after which a running attempt is cut short. A recovery's attempts are spared the inherited deadline.
+    /// Returns the time after which a running attempt is dropped. Attempts inside a recovery ignore the
+    /// inherited deadline.
     #[inline]
     pub(crate) fn remaining_for_attempt(&self) -> Option<Duration> {
         if scope::has_limits() && !scope::has(scope::RECOVERY) { self.remaining() } else { self.own() }
@@ -68,7 +71,7 @@ impl Deadline {
         self.0.map(|(deadline, stopwatch)| deadline.saturating_sub(stopwatch.elapsed()))
     }
 
-    /// Its whole length, from the start of the call.
+    /// Returns the whole time that the policy allows, from the start of the call.
     #[inline]
     pub(crate) fn length(&self) -> Option<Duration> {
         self.0.map(|(deadline, _)| deadline)

@@ -24,12 +24,16 @@ pub(super) const IS_STORED: u8 = 4;
 /// An attempt may have had an effect.
 const MAY_HAVE_HAD_EFFECT: u8 = 1;
 
-/// One call. `Call<()>` is two bytes. One that has cases, or looks at time or at its last wait, needs a `History`.
+/// The state of one call.
+///
+/// `Call<()>` is two bytes. A call needs a `History` if it has cases, is unlimited, or looks at the time or
+/// at its last wait.
 #[derive(Debug)]
-// In this order, the count is cleared together with the start of a `History`.
+// With the fields in this order, one store instruction clears the count together with the start of a
+// `History`.
 #[repr(C)]
 pub struct Call<M: Memory = ()> {
-    /// They share a byte, so that one instruction starts a call.
+    /// The flags share a byte, so that one instruction starts a call.
     pub(super) flags: u8,
     /// The attempts that have failed.
     failed: M::Number,
@@ -40,19 +44,19 @@ pub struct Call<M: Memory = ()> {
 /// Whether an attempt may begin.
 #[derive(Debug)]
 pub enum Admission {
-    /// At once.
+    /// The attempt may begin at once.
     Run,
-    /// Ask again after this pause, or as soon as an operator releases the call.
+    /// The driver must ask again after this pause, or as soon as an operator releases the call.
     Hold(Pause, Release),
-    /// Not at all.
+    /// The attempt may not begin, and the call ends.
     Stop(Stop),
 }
 
 impl Call {
-    /// A call that only counts.
+    /// A new call that has no `History`.
     pub const COUNTED: Self = Self { flags: 0, failed: 0, memory: (), observer: Observer::NONE };
 
-    /// The same, for a test to see.
+    /// Like `COUNTED`, but a test can observe the call.
     #[cfg(feature = "testing")]
     pub fn observed(site: &Site) -> Self {
         Self { flags: 0, failed: 0, memory: (), observer: Observer::new(site) }
@@ -60,7 +64,7 @@ impl Call {
 }
 
 impl Call<History> {
-    /// A call that starts now.
+    /// Returns a call with a `History`, whose clock starts now.
     #[inline(always)]
     pub fn timed(site: &Site) -> Self {
         Self {
@@ -73,7 +77,7 @@ impl Call<History> {
 }
 
 impl<M: Memory> Call<M> {
-    /// An attempt is due. A call that has no breaker and no cooldown need not ask.
+    /// Asks whether the next attempt may begin. A call that has no breaker and no cooldown need not ask.
     #[inline(always)]
     pub fn before_attempt(&self, site: &Site, mut shared: Shared<'_>) -> Admission {
         match shared.admit(|| self.attempt(site)) {
@@ -86,17 +90,19 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// An attempt begins. Answers with what the calls inside it inherit.
+    /// Begins an attempt, and returns the scope that the calls inside it inherit.
     #[inline(always)]
     pub fn begin(&mut self, site: &Site, shared: Shared<'_>) -> Scope {
         Effects::mark(self).count();
         self.begin_unmarked(site, shared)
     }
 
-    /// The same for a call that may move to another task while its attempt runs, and so counts that itself.
+    /// Like `begin`, but does not add the attempt to this thread's effects. This is for tower, whose call may
+    /// move to another task, and so counts its effects itself.
     #[inline(always)]
     pub(crate) fn begin_unmarked(&mut self, site: &Site, mut shared: Shared<'_>) -> Scope {
-        // A healthy first attempt has no count to restart, unless it is that of its recoveries.
+        // The start time matters only for `reset_after`, and only if there is a count to restart. So most
+        // first attempts read no clock.
         let may_restart = (self.failed() > 0 || shared.recoveries.is_some())
             && (site.plan.reset_after.is_some() || site.has_timed_case);
         if let Some(history) = self.memory.history_mut().filter(|_| may_restart) {
@@ -111,7 +117,8 @@ impl<M: Memory> Call<M> {
         Scope::of_attempt(site, shared.probe())
     }
 
-    /// The attempt has succeeded. After a first attempt with nothing shared, this is one comparison.
+    /// Ends the call after a successful attempt. After a first attempt with no shared options, this is one
+    /// comparison.
     #[inline(always)]
     pub fn on_success(&self, site: &Site, mut shared: Shared<'_>) {
         if self.failed() != 0 {
@@ -126,7 +133,7 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// The call ends without success.
+    /// Ends the call without success, and says which hooks the driver must run.
     #[inline(always)]
     pub fn finish(&self, site: &Site, mut shared: Shared<'_>, stop: Stop, error: &ErrorText<'_>) -> Ending {
         if self.flags & IS_PAID != 0 {
@@ -156,11 +163,13 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// The steps from an attempt to its wait as one call, which halves the time to compile a function that has no
-    /// code of its own between them.
+    /// Runs all the steps between an attempt and its wait. Returns the wait, or the function's result.
     ///
-    /// `rule` gives the means to print, read and match the error. As a closure it is no part of the function's future,
-    /// whose every statement the compiler goes over several times.
+    /// The macro uses this for a function that has no code of its own between the steps, because one call
+    /// halves the time to compile it.
+    ///
+    /// `rule` gives the means to print, classify and match the error. It is a closure so that it is not a
+    /// part of the function's future, whose every statement the compiler goes over several times.
     #[inline(always)]
     pub fn settle<R, Value, E, On: Matches<E>, const USES: u8>(
         &mut self,
@@ -183,7 +192,8 @@ impl<M: Memory> Call<M> {
             .map_break(|info| (outcome.from_error)(error, info))
     }
 
-    /// Reads the error, and asks `on`. Inlined, this would take registers that every first attempt then has to save.
+    /// Classifies the error, and asks `on`. Inlined, this would take registers that every first attempt then
+    /// has to save.
     #[cold]
     #[inline(never)]
     fn settle_error<E, const USES: u8>(
@@ -200,7 +210,8 @@ impl<M: Memory> Call<M> {
         self.settle_failure::<USES>(site, shared, (&reading, is_retried), inner, &text(error))
     }
 
-    /// All of that which does not depend on the function's types, so that a program has it once.
+    /// Decides what follows the failure. This part does not depend on the function's types, so a program has
+    /// only one copy of it.
     #[cold]
     #[inline(never)]
     fn settle_failure<const USES: u8>(
@@ -221,7 +232,8 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// Adds what came before an attempt to what was seen of it, so that its failure can be judged.
+    /// Adds what the call knows of its earlier attempts to `notes`. Whether a 409 is transient depends on
+    /// that.
     #[inline(always)]
     pub fn recall(&self, site: &Site, context: Option<&Context>, seen: Seen) -> Seen {
         Seen { before: self.before(site, context), ..seen }
@@ -235,7 +247,7 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// The attempt that runs now, or next.
+    /// Describes the attempt that runs now, or that runs next.
     #[inline(always)]
     pub fn attempt<'a>(&self, site: &'a Site) -> Attempt<'a> {
         Attempt {
@@ -256,7 +268,7 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// What `on_retry` is told.
+    /// Returns what `on_retry` is told.
     #[inline]
     pub fn retry_info(&self, site: &Site, wait: Duration) -> RetryInfo {
         RetryInfo { attempt: self.failed(), max_attempts: site.max_attempts(), wait }

@@ -6,16 +6,16 @@ use super::{Effects, Shared};
 use crate::classify::{Kind, Reading, Signs};
 use crate::{TimedOut, Transient};
 
-/// What was seen of an attempt, beside its result.
+/// What the driver has noted about an attempt, apart from its result.
 #[derive(Clone, Copy, Debug)]
 pub struct Seen {
     /// The effects of the calls inside it.
     pub(crate) inner: Effects,
-    /// Present if `attempt_timeout` has dropped it.
+    /// The details of the timeout, if `attempt_timeout` has dropped the attempt.
     pub(crate) timeout: Option<Signs>,
-    /// It was a stream's connection, and gave an item.
+    /// The attempt was a stream's connection, and gave at least one item.
     pub(crate) has_items: bool,
-    /// It was to open a stream, and has not.
+    /// The attempt should have opened a stream, and failed before it did.
     pub(crate) has_not_opened: bool,
     /// Its time had run out before it began, so nothing was sent.
     pub(crate) was_not_begun: bool,
@@ -23,7 +23,7 @@ pub struct Seen {
     pub(crate) before: Before,
 }
 
-/// What the call knows that can change the meaning of a reply.
+/// What the call knows of its earlier attempts, as far as that can change the meaning of a reply.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Before {
     /// An earlier attempt may have reached the peer.
@@ -33,7 +33,7 @@ pub(crate) struct Before {
 }
 
 impl Before {
-    /// Tells the rules that are asked with `reading`.
+    /// Adds this knowledge to `classification`, where the rules can see it.
     #[inline(always)]
     pub(crate) fn tell(self, reading: Reading) -> Reading {
         let signs = Signs { has_key: reading.signs.has_key | self.has_key, ..reading.signs };
@@ -41,7 +41,7 @@ impl Before {
     }
 }
 
-/// What is left of an attempt that ran beside this one, and failed first.
+/// What is remembered of the other attempt of a hedged pair, if that one failed first.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Beside {
     pub(crate) rule: Option<Rule>,
@@ -56,7 +56,7 @@ impl Beside {
 }
 
 impl Seen {
-    /// For an attempt that no option watches.
+    /// The notes for an attempt that no option watches.
     pub const NOTHING: Self = Self {
         inner: Effects::NONE,
         timeout: None,
@@ -67,13 +67,13 @@ impl Seen {
         before: Before { is_repeat: false, has_key: false },
     };
 
-    /// For an attempt that `attempt_timeout` has dropped.
+    /// Returns the notes for an attempt that `attempt_timeout` has dropped.
     #[inline]
     pub fn timed_out(timed_out: TimedOut) -> Self {
         Self { timeout: Some(timed_out.__retry_signs()), ..Self::NOTHING }
     }
 
-    /// For an attempt that had no time, and was not begun.
+    /// Returns the notes for an attempt that had no time left, and so was not begun.
     #[inline]
     pub fn not_begun(timed_out: TimedOut) -> Self {
         Self { was_not_begun: true, ..Self::timed_out(timed_out) }
@@ -93,7 +93,7 @@ pub(crate) enum Rule {
 #[derive(Clone, Copy, Debug)]
 pub struct Failure {
     reading: Reading,
-    /// It is no error, but a value that `until` refused.
+    /// The attempt did not return an error, but a value that `until` refused.
     is_value: bool,
     /// Nothing went wrong, so the attempt after it costs the budget nothing.
     pub(super) is_free: bool,
@@ -106,10 +106,11 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// An error, which no rule has taken yet.
+    /// Describes an error that no rule has matched yet.
     #[inline(always)]
     pub fn error(reading: Reading, seen: Seen) -> Self {
-        // The user's error type may have lost what a timeout says of itself.
+        // For our own timeout, the notes are used and not the error, because the user's error type may have
+        // lost the details.
         let reading = seen.timeout.map_or(seen.before.tell(reading), |signs| Reading {
             signs,
             no_effect: seen.was_not_begun,
@@ -135,7 +136,8 @@ impl Failure {
         Self { is_free: true, ..Self::not_ready(None, seen) }
     }
 
-    /// The recovery that another call ran for this one has failed, or takes too long. That call tells what is shared.
+    /// Describes the failure of a renewal that this call has waited for. Its kind is `Ours`, because the call
+    /// that ran the renewal has already told the breaker and the cooldown.
     #[cfg(not(target_os = "none"))]
     pub(crate) fn of_renewal(is_retried: bool, hint: Option<Duration>) -> Self {
         let reading = Reading { signs: Signs::of_kind(Kind::Ours), no_effect: true, ..Reading::default() };
@@ -160,7 +162,8 @@ impl Failure {
         }
     }
 
-    /// Offers it to the main rule, unless a case has taken it. That rule takes a timeout even if `on` does not match.
+    /// Offers it to the main rule, unless a case has taken it. A timed-out attempt is retried even if `on`
+    /// does not match it.
     #[inline(always)]
     pub fn offer_to_main_rule(&mut self, matches: impl FnOnce(&mut Reading) -> bool) {
         if self.rule.is_none() && (self.seen.timeout.is_some() || self.ask(matches)) {
@@ -176,7 +179,8 @@ impl Failure {
         }
     }
 
-    /// Asks a rule, whose `on` may find a cause that says more. Nothing is added to what our own timeout says.
+    /// Asks whether a rule matches. Its `on` may find a cause that adds to the classification, unless the
+    /// failure is our own timeout.
     #[inline(always)]
     fn ask(&mut self, matches: impl FnOnce(&mut Reading) -> bool) -> bool {
         let mut ignored = Reading::default();
@@ -191,12 +195,13 @@ impl Failure {
         self.seen.timeout.is_some() || has_not_connected
     }
 
-    /// The same failure as that of a recovery. No `recover` takes it, and the calls inside are no part of the work.
+    /// Returns this failure as the failure of a recovery. No `recover` may take it, and the calls inside a
+    /// recovery do not count as effects of the work.
     pub(super) fn of_recovery(&self) -> Self {
         Self { recoveries: 0, seen: Seen { inner: Effects::NONE, ..self.seen }, ..*self }
     }
 
-    /// Works out what it means.
+    /// Works out the facts that every option acts on. This is the only place where that is done.
     #[inline(always)]
     pub(crate) fn facts(&self, shared: &Shared<'_>) -> Facts {
         let signs = &self.reading.signs;
@@ -222,7 +227,7 @@ impl Failure {
             Some(Kind::Answer) => Effects::ONE_ANSWERED,
             _ => Effects::ONE_UNKNOWN,
         };
-        // Nobody can vouch for a timeout, after which the work may still be going on.
+        // The word `no_effect` never covers a timeout, after which the work may still be going on.
         let is_vouched_for = shared.vouches_for(self.recoveries) && !signs.is_timeout && !was_served;
         let beside = &self.seen.beside;
         Facts {
@@ -247,7 +252,8 @@ impl Failure {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Facts {
     pub(crate) kind: Kind,
-    /// The attempt itself, and those of the calls inside it, unless they are proven to have had no effect.
+    /// The effects of the attempt and of the calls inside it, apart from those that are proven to have had
+    /// none.
     pub(crate) effects: Effects,
     /// How long the peer asked us to wait.
     pub(crate) hint: Option<Duration>,

@@ -17,14 +17,14 @@ pub struct History {
     /// The last wait that the policy drew, which decorrelated jitter grows from.
     pub(super) previous_wait: Nanos,
     pub(super) cases: CaseCounts,
-    /// Absent where the policy does not look at time, so that it costs no clock read.
+    /// This is `None` if the policy does not look at the time, so that such a call reads no clock.
     pub(super) stopwatch: Option<Stopwatch>,
     #[cfg(feature = "testing")]
     _seen_by_tests: Option<crate::testing::clock::TimedCall>,
 }
 
 impl History {
-    /// For a call that began `age` ago.
+    /// Returns the history of a call that began `age` ago.
     #[inline(always)]
     pub(super) fn new(site: &Site, age: Duration) -> Self {
         Self {
@@ -47,7 +47,8 @@ impl History {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct CaseCounts {
     pub(super) each: [u8; MAX_CASES],
-    /// Those of unlimited cases whose bytes were full. Where there are two such, each counts the other's too.
+    /// The failures of unlimited cases whose counts in `each` are full. If two cases are full, each of them
+    /// counts the other's extra failures too.
     beyond: u32,
 }
 
@@ -74,7 +75,7 @@ impl CaseCounts {
         }
     }
 
-    /// What is left for the main rule, of so many failures in all.
+    /// Returns the main rule's count, given that `failed` attempts have failed in all.
     #[inline(always)]
     pub(super) fn of_main_rule(&self, failed: u32) -> u32 {
         failed.saturating_sub(self.each.iter().copied().map(u32::from).sum()).saturating_sub(self.beyond)
@@ -84,7 +85,7 @@ impl CaseCounts {
 /// A count stops here, so that the next attempt's number stays below [`Plan::UNLIMITED`].
 const MOST_FAILURES: u32 = Plan::UNLIMITED - 2;
 
-/// A duration in half the bytes, which hold 584 years.
+/// A duration in nanoseconds. It takes half the bytes of a `Duration`, and holds 584 years.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Nanos(u64);
 
@@ -102,7 +103,7 @@ impl From<Nanos> for Duration {
     }
 }
 
-/// A [`History`], or `()` for a call that only counts.
+/// A [`History`], or `()` for a call that only counts its failures.
 pub trait Memory: Sized {
     /// Holds the number of failures. Only a call with a `History` can be unlimited.
     type Number: Copy + Into<u32> + core::fmt::Debug;

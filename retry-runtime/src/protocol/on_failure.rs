@@ -1,4 +1,5 @@
-//! The step that answers a failure. The order in which the options have their say is written here, and only here.
+//! The step that decides what follows a failure. The order in which the options are asked is written here,
+//! and only here.
 
 use core::time::Duration;
 
@@ -16,16 +17,16 @@ use crate::platform::{random, scope};
 /// What follows a failure.
 #[derive(Debug)]
 pub enum Next {
-    /// The recovery that is now due, and then the same attempt again.
+    /// Run the recovery that is now due, and then the same attempt again.
     Recover,
-    /// Another attempt, after this wait.
+    /// Wait this long, and then make another attempt.
     Wait(Duration),
-    /// Nothing.
+    /// End the call.
     Stop(Stop),
 }
 
 impl<M: Memory> Call<M> {
-    /// The attempt, or the recovery after it, has failed.
+    /// Decides what follows the failure of an attempt or of a recovery.
     #[inline(always)]
     pub fn on_failure<const USES: u8>(
         &mut self,
@@ -37,7 +38,8 @@ impl<M: Memory> Call<M> {
         self.answer_out_of_line::<USES>(site, &mut shared.only::<USES>(), failure, error)
     }
 
-    /// It is compiled once for each set of options that a program has, and not in every function.
+    /// This is out of line so that it is compiled once for each set of options in a program, and not once for
+    /// each function.
     #[cold]
     #[inline(never)]
     fn answer_out_of_line<const USES: u8>(
@@ -63,7 +65,8 @@ impl<M: Memory> Call<M> {
         if let Some(seed) = shared.seed {
             random::stir(seed);
         }
-        // The failure of a recovery is a failed attempt, but no recovery takes it, and it is not the work's effect.
+        // A failed recovery counts as a failed attempt. But no `recover` may take that failure, and it is not
+        // an effect of the work.
         let is_recovery = shared.abandon_recovery();
         let of_recovery;
         let failure = if is_recovery {
@@ -102,7 +105,7 @@ impl<M: Memory> Call<M> {
         next
     }
 
-    /// The failure may be repeated: at once after a recovery, or after its rule's wait.
+    /// Chooses how a repeatable failure is repeated: at once after a recovery, or after its rule's wait.
     #[inline(always)]
     fn repeat(
         &mut self,
@@ -134,7 +137,8 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// Gives the wait before the next attempt, if the rule has one left and nothing else stands against it.
+    /// Returns the wait before the next attempt, if the rule has an attempt left and no other option forbids
+    /// one.
     #[inline(always)]
     fn reserve_retry(
         &mut self,
@@ -145,7 +149,8 @@ impl<M: Memory> Call<M> {
         Failure { seen, is_free, .. }: &Failure,
         facts: &Facts,
     ) -> Result<Duration, Stop> {
-        // The attempt beside this one may have spent another rule's count, unless all have been restarted since.
+        // The other attempt of a hedged pair may have used up another rule's count. That no longer matters if
+        // progress has restarted the counts.
         let is_another_spent = seen.beside.is_last && self.failed() > 1;
         if count.is_spent() || is_another_spent || self.failed() >= site.total_limit() {
             return Err(GiveUp::AttemptsExhausted.into());
@@ -153,7 +158,7 @@ impl<M: Memory> Call<M> {
         let hint = if seen.beside.hint.is_some() { facts.hint.max(seen.beside.hint) } else { facts.hint };
         let wait = self.choose_wait(site, plan, count, hint)?;
         self.share_throttle(site, shared, plan, facts, Some(wait));
-        // All that follows ends the call, but says nothing against the work.
+        // The checks below end only this call. Stored work stays pending after them.
         if shared.is_cancelled {
             return Err(Stop::for_now(GiveUp::Cancelled, wait));
         }
@@ -172,7 +177,8 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// A throttle begins a ban, for its hint or else for the call's own wait, even if the call will not make that.
+    /// Begins a cooldown's ban if the failure is a throttle. The ban lasts for the hint, or else for the
+    /// call's own wait, even if the call stops instead of waiting.
     #[inline(always)]
     fn share_throttle(
         &self,
@@ -188,7 +194,8 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// An attempt is slow. Answers with a second to run beside it, if all that would allow a retry allows that.
+    /// Returns a second attempt to run beside a slow one, if every option that could forbid a retry allows
+    /// it.
     pub(crate) fn begin_hedge<'a>(&mut self, site: &'a Site, shared: &Shared<'_>) -> Option<Attempt<'a>> {
         let first = self.attempt(site);
         let is_allowed = site.idempotent
@@ -198,7 +205,7 @@ impl<M: Memory> Call<M> {
             && first.deadline.remaining() != Some(Duration::ZERO)
             && shared.reserve_hedge();
         is_allowed.then(|| {
-            // Until one of the two has failed, this counts for the main rule.
+            // The hedge counts for the main rule until one of the two attempts fails and matches a case.
             self.count_one_more();
             Effects::mark(self).count();
             self.observer.hedge();
@@ -207,7 +214,8 @@ impl<M: Memory> Call<M> {
         })
     }
 
-    /// One of two attempts has failed. If the other may go on, answers with what it must know of this one.
+    /// Handles the first failure of a hedged pair. Returns what must be remembered of it if the other attempt
+    /// may go on, and `None` if it ends both.
     pub(crate) fn on_hedged_failure(
         &mut self,
         site: &Site,
@@ -231,7 +239,7 @@ impl<M: Memory> Call<M> {
     }
 }
 
-/// Whether any option wants the failure repeated, and may have that.
+/// Checks that some rule matches the failure, and that repeating it is neither forbidden nor unsafe.
 #[inline(always)]
 fn may_repeat(site: &Site, shared: &Shared<'_>, failure: &Failure, facts: &Facts) -> Result<(), Stop> {
     let is_wanted = facts.rule.is_some() || shared.recoveries.is_some() && failure.recoveries != 0;
@@ -244,7 +252,7 @@ fn may_repeat(site: &Site, shared: &Shared<'_>, failure: &Failure, facts: &Facts
     Ok(())
 }
 
-/// Whether the calls further out allow such a wait.
+/// Checks that the calls further out allow a retry after this wait.
 #[cold]
 #[inline(never)]
 fn ask_outer_calls(wait: Duration, hint: Option<Duration>) -> Result<(), GiveUp> {

@@ -35,7 +35,7 @@ macro_rules! count {
     };
 }
 
-/// Sets the gauge of something that is shared, if that has a name.
+/// Sets the gauge of a breaker, a cooldown or a budget, if it has a name.
 #[cfg(not(target_os = "none"))]
 macro_rules! gauge {
     ($gauge:literal, $label:ident = $name:expr, $value:expr) => {
@@ -47,7 +47,7 @@ macro_rules! gauge {
     };
 }
 
-/// The names of what a call shares.
+/// The names that the user has given to a call's breaker, cooldown and budget.
 #[derive(Default)]
 #[cfg_attr(not(feature = "tracing"), allow(dead_code, reason = "only events show them"))]
 pub(crate) struct Names<'a> {
@@ -120,7 +120,7 @@ pub(super) fn gave_up(site: &Site, names: &Names<'_>, attempts: u32, stop: &Stop
     );
 }
 
-/// Without the feature `metrics`, this is nothing.
+/// Counts a successful call. Without the feature `metrics`, it does nothing.
 #[inline(always)]
 #[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
 pub(crate) fn count_success(site: &Site) {
@@ -139,7 +139,7 @@ pub(super) fn succeeded(site: &Site, failed: &(impl Copy + Into<u32>)) {
     );
 }
 
-/// A counter, and an event that is no louder than the site's level.
+/// Adds one to a counter, and emits an event that is no louder than the site's level.
 macro_rules! counted {
     ($site:ident, $counter:literal $(, $label:ident = $value:expr)?; $level:ident, $($fields:tt)*) => {
         count!($site, $counter $(, $label = $value)?);
@@ -168,7 +168,7 @@ pub(crate) fn held(site: &Site, names: &Names<'_>, attempt: u32, pause: Pause) {
     counted!(site, "retry_holds_total", by = by; Debug, attempt, wait_ms = milliseconds(pause.wait), breaker = names.breaker, cooldown = names.cooldown, "held back");
 }
 
-/// A worker's call has stopped, and its record comes up again.
+/// Reports that a worker's call has stopped, and that its record will be tried again.
 #[cfg(feature = "_durable")]
 pub(crate) fn postponed(site: &Site, attempt: u32, reason: GiveUp, error: Option<&str>) {
     event!(
@@ -181,7 +181,7 @@ pub(crate) fn postponed(site: &Site, attempt: u32, reason: GiveUp, error: Option
     );
 }
 
-/// A call has changed a breaker's state, or with no `site` an operator has.
+/// Reports that a breaker has changed its state. With no `site`, an operator has changed it.
 #[cold]
 #[cfg(not(target_os = "none"))]
 pub(crate) fn breaker_changed(site: Option<&Site>, breaker: Option<&str>, state: BreakerState) {
@@ -211,7 +211,8 @@ pub(crate) fn breaker_stands(breaker: Option<&str>, state: BreakerState) {
     gauge!("retry_breaker_open", breaker = breaker, u8::from(state != BreakerState::Closed));
 }
 
-/// The gauge is a time, since nothing runs when a ban passes.
+/// Sets a cooldown's gauge. The gauge is the time at which the ban ends, since no code runs then that could
+/// clear a flag.
 #[cfg(not(target_os = "none"))]
 #[cfg_attr(not(feature = "metrics"), allow(unused_variables))]
 pub(crate) fn cooldown_changed(cooldown: &crate::Cooldown) {
@@ -228,7 +229,7 @@ pub(crate) fn budget_changed(budget: &crate::Budget) {
     gauge!("retry_budget_tokens", budget = budget.name(), budget.available());
 }
 
-/// An event has no `max_attempts` where there is no limit.
+/// Returns the `max_attempts` of an event, which is left out if there is no limit.
 #[cfg(feature = "tracing")]
 fn shown(limit: u32) -> Option<u32> {
     (limit != Plan::UNLIMITED).then_some(limit)
@@ -239,7 +240,7 @@ fn milliseconds(wait: Duration) -> u64 {
     wait.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-/// Trouble in work that has no caller to return it to: a periodic cycle, or a worker's.
+/// Reports an error in work that has no caller to return it to, such as a periodic cycle or a worker.
 #[cfg(feature = "tokio")]
 pub(crate) fn trouble(name: &str, what: &'static str, error: ErrorText<'_>) {
     #[cfg(feature = "tracing")]

@@ -13,7 +13,7 @@ use crate::platform::random;
 /// The failures that one rule has taken.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Count {
-    /// From 0, or none for the main rule.
+    /// The index of the case, or `None` for the main rule.
     #[cfg_attr(not(feature = "tracing"), allow(dead_code, reason = "only events show it"))]
     pub(super) case: Option<u8>,
     pub(super) taken: u32,
@@ -26,7 +26,7 @@ impl Count {
         self.taken >= self.limit
     }
 
-    /// The place on the rule's curve.
+    /// Returns the index of the latest failure on the rule's curve, from 0.
     #[inline(always)]
     pub(super) fn index(self) -> u32 {
         self.taken.saturating_sub(1)
@@ -100,7 +100,8 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// A rule's count, unless it is the limit on all attempts together that has been reached.
+    /// Returns the count that events should show. It is `None` if the call has stopped at the limit for all
+    /// rules together.
     #[inline(always)]
     pub(super) fn count_to_show(&self, site: &Site, count: Count) -> Option<Count> {
         (count.is_spent() || self.failed() < site.total_limit()).then_some(count)
@@ -134,7 +135,8 @@ impl<M: Memory> Call<M> {
     }
 }
 
-/// Whether an attempt may follow so many that gave no result: they were hedged, or interrupted.
+/// Whether another attempt is allowed after `attempts`, of which the last has no result because it is being
+/// hedged or was interrupted.
 pub(super) fn has_room(site: &Site, attempts: u32, cases: &CaseCounts) -> bool {
     attempts < site.total_limit() && cases.of_main_rule(attempts) < site.plan.max_attempts
 }
@@ -162,7 +164,8 @@ fn draw_wait(
             return Err(GiveUp::HintTooLong);
         }
         if hint > band.low {
-            // Draw again above the hint. Taking the longer of the two would wake a crowd at the hint.
+            // The wait is drawn again above the hint. Taking the longer of the two would wake all calls
+            // exactly at the hint.
             let above = hint.saturating_add(plan.hint_spread(hint)).min(limit);
             wait = random::draw(hint, above.max(band.high.min(remaining)));
         }

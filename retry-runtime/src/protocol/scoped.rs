@@ -11,7 +11,8 @@ use crate::platform::scope;
 #[derive(Clone, Copy, Debug)]
 pub struct Scope {
     flags: u8,
-    /// Stands for the breaker's probe, or for the renewal, that this is. The calls inside must not wait for it.
+    /// The id of the breaker's probe or the renewal that this is. The calls inside hold it as a pass, so that
+    /// they do not wait for it.
     pass: Option<NonZeroUsize>,
 }
 
@@ -26,11 +27,11 @@ impl Scope {
     }
 }
 
-/// In place of a `Scope`, where the options are known to set nothing.
+/// Takes the place of a `Scope` when the macro knows that the options set nothing.
 #[derive(Clone, Copy, Debug)]
 pub struct Unscoped;
 
-/// In place of a `Scope`, where a breaker is the only option that needs the wrapper.
+/// Takes the place of a `Scope` when a breaker is the only option that needs one.
 #[derive(Clone, Copy, Debug)]
 pub struct ProbeScope(Option<NonZeroUsize>);
 
@@ -47,7 +48,7 @@ pub trait Enter: Copy {
     /// Whether an option depends on the effects of the calls inside.
     const WATCHES_EFFECTS: bool = true;
 
-    /// Runs `work` inside it.
+    /// Runs `work` inside the scope.
     fn enter<T>(self, work: impl FnOnce() -> T) -> T;
 }
 
@@ -82,13 +83,14 @@ impl Seen {
         (output, Self { inner: inner.total(), ..Self::NOTHING })
     }
 
-    /// The same for each poll of a future.
+    /// Wraps an async attempt, so that each poll of it runs in `scope`.
     #[inline(always)]
     pub fn around<S: Enter, F: Future>(scope: S, attempt: F) -> Scoped<S, F> {
         Scoped { scope, inner: Effects::NONE, attempt }
     }
 
-    /// The same for a future whose making is a part of the attempt, as a closure's own statements are.
+    /// Like `around`, but also runs `start` in the scope. A closure's own statements are a part of its
+    /// attempt.
     pub(crate) fn start<F: Future>(scope: Scope, start: impl FnOnce() -> F) -> Scoped<Scope, F> {
         let (attempt, seen) = Self::run(scope, start);
         Scoped { scope, inner: seen.inner, attempt }
@@ -96,7 +98,8 @@ impl Seen {
 }
 
 pin_project_lite::pin_project! {
-    /// An `async fn` would store the attempt twice.
+    /// An attempt that is polled inside its scope. It is written by hand because an `async fn` would store
+    /// the attempt twice.
     pub struct Scoped<S, F> {
         scope: S,
         inner: Effects,

@@ -1,4 +1,4 @@
-//! What a call's options keep outside the call.
+//! References to the state that a call's options keep outside the call.
 
 #[cfg(feature = "control")]
 use core::pin::Pin;
@@ -21,8 +21,10 @@ use crate::options::{breaker::Ticket, cooldown::Held, recover::Renewer};
 #[cfg(not(target_os = "none"))]
 use crate::{Breaker, Cooldown};
 
-/// What a driver lends to one step. It is made anew for each, so `budget = &self.budget` costs no bytes, and leaves
-/// `&mut self` free for the body.
+/// References to the state of a call's options, which a driver passes to one step.
+///
+/// The driver makes a new one for each step. So `budget = &self.budget` adds no bytes to the future, and
+/// leaves `&mut self` free for the body.
 #[allow(missing_docs, reason = "each field is the option of its name")]
 pub struct Shared<'a> {
     #[cfg(target_has_atomic = "32")]
@@ -36,7 +38,7 @@ pub struct Shared<'a> {
     pub context: Option<&'a Context>,
     pub cases: Option<&'a [Plan]>,
     pub recoveries: Option<&'a mut [Recovery]>,
-    /// One for each `recover` that has a `shared`.
+    /// There is one renewer for each `recover` that has `shared`.
     #[cfg(not(target_os = "none"))]
     pub renewers: Option<&'a mut [Renewer]>,
     /// Only `on_failure` reads this and `is_cancelled`.
@@ -50,7 +52,7 @@ pub struct Shared<'a> {
 pub struct Uses<const BITS: u8>;
 
 impl Uses<{ u8::MAX }> {
-    /// For a driver whose options are chosen at run time.
+    /// Every field may be present. This is for a driver whose options are chosen at run time.
     pub(crate) const ANY: Self = Self;
 }
 
@@ -70,7 +72,7 @@ pub mod uses {
 // Each method asks the options in the one order that all drivers have. Bare metal has no breaker or cooldown.
 #[cfg_attr(target_os = "none", allow(unused_variables))]
 impl Shared<'_> {
-    /// For a call with none of these options.
+    /// Returns the value for a call that has none of these options.
     #[inline(always)]
     pub fn none() -> Self {
         Self {
@@ -92,7 +94,8 @@ impl Shared<'_> {
         }
     }
 
-    /// A copy with only the fields that have a bit in `USES`. The compiler knows the others to be absent.
+    /// Returns a copy with only the fields that have a bit in `USES`, so that the compiler knows the others
+    /// to be absent.
     #[inline(always)]
     pub(super) fn only<const USES: u8>(&mut self) -> Shared<'_> {
         let mut only = Shared::none();
@@ -127,9 +130,9 @@ impl Shared<'_> {
         only
     }
 
-    /// Whether an attempt may begin: at once, after a pause and another look, or not at all.
+    /// Says whether an attempt may begin at once, must pause and ask again, or is refused.
     ///
-    /// The attempt is described only if something stands in its way.
+    /// `attempt` is a closure because it is needed only if something stands in the way.
     #[inline(always)]
     pub(super) fn admit<'a>(
         &mut self,
@@ -167,7 +170,7 @@ impl Shared<'_> {
         if let Some((breaker, _)) = &self.breaker {
             breaker.check_retry(attempt, wait)?;
         }
-        // Last, so that a token is spent only on a retry that nothing else forbids.
+        // The budget comes last, so that a token is spent only on a retry that nothing else forbids.
         if is_free || self.spend() {
             Ok(())
         } else {
@@ -175,7 +178,7 @@ impl Shared<'_> {
         }
     }
 
-    /// The same for an attempt beside one that is running.
+    /// Asks whether a hedge may start now, and pays for it if so.
     pub(crate) fn reserve_hedge(&self) -> bool {
         #[cfg(not(target_os = "none"))]
         if self.cooldown.as_ref().is_some_and(|(cooldown, _)| cooldown.remaining().is_some())
@@ -195,7 +198,7 @@ impl Shared<'_> {
         true
     }
 
-    /// The retry that was paid for will not be made.
+    /// Returns the token of a retry that was paid for and will not be made.
     #[inline(always)]
     pub(super) fn refund(&self) {
         #[cfg(target_has_atomic = "32")]
@@ -235,7 +238,7 @@ impl Shared<'_> {
         }
     }
 
-    /// What the user has named of these, for events.
+    /// Returns the names that the user has given to these, for events.
     #[inline(always)]
     pub(super) fn names(&self) -> Names<'_> {
         #[cfg(target_os = "none")]
@@ -248,7 +251,7 @@ impl Shared<'_> {
         }
     }
 
-    /// What stands for the breaker's probe, if the attempt is one.
+    /// Returns the id of the breaker's probe, if this attempt is one.
     #[inline(always)]
     pub(super) fn probe(&self) -> Option<core::num::NonZeroUsize> {
         #[cfg(not(target_os = "none"))]

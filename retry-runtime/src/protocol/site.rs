@@ -30,11 +30,11 @@ pub struct Site {
     pub inner_retries: bool,
     /// Whether time passes by the thread's clock, which tokio cannot pause.
     pub blocking: bool,
-    /// The retries that its cases add, if it has any. It is `u8::MAX` if one of them is unlimited.
+    /// How many retries the function's cases add, if it has any. It is `u8::MAX` if one of them is unlimited.
     pub cases: Option<u8>,
     /// Whether a case has a `deadline` or a `reset_after` of its own.
     pub has_timed_case: bool,
-    /// Where the user has written it.
+    /// Where the user has written the attribute, for a test's report.
     #[cfg(feature = "testing")]
     pub place: &'static core::panic::Location<'static>,
 }
@@ -59,7 +59,7 @@ impl Site {
         }
     }
 
-    /// The same site with one more case.
+    /// Adds a case with this plan to the site.
     pub const fn with_case(self, plan: &Plan) -> Self {
         let before = if let Some(retries) = self.cases { retries } else { 0 };
         let retries = if plan.is_unlimited() { u8::MAX } else { plan.max_attempts.saturating_sub(1) as u8 };

@@ -10,12 +10,12 @@ use crate::{GiveUp, GiveUpInfo};
 #[derive(Clone, Copy, Debug)]
 pub struct Stop {
     pub(crate) reason: GiveUp,
-    /// Set where only this call ends, and the work is still worth doing after this wait.
+    /// This is set if only this call ends, and stored work should be tried again after this wait.
     pub(crate) resume_after: Option<Duration>,
-    /// How long the peer has asked all callers to stay away, which may be longer than that.
+    /// How long the peer has asked all callers to stay away. It may be longer than `resume_after`.
     pub(crate) asked: Option<Duration>,
     pub(crate) fate: Fate,
-    /// The reason leaves no doubt about the work.
+    /// The reason for stopping is one that a fallback may answer.
     pub(crate) allows_fallback: bool,
     /// A rule would have repeated the failure, had that not been forbidden.
     pub(crate) was_forbidden: bool,
@@ -28,14 +28,14 @@ pub struct Stop {
 #[cfg_attr(not(feature = "_durable"), allow(dead_code, reason = "only stored work outlives its call"))]
 pub(crate) enum Fate {
     Over,
-    /// A store has it, or may have.
+    /// A store has the work, or may have it.
     Pending,
-    /// The call was a worker's, which goes on with it. So nothing has given up.
+    /// The call belongs to a worker, which will try the work again. So this is not reported as giving up.
     HandedBack,
 }
 
 impl Stop {
-    /// Ends the call, and leaves stored work pending.
+    /// Returns a stop that ends the call but leaves stored work pending.
     pub(crate) fn for_now(reason: GiveUp, resume_after: Duration) -> Self {
         Self { resume_after: Some(resume_after), ..reason.into() }
     }
@@ -51,7 +51,7 @@ impl From<GiveUp> for Stop {
             | GiveUp::BudgetExhausted
             | GiveUp::BreakerOpen
             | GiveUp::AlreadyExhausted => true,
-            // The error is the answer, or no answer is wanted.
+            // Here the error is the real answer, or the caller no longer wants one.
             GiveUp::Permanent | GiveUp::RecoveryFailed | GiveUp::Cancelled => false,
             // The work may have been done, or may yet be.
             GiveUp::NotIdempotent | GiveUp::InnerRetriesOff | GiveUp::Elsewhere | GiveUp::Store => false,
@@ -73,17 +73,18 @@ impl From<GiveUp> for Stop {
 pub struct Ending {
     /// What `on_give_up` and `fallback` are told.
     pub info: GiveUpInfo,
-    /// Only then does `on_give_up` run.
+    /// Whether the work is over. `on_give_up` runs only if it is.
     pub is_final: bool,
     pub(super) allows_fallback: bool,
 }
 
 impl Ending {
-    /// Whether the call's `fallback` answers in place of its error. It must be run if so.
+    /// Whether the call's `fallback` answers in place of its error. This reports the fallback, so the driver
+    /// must run it after a `true`.
     #[inline]
     pub fn falls_back(self, site: &Site) -> bool {
         if self.allows_fallback {
-            // It may do the work in another way, which a call further out must not repeat.
+            // A fallback may do the work in another way, so the calls further out must treat it as an effect.
             Effects::ONE_UNKNOWN.count();
             report::fell_back(site, self.info.attempt);
         }

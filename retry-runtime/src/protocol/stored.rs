@@ -10,14 +10,14 @@ use super::schedule::has_room;
 use super::{Call, Effects, Fate, History, Site, Stop};
 use crate::{Budget, GiveUp};
 
-/// What the code asks of new work.
+/// The options that the calling code gives to new work.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Terms {
     pub(crate) plan: Plan,
     pub(crate) idempotent: bool,
 }
 
-/// All of a call that must survive a restart.
+/// Everything about a call that must survive a restart.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Standing {
     pub(crate) plan: Plan,
@@ -33,10 +33,11 @@ pub(crate) struct Standing {
 }
 
 impl Call<History> {
-    /// Takes on what a store remembers.
+    /// Restores the call from what a store has kept.
     pub(crate) fn restore(&mut self, site: &mut Site, standing: Standing) {
         let Standing { plan, attempts, age, previous, cases, is_paid, may_have_had_effect } = standing;
-        // The store has not seen the waits that a test skipped. Those before the first attempt do not count.
+        // The store's age leaves out the waits that a test has skipped, so the call's own clock may be ahead.
+        // Time before the first attempt does not count.
         let age = if attempts > 1 { age.max(self.memory.elapsed()) } else { age };
         site.plan = plan;
         self.set_failed(attempts);
@@ -48,13 +49,14 @@ impl Call<History> {
         }
     }
 
-    /// The same once the store has counted the next attempt, which is now sure to begin.
+    /// Like `restore`, but after the store has already counted the attempt that is about to begin.
     pub(crate) fn restore_claimed(&mut self, site: &mut Site, standing: Standing) {
         self.restore(site, standing);
         self.set_failed(self.failed().saturating_sub(1));
     }
 
-    /// A refusal no longer says that there was no effect, since the work stays for another to do.
+    /// Notes that the work is stored. A `Refused` then no longer says that there was no effect, since a
+    /// worker may still do the work.
     pub(crate) fn mark_stored(&mut self) {
         self.flags |= IS_STORED;
     }
@@ -79,7 +81,7 @@ impl Call<History> {
         self.failed() > 0 && !self.may_have_had_effect()
     }
 
-    /// The call stops, and its work goes on. To the calls further out, that is an effect.
+    /// Ends the call while its work goes on. The calls further out must count that as an effect.
     pub(crate) fn leave_pending(&mut self, stop: Stop, fate: Fate) -> Stop {
         Effects::ONE_UNKNOWN.count();
         if fate == Fate::HandedBack {
@@ -89,7 +91,7 @@ impl Call<History> {
         Stop { fate, ..stop }
     }
 
-    /// What a store must remember.
+    /// Returns what a store must keep of the call.
     pub(crate) fn standing(&self, site: &Site) -> Standing {
         Standing {
             plan: site.plan,
@@ -103,8 +105,10 @@ impl Call<History> {
     }
 }
 
-/// Whether stored work may make another attempt. One that was `interrupted`, after it had run for so long, may
-/// have had any effect, and winds `standing` back if it was healthy.
+/// Checks whether stored work may make another attempt.
+///
+/// `interrupted` is how long the last attempt ran, if it has no result. Such an attempt may have had any
+/// effect. If it ran for `reset_after`, the counts in `checkpoint` are restarted.
 pub(crate) fn readmit(
     standing: &mut Standing,
     idempotent: bool,

@@ -46,7 +46,7 @@ impl Observer {
     }
 }
 
-/// It has no value, since nothing is cut.
+/// This type has no values, since nothing is cut without the feature.
 #[derive(Debug)]
 pub enum WasCut {}
 

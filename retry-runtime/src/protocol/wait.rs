@@ -20,20 +20,20 @@ pub struct Pause {
 }
 
 impl Pause {
-    /// The policy's own wait.
+    /// Returns the pause for the policy's own wait.
     #[inline(always)]
     pub fn retry(wait: Duration) -> Self {
         Self { wait, held: None }
     }
 
-    /// Its length.
+    /// Returns the length of the pause.
     #[inline(always)]
     pub fn wait(self) -> Duration {
         self.wait
     }
 }
 
-/// A call's `cancel` and `control`, lent for one wait.
+/// A call's `cancel` and `control`, borrowed for one wait.
 pub struct Interrupts<'a, C> {
     cancel: C,
     #[cfg(feature = "control")]
@@ -42,7 +42,7 @@ pub struct Interrupts<'a, C> {
 }
 
 impl Interrupts<'_, Pending<()>> {
-    /// For a call with no `cancel`.
+    /// Returns the interrupts of a call that has no `cancel`.
     #[inline(always)]
     pub fn uncancellable() -> Self {
         Self::new(pending())
@@ -50,7 +50,7 @@ impl Interrupts<'_, Pending<()>> {
 }
 
 impl<'a, C: Future<Output = ()> + Unpin> Interrupts<'a, C> {
-    /// Once `cancel` has finished, it must stay ready.
+    /// Wraps `cancel`, which must stay ready once it has finished.
     #[inline(always)]
     pub fn new(cancel: C) -> Self {
         Self {
@@ -84,7 +84,7 @@ impl<'a, C: Future<Output = ()> + Unpin> Interrupts<'a, C> {
         Wait { interrupts: self, sleep: sleep.into_future() }
     }
 
-    /// Ends the wait early, or the whole call.
+    /// Is ready with `Ok` if a control has ended the wait early, and with `Err` if the call is cancelled.
     #[inline(always)]
     pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Stop>> {
         if Pin::new(&mut self.cancel).poll(cx).is_ready() {
@@ -99,7 +99,8 @@ impl<'a, C: Future<Output = ()> + Unpin> Interrupts<'a, C> {
 }
 
 pin_project_lite::pin_project! {
-    /// An `async fn` would store the timer twice.
+    /// A wait that can be interrupted. It is written by hand because an `async fn` would store the timer
+    /// twice.
     pub struct Wait<'a, C, S> {
         interrupts: Interrupts<'a, C>,
         #[pin]

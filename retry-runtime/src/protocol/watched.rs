@@ -14,13 +14,13 @@ use crate::platform::scope;
 #[derive(Clone, Copy)]
 pub(crate) enum MayRepeat {
     Never,
-    /// It is the last attempt, unless progress starts the count again.
+    /// This is the last attempt, so it is repeated only if progress restarts the count.
     AfterProgress,
     Yes,
 }
 
 impl MayRepeat {
-    /// The answer after what the body has said so far.
+    /// Whether the attempt would be repeated, given what the body has told its contexts so far.
     pub(crate) fn now(self, contexts: [Option<&Context>; 2]) -> bool {
         let any = |test: fn(&Context) -> bool| contexts.into_iter().flatten().any(test);
         match self {
@@ -38,7 +38,7 @@ impl<M: Memory> Call<M> {
         self.observer.watch(self.may_repeat(site, false), contexts)
     }
 
-    /// The same for more of a stream's attempt, which `has_items` or not.
+    /// Like `watch`, but for the part of a stream's attempt after it has opened.
     #[cfg(feature = "stream")]
     pub(crate) fn watch_stream(&self, site: &Site, has_items: bool) -> Watch<'static> {
         self.observer.watch(self.may_repeat(site, has_items), [None; 2])
@@ -55,7 +55,8 @@ impl<M: Memory> Call<M> {
         }
     }
 
-    /// A rehearsal has dropped the attempt, which is to begin again. That is no failure, so nothing is counted or spent.
+    /// Prepares to make the attempt again after a rehearsal has dropped it. A cut is not a failure, so
+    /// nothing is counted or spent.
     pub fn on_cut(&mut self, _: WasCut, shared: Shared<'_>) {
         self.observer.cut();
         self.note_effect();
@@ -66,7 +67,8 @@ impl<M: Memory> Call<M> {
 }
 
 impl Shared<'_> {
-    /// After a cut, for a driver whose next attempt asks the breaker again. A probe has no verdict, and gives up its place.
+    /// Ends the probe of an attempt that was cut. A driver that asks the breaker again would otherwise be
+    /// blocked by its own probe.
     #[cfg(any(feature = "stream", feature = "tower"))]
     pub(crate) fn give_probe_back(mut self, site: &Site) {
         self.record_failure(site, crate::classify::Kind::Ours);
@@ -74,7 +76,7 @@ impl Shared<'_> {
 }
 
 impl<'a> Watch<'a> {
-    /// Puts it around each poll of `attempt`.
+    /// Wraps `attempt`, so that the test sees each poll of it.
     #[inline(always)]
     pub fn around<F: Future>(self, attempt: F) -> Watched<'a, F> {
         Watched { watch: self, attempt }
@@ -82,7 +84,8 @@ impl<'a> Watch<'a> {
 }
 
 pin_project_lite::pin_project! {
-    /// An `async fn` would store the attempt twice.
+    /// An attempt that a test watches. It is written by hand because an `async fn` would store the attempt
+    /// twice.
     pub struct Watched<'a, F> {
         watch: Watch<'a>,
         #[pin]

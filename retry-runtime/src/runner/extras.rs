@@ -1,4 +1,5 @@
-//! The options that change a runner's type, so that one without them asks nothing more of its value.
+//! The options that change a runner's type. A runner without them puts no bounds on the types that they would
+//! need.
 
 use std::convert::Infallible;
 use std::future::{Pending, pending};
@@ -20,7 +21,7 @@ pub trait Readiness<T> {
     /// A value that is not ready.
     type Unready;
 
-    /// `None` if `value` is ready.
+    /// Returns `None` if `value` is ready, and otherwise the hint from `poll_after`.
     fn hint_if_unready(&mut self, value: &T) -> Option<Hint>;
     fn check(&mut self, value: T) -> ControlFlow<T, (Self::Unready, Hint)>;
     fn settle_for(value: Self::Unready) -> T;

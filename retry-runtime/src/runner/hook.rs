@@ -4,9 +4,11 @@ use std::marker::PhantomData;
 
 use super::extras::Boxed;
 
-/// The future borrows the hook. Naming the runner's lifetime would keep that from being shortened.
+/// A hook. Its future borrows the hook, because naming the runner's lifetime instead would stop the compiler
+/// from shortening that lifetime.
 pub(super) trait Hook<E, Info, Output = ()>: Send {
-    /// There is no error for a value that is not ready.
+    /// Calls the hook, and returns its future if it is async. `error` is `None` for a value that is not
+    /// ready.
     fn call(&mut self, error: Option<&E>, info: Info) -> Option<Boxed<'_, Output>>;
 }
 

@@ -35,9 +35,9 @@ pub(super) struct Options<'a, E> {
     pub(super) hedge: Option<Duration>,
     pub(super) within: Option<Duration>,
     pub(super) wait_for: Option<Hook<'a, E, ()>>,
-    /// Present with `wait_for`, a breaker or a cooldown.
+    /// Converts a `Refused` into the error. It is present with `wait_for`, a breaker or a cooldown.
     pub(super) refuse: Option<MakeError<Refused, E>>,
-    /// It never finishes unless `has_cancel` is set.
+    /// This future never finishes unless `has_cancel` is set.
     pub(super) cancel: BoxedCancel<'a>,
     pub(super) has_cancel: bool,
     #[cfg(feature = "control")]
@@ -47,14 +47,14 @@ pub(super) struct Options<'a, E> {
     pub(super) map_err: Option<MapErr<'a, E>>,
     /// A stream that ends is opened again.
     pub(super) reopens: bool,
-    /// A method was called where it means nothing.
+    /// The message for a builder method that was called in the wrong place.
     pub(super) mistake: Option<&'static str>,
 }
 
 /// How to read an error, and the test of each rule.
 pub(super) struct Rules<'a, E> {
     pub(super) read: fn(&E) -> Reading,
-    /// What the return type knows of its error, which `read` may not ask.
+    /// Gives the details that the return type knows of its error, which `classify` may miss.
     pub(super) signs: fn(&E) -> Signs,
     /// Without `when`, the main rule takes the errors that pass this.
     pub(super) is_transient: fn(&E, &Reading) -> bool,
@@ -64,7 +64,7 @@ pub(super) struct Rules<'a, E> {
     pub(super) recoveries: Vec<Question<'a, E, bool>>,
 }
 
-/// Owns what is lent to the steps.
+/// Owns the state that the engine's steps borrow through an `OptionRefs`.
 #[derive(Default)]
 pub(super) struct Sharing<'a> {
     pub(super) budget: Option<&'a Budget>,
@@ -72,7 +72,7 @@ pub(super) struct Sharing<'a> {
     pub(super) cooldown: Option<&'a Cooldown>,
     #[cfg(feature = "control")]
     pub(super) reporter: Option<Pin<Box<Reporter>>>,
-    /// That of the latest attempt, if the closure takes one.
+    /// The context of the latest attempt, if the closure takes one.
     pub(super) context: Option<Arc<Context>>,
     pub(super) cases: Vec<Plan>,
     pub(super) recoveries: Vec<Recovery>,
@@ -193,7 +193,7 @@ impl Sharing<'_> {
         }
     }
 
-    /// What can end a wait.
+    /// Returns the things that can end a wait.
     pub(super) fn interrupts<'s, 'a>(
         &'s mut self,
         cancel: &'s mut BoxedCancel<'a>,

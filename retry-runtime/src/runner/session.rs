@@ -23,11 +23,11 @@ use crate::{Context, GiveUpInfo, TimedOut};
 /// A runner's call.
 pub(super) struct Session<'a, E, S> {
     pub(super) options: Options<'a, E>,
-    /// What `within` asks, to be put around all that the session does.
+    /// The deadline from `within`. The caller sets it around everything that this call does.
     pub(super) deadline: Option<Moment>,
     timer: S,
     call: Call<History>,
-    /// That of the latest attempt.
+    /// The scope of the latest attempt, in which a stream's items are polled.
     #[cfg(feature = "stream")]
     scope: Scope,
 }
@@ -55,7 +55,7 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         }
     }
 
-    /// The whole call.
+    /// Runs the whole call, with its hooks and its fallback.
     pub(super) async fn run<F, R, U, L>(
         &mut self,
         mut until: U,
@@ -93,7 +93,8 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         }
     }
 
-    /// Makes attempts until one gives a value that is ready. A stream that has broken off starts with that `failed`.
+    /// Makes attempts until one gives a value that is ready. A stream that has broken off passes its failure
+    /// in as `failed`.
     pub(super) async fn retry<F, R, U>(
         &mut self,
         mut failed: Option<(Miss<U::Unready, E>, Failure)>,
@@ -136,17 +137,17 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         self.call.on_cut(cut, self.options.sharing.lend());
     }
 
-    /// What the rules say of the error that the latest attempt ended with.
+    /// Offers the latest attempt's error to the rules.
     pub(super) fn judge(&mut self, error: &E, seen: Seen) -> Failure {
         let Options { site, sharing, rules, .. } = &mut self.options;
         rules.judge(error, self.call.recall(site, sharing.context.as_deref(), seen))
     }
 
-    /// Sits out all that holds the next attempt back.
+    /// Waits until nothing holds the next attempt back.
     async fn admit<V>(&mut self) -> Result<(), Stopped<V, E>> {
         let goes_on = Recovery::has_succeeded(&self.options.sharing.recoveries);
         let Some(refuse) = self.options.refuse.filter(|_| !goes_on) else { return Ok(()) };
-        // Boxed, so that it adds nothing to the size of other calls.
+        // The future is boxed so that it adds nothing to the size of calls that are never held.
         Box::pin(self.hold()).await.map_err(|stop| (Err(refuse(self.call.refused(stop))), stop))
     }
 
@@ -222,7 +223,7 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
             }
         };
         let hedge = Hedge::new(Interrupts::new(Pin::new(cancel)), second.as_deref(), start, judge);
-        // Boxed, so that it adds nothing to the size of other calls.
+        // The future is boxed so that it adds nothing to the size of calls that have no hedge.
         let both = watch.run(|| Box::pin(self.call.hedged(site, sharing.lend(), (delay, timer), hedge)));
         watch.around(both).await
     }
@@ -242,7 +243,7 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
         ended
     }
 
-    /// The steps from a failure to what is due next: a recovery, or an attempt.
+    /// Runs the steps after a failure, until a recovery or an attempt is due.
     async fn answer<V>(&mut self, miss: Miss<V, E>, failure: Failure) -> Result<(), Stopped<V, E>> {
         let mut next = self.on_failure(&miss, &failure);
         if matches!(next, Next::Recover) && !self.options.sharing.renewers.is_empty() {
@@ -269,7 +270,8 @@ impl<'a, E, S: Timer> Session<'a, E, S> {
                 return Err((miss, stop));
             }
         }
-        // An error may hold a connection, and only `cancel` would return it.
+        // An error may hold a connection, so it is dropped before the wait unless `cancel` could need to
+        // return it.
         let kept = has_cancel.then_some(miss);
         self.wait(Pause::retry(wait)).await.or_else(|stop| kept.map_or(Ok(()), |miss| Err((miss, stop))))
     }
@@ -322,12 +324,13 @@ impl<E, S: Timer> Session<'_, E, S> {
         watch.around(limiter.run(Some(&attempt), None, Seen::around(self.scope, more))).await
     }
 
-    /// Tells what callers share that the peer is serving this attempt.
+    /// Tells the budget and the breaker that the peer is serving this attempt.
     pub(super) fn record_success(&mut self) {
         self.options.sharing.lend().record_success(&self.options.site);
     }
 
-    /// Ends the call. What callers share is not told again if the attempt's success `is_recorded`.
+    /// Ends the call with a success. If that `is_recorded` already, the budget and the breaker are not told
+    /// again.
     pub(super) fn succeed(&mut self, is_recorded: bool) {
         let shared = self.options.sharing.lend();
         let shared = if is_recorded { Shared { budget: None, breaker: None, ..shared } } else { shared };
@@ -348,13 +351,14 @@ impl<'s, E, S: Timer> Limiter<'s, E, S> {
         Self { limits: options.attempt_timeout.map(limits), timer }
     }
 
-    /// How an attempt ends that may not begin.
+    /// Returns the outcome of an attempt that has no time left and may not begin.
     fn refuse<V>(&self, attempt: &Attempt<'_>) -> Option<(Result<V, E>, Seen)> {
         let (limits, error) = self.limits?;
         limits.refuse(attempt).map(|timed_out| (Err(error(timed_out)), Seen::not_begun(timed_out)))
     }
 
-    /// Awaits the `work` of an attempt, or else of a recovery, until its time has passed with no progress.
+    /// Awaits the `work` of an attempt, or of a recovery if `attempt` is `None`. It is dropped once its time
+    /// has passed with no progress.
     fn run<R: ResultOrWorkResult<Error = E>, F: Future<Output = (R, Seen)>>(
         &self,
         attempt: Option<&Attempt<'_>>,

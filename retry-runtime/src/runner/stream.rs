@@ -18,10 +18,12 @@ use crate::protocol::{Failure, Seen};
 impl crate::Policy {
     /// Follows a stream through its transient errors, opening it again from a cursor.
     ///
-    /// `open` gets a clone of the cursor, and `advance` moves it for each item. An item is
-    /// [progress](crate::Context::progress), so the limit is on failures in a row. With `reset_after`, that holds only
-    /// once the connection has lasted so long. The stream ends when the one that is open does, unless a runner says
-    /// [`reopen`](Runner::reopen). If the policy gives up, it yields the last error once and then ends.
+    /// `open` gets a clone of the cursor, and `advance` moves the cursor for each item. An item is
+    /// [progress](crate::Context::progress), so `max_attempts` limits the failures in a row. With
+    /// `reset_after`, items restart the count only once the connection has lasted that long.
+    ///
+    /// The stream ends when the open stream ends, unless a runner says [`reopen`](Runner::reopen). If the
+    /// policy gives up, it yields the last error once and then ends.
     ///
     /// ```
     /// use futures_util::{TryStreamExt, stream};
@@ -192,7 +194,7 @@ impl<E, S: Timer, C: Clone, Opened, O, A> Follower<'_, E, S, C, Opened, O, A> {
     }
 }
 
-/// A stream that has opened is always ready. Only its end is a miss with no error.
+/// Treats every stream that has opened as ready. The only failure without an error is a stream's clean end.
 struct AnyStream;
 
 impl<T> Readiness<T> for AnyStream {

@@ -13,16 +13,18 @@ use futures_timer::Delay;
 
 use super::test::{Test, lock};
 
-/// The turns that a wait gives to other tasks before it moves the clock.
+/// How often a wait yields to other tasks before it moves the clock.
 const TURNS: u8 = 4;
-/// The longest real time for which a wait lets the clock stand. A call with a deadline may be about to wait too. Or
-/// nobody may be polling the wait that ends first, as in a stream that its reader has set aside.
+/// The longest real time for which a wait leaves the clock standing.
+///
+/// It leaves it standing while a call with a deadline may be about to wait too, or while another wait ends
+/// earlier. Nobody may be polling that other wait, as in a stream that its reader has set aside.
 const PATIENCE: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Clock(Arc<Mutex<State>>);
 
-/// When a wait ends, and its number.
+/// Orders the waits: first by when they end, and then by when they began.
 type Place = (Duration, usize);
 
 #[derive(Debug, Default)]
@@ -77,7 +79,8 @@ pub(crate) fn skipped() -> Duration {
     [Test::of_future(), Test::of_thread()].iter().flatten().map(|test| test.clock.state().now).sum()
 }
 
-/// Returns `true` if `wait` is skipped. It ends at once, since it holds its thread.
+/// Skips a blocking wait if a test is running, and returns whether it did. The clock moves at once, since the
+/// wait holds its thread.
 #[allow(dead_code, reason = "a browser has no blocking waits")]
 pub(crate) fn skip_blocking(wait: Duration) -> bool {
     let Some(clock) = Clock::current() else { return false };

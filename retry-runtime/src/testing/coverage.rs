@@ -33,7 +33,8 @@ impl Rehearsal {
         &self.cuts
     }
 
-    /// The points that one run came to, and none that was to cut there, as happens with real sockets.
+    /// The points that one run reached, but that the run which should cut there did not reach. This happens
+    /// with real sockets.
     pub fn missed(&self) -> &[Cut] {
         &self.missed
     }
@@ -59,13 +60,14 @@ impl Rehearsal {
         self.chosen.clone().map_or_else(|| sample(&self.points), |chosen| vec![chosen])
     }
 
-    /// Those that may lie at another await in each run, and so are worth cutting at again. The last matter most.
+    /// Returns the targets that may lie at a different await in each run, and so are worth cutting again. The
+    /// last ones matter most, so they come first.
     pub(super) fn unsteady_targets(&self) -> Vec<Cut> {
         let is_unsteady = |target: &Cut| self.unsteady.contains(&target.attempt_id());
         self.targets().into_iter().rev().filter(is_unsteady).collect()
     }
 
-    /// A run has come to `target` and `was_cut` there, or has not.
+    /// Records whether a run reached `target` and was cut there.
     pub(super) fn note_try(&mut self, target: Cut, was_cut: bool) {
         if !was_cut {
             self.unsteady.insert(target.attempt_id());
@@ -76,7 +78,7 @@ impl Rehearsal {
         }
     }
 
-    /// Another run with no cut has had these points.
+    /// Records the points of another run that had no cut.
     pub(super) fn note_run(&mut self, points: Vec<Cut>) {
         let (known, new) = (wake_ups(&self.points), wake_ups(&points));
         self.unsteady.extend(known.keys().chain(new.keys()).filter(|id| known.get(*id) != new.get(*id)));
@@ -122,7 +124,8 @@ fn wake_ups(points: &[Cut]) -> HashMap<AttemptId, u32> {
     points.iter().map(|point| (point.attempt_id(), point.wake_up)).collect()
 }
 
-/// [`MOST_POINTS`] of them, evenly spread, and the last of each function that those have passed over.
+/// Returns [`MOST_POINTS`] evenly spread points, plus the last point of each function that has none among
+/// them.
 fn sample(points: &[Cut]) -> Vec<Cut> {
     if points.len() <= MOST_POINTS {
         return points.to_vec();

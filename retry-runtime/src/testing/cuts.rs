@@ -90,7 +90,7 @@ impl fmt::Display for Cut {
 /// One run of a scenario.
 #[derive(Debug)]
 pub(super) struct Run {
-    /// Where to cut. The first run has none, and notes every point.
+    /// Where to cut. A run with no target notes every point.
     target: Option<Cut>,
     turns: Arc<Turns>,
     state: Mutex<State>,
@@ -98,7 +98,7 @@ pub(super) struct Run {
 
 #[derive(Debug, Default)]
 struct State {
-    /// The calls so far, by their names.
+    /// How many calls of each name have begun.
     calls: HashMap<&'static str, u32>,
     /// Every point so far, or with a target only that one.
     reached: Vec<Cut>,
@@ -111,12 +111,12 @@ impl Run {
         Self { target, turns: Turns::new(), state: Mutex::default() }
     }
 
-    /// A call begins. Answers with its number among those of its name.
+    /// Counts a call that begins, and returns its number among the calls of that name.
     pub(super) fn number_call(&self, name: &'static str) -> u32 {
         *lock(&self.state).calls.entry(name).and_modify(|calls| *calls += 1).or_insert(1)
     }
 
-    /// Keeps the runtime's other threads still for one poll, for as long as a point may still be wanted.
+    /// Pauses the runtime's other threads for one poll, unless this run needs no more points.
     pub(super) fn take_turn(&self) -> Option<Turn> {
         let state = lock(&self.state);
         let is_done = state.is_over || self.target.is_some() && !state.reached.is_empty();
@@ -124,7 +124,7 @@ impl Run {
         if is_done { None } else { self.turns.take() }
     }
 
-    /// Another thread has woken the scenario or an attempt.
+    /// Notes that another thread has woken the scenario or an attempt.
     pub(super) fn note_other_thread(&self) {
         lock(&self.state).has_other_threads = true;
     }
@@ -133,7 +133,7 @@ impl Run {
         lock(&self.state).has_other_threads
     }
 
-    /// An attempt has come to `point`. Answers whether it is to be cut there.
+    /// Notes that an attempt has reached `point`, and returns whether it must be cut there.
     pub(super) fn reach(&self, point: Cut) -> bool {
         let mut state = lock(&self.state);
         let is_wanted = match &self.target {

@@ -19,7 +19,8 @@ pub(super) fn fails_when_run_again(failure: &str) -> String {
     )
 }
 
-/// The attempt has so many `wake_ups` in all. A later run with no cut `passes_again`, or does not.
+/// Returns the message for a failure after `cut`. The attempt has `wake_ups` points in all, and
+/// `passes_again` says whether a later run with no cut has passed.
 pub(super) fn fails_after_cut(cut: &Cut, wake_ups: u32, failure: &str, passes_again: bool) -> String {
     let Cut { name, call, attempt, wake_up, place, .. } = cut;
     let inside: String = cut.inside.iter().rev().map(|outer| format!(", inside `{outer}`")).collect();

@@ -94,7 +94,7 @@ impl SkipGuard {
         self.test.clock.advance(time);
     }
 
-    /// The waits and the calls so far, but for those inside a [`skip_waits`].
+    /// Returns the waits and the calls so far. Those inside a [`skip_waits`] are left out.
     pub fn report(&self) -> Report {
         Report::of(&self.test)
     }

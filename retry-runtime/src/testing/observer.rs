@@ -1,6 +1,6 @@
-//! What the core tells a test of each call, and where a rehearsal cuts an attempt.
+//! Records each call for a test, and finds the points where a rehearsal cuts an attempt.
 //!
-//! Without the feature `testing`, `protocol/unobserved.rs` stands in for this file.
+//! Without the feature `testing`, `engine/unobserved.rs` stands in for this file.
 
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
@@ -43,14 +43,14 @@ impl CallLog {
     }
 }
 
-/// A part of every call. Outside a test it is empty.
+/// Records one call for the running test. Every call has one, and outside a test it is empty.
 #[derive(Debug)]
 pub(crate) struct Observer(Option<Arc<CallLog>>);
 
 impl Observer {
     pub(crate) const NONE: Self = Self(None);
 
-    /// A call begins.
+    /// Starts to record a call.
     pub(crate) fn new(site: &Site) -> Self {
         let Some(test) = Test::current() else { return Self::NONE };
         let (mut report, mut most_calls) = (CallReport::new(site), 1);
@@ -86,7 +86,7 @@ impl Observer {
             log.most_calls.saturating_mul(attempts).saturating_mul(1 + recoveries);
     }
 
-    /// An attempt begins. So many `recoveries` in a row may make it again.
+    /// Records that an attempt begins. `recoveries` gives how often `recover` can repeat it.
     pub(crate) fn begin(&self, site: &Site, recoveries: impl FnOnce() -> u32) {
         self.note_limits(site, recoveries());
         self.change(|state| {
@@ -98,7 +98,7 @@ impl Observer {
         self.change(|state| state.report.attempts = state.report.attempts.saturating_add(1));
     }
 
-    /// The attempt has been cut, and does not count.
+    /// Takes back the count of an attempt that has been cut.
     pub(crate) fn cut(&self) {
         self.change(|state| state.report.attempts -= 1);
     }
@@ -128,12 +128,12 @@ struct Watching<'a> {
     log: Arc<CallLog>,
     may_repeat: MayRepeat,
     contexts: [Option<&'a Context>; 2],
-    /// Present in a rehearsal, from the first poll on.
+    /// In a rehearsal, this notes the attempt's wake-ups from its first poll on.
     wakes: Option<Arc<Wakes>>,
 }
 
 impl Watch<'_> {
-    /// The calls that begin on this thread are inside the attempt, until the guard is dropped.
+    /// Treats the calls that begin on this thread as inside the attempt, until the guard is dropped.
     pub fn enter(&self) -> Entered {
         Entered(self.0.as_ref().map(|watching| RUNNING.replace(Some(Arc::clone(&watching.log)))))
     }
@@ -173,7 +173,7 @@ impl Watch<'_> {
     }
 }
 
-/// It has the call that was running before, if it has replaced that.
+/// Restores the call that was running before, when it is dropped.
 pub struct Entered(Option<Option<Arc<CallLog>>>);
 
 impl Drop for Entered {

@@ -12,13 +12,13 @@ use crate::platform::Stopwatch;
 
 /// The longest that the first run may take.
 const FIRST_TIME_LIMIT: Duration = Duration::from_secs(60);
-/// A later run may take this long, and ten times as long as the first on top.
+/// A later run may take this long, plus ten times as long as the first run.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
-/// The most rounds that follow where runs may differ.
+/// The most extra rounds that are made when runs may differ from each other.
 const ROUNDS: u32 = 40;
-/// So many are enough if they all agree.
+/// The extra rounds stop after this many if they all find the same points.
 const STEADY_ROUNDS: u32 = 12;
-/// The rounds may take this long, and as long again as all that came before them.
+/// The extra rounds may take this long, plus as long as the rehearsal took before them.
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(3);
 
 /// Shows whether the functions that `scenario` calls are safe to repeat.

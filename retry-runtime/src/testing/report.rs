@@ -22,12 +22,13 @@ impl Report {
         &self.waits
     }
 
-    /// Their sum.
+    /// The sum of the waits.
     pub fn total(&self) -> Duration {
         self.waits.iter().sum()
     }
 
-    /// The time that they would have taken, with any that was advanced. Waits that overlap take that of the longest.
+    /// The time that the waits would have taken, plus any time from `advance`. Waits that overlap take the
+    /// time of the longest.
     pub fn elapsed(&self) -> Duration {
         self.elapsed
     }

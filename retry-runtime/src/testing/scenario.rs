@@ -42,7 +42,7 @@ impl<E: fmt::Debug> Verdict for Result<(), E> {
 /// A scenario, and what its runs share.
 pub(super) struct Scenario<S> {
     body: S,
-    /// A breaker in a `static` outlives a run, so the clock must not go back.
+    /// All runs share one clock. A breaker in a `static` outlives a run, so the clock must not go back.
     clock: Clock,
     /// The longest that a run may take.
     pub(super) time_limit: Duration,
@@ -52,7 +52,7 @@ pub(super) struct Scenario<S> {
 
 /// How one run has gone.
 pub(super) struct Outcome {
-    /// Every point, or if the run had a cut to make, that one if it was made.
+    /// Every point that the run reached. If the run had a target, it is only that point.
     pub(super) reached: Vec<Cut>,
     pub(super) failure: Option<String>,
     test: Arc<Test>,
@@ -72,7 +72,7 @@ impl<S: AsyncFnMut() -> V, V: Verdict> Scenario<S> {
     pub(super) async fn run(&mut self, target: Option<&Cut>) -> Outcome {
         let (run, wakes) = (Arc::new(Run::new(target.cloned())), Arc::<Wakes>::default());
         let guard = SkipGuard::new(Test::new(self.clock.clone(), Some(Arc::clone(&run))));
-        // It is not tokio's timer, which a paused clock would fire at once.
+        // This is not tokio's timer, because a paused clock would fire that at once.
         let mut timer = pin!(Delay::new(self.time_limit));
         let mut body = pin!(async { (self.body)().await.into_failure() });
         let failure = poll_fn(|cx| {

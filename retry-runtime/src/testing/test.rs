@@ -25,7 +25,7 @@ struct Entry {
     runtime: Option<runtime::Id>,
 }
 
-/// The oldest comes first.
+/// The tests that are running, the oldest first.
 static ENTRIES: RwLock<Vec<Entry>> = RwLock::new(Vec::new());
 
 tokio::task_local! {
@@ -37,7 +37,8 @@ impl Test {
         Arc::new(Self { clock, run, calls: Mutex::default() })
     }
 
-    /// One with a clock of its own. If it begins inside a rehearsal, its calls are still rehearsed.
+    /// Returns a test with a clock of its own. If it begins inside a rehearsal, its calls are still
+    /// rehearsed.
     pub(super) fn inside_current() -> Arc<Self> {
         Self::new(Clock::default(), Self::current().and_then(|outer| outer.run.clone()))
     }
@@ -50,7 +51,7 @@ impl Test {
         OF_FUTURE.try_with(Arc::clone).ok()
     }
 
-    /// The latest that this thread has begun, or else the latest in its runtime.
+    /// Returns the latest test that this thread has begun, or else the latest in its runtime.
     pub(super) fn of_thread() -> Option<Arc<Self>> {
         let entries = ENTRIES.read().unwrap_or_else(PoisonError::into_inner);
         let own = entries.iter().rfind(|entry| entry.thread == thread::current().id());
@@ -89,7 +90,7 @@ fn runtime_id() -> Option<runtime::Id> {
     Handle::try_current().ok().map(|runtime| runtime.id())
 }
 
-/// A test that has panicked is still asked for its report.
+/// Locks `mutex` even if it is poisoned, because a test that has panicked is still asked for its report.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -11,12 +11,14 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::test::lock;
 
-/// No thread waits for longer. An attempt may block until another task has run, and so may a worker.
+/// The longest that any thread waits here. The limit prevents a deadlock when an attempt or a worker blocks
+/// until another task has run.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(super) struct Turns {
-    /// The thread of the rehearsal. It is no worker, though it may run local tasks.
+    /// The thread that runs the rehearsal. It is not one of the runtime's workers, though it may run local
+    /// tasks.
     home: ThreadId,
     state: Mutex<State>,
     changed: Condvar,
@@ -27,13 +29,13 @@ struct State {
     /// The thread that polls an attempt now.
     polling: Option<ThreadId>,
     turns_ended: u64,
-    /// The workers that sit this turn out.
+    /// How many workers are paused for this turn.
     stopped: usize,
-    /// The workers that wait for a turn of their own.
+    /// How many workers are waiting for a turn of their own.
     queued: usize,
 }
 
-/// The other workers go on when this is dropped.
+/// Keeps the other workers paused until it is dropped.
 pub(super) struct Turn(Arc<Turns>);
 
 impl Turns {
@@ -74,7 +76,7 @@ impl Turns {
         }
     }
 
-    /// Tells the others of what has just changed, and waits.
+    /// Wakes the other threads so that they see the latest change, and then waits while `condition` holds.
     fn wait_while<'a>(
         &self,
         state: MutexGuard<'a, State>,

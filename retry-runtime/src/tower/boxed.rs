@@ -36,7 +36,8 @@ where
 
     fn call(&mut self, request: Req) -> Self::Future {
         let (unready, spare) = (self.inner.clone(), self.inner.clone());
-        // A call that is held must keep no permit.
+        // A call that may be held drops the ready service, so that it does not keep a concurrency permit
+        // while it waits.
         let ready =
             Some(std::mem::replace(&mut self.inner, unready)).filter(|_| !self.layer.settings.may_hold());
         let sender = Sender { layer: Arc::clone(&self.layer), messages: PhantomData };
@@ -44,7 +45,7 @@ where
     }
 }
 
-/// A layer, for a service from `Req` to `Res`.
+/// Sends one request through a layer. The type parameters name the service's request and response.
 struct Sender<Layer, Req, Res> {
     layer: Arc<Layer>,
     messages: PhantomData<fn(Req) -> Res>,

@@ -20,15 +20,16 @@ pub(super) struct RequestCall {
     sharing: Sharing,
     /// A call inside the running attempt may have had an effect.
     has_inner_effect: bool,
-    /// Only a request that is not idempotent depends on that.
+    /// The request is not idempotent. Only then do the effects of the calls inside matter.
     is_write: bool,
-    /// What a test sees the running attempt through.
+    /// Lets a test see the running attempt.
     watch: Watch<'static>,
 }
 
-/// Counts an attempt for the calls further out when it ends, or is dropped.
+/// Adds an attempt to the thread's effects when the attempt ends or is dropped.
 ///
-/// Its beginning would not do: under a `Buffer` that is in another task than the caller's.
+/// Other drivers do that when it begins. But under a `Buffer`, an attempt begins in another task than the
+/// caller's.
 pub(super) struct Running;
 
 impl Drop for Running {
@@ -103,7 +104,7 @@ impl RequestCall {
         self.watch.poll(cx, |cx| inside(scope, &mut self.has_inner_effect, || attempt.poll(cx)))
     }
 
-    /// Only a write and a probe need one.
+    /// Returns the attempt's scope. Only a write and a probe need one.
     #[inline(always)]
     fn scope(&self, settings: &Settings) -> Option<Scope> {
         let probe = self.sharing.ticket.probe();
@@ -115,7 +116,7 @@ impl RequestCall {
         self.call.on_cut(cut, Shared::none());
     }
 
-    /// What a call that was not admitted ends with.
+    /// Returns the error of a call that was not admitted.
     pub(super) fn refused(&self, stop: Stop) -> Refused {
         self.call.refused(stop)
     }
@@ -125,7 +126,7 @@ impl RequestCall {
         self.call.on_success(&settings.site, self.sharing.lend(settings));
     }
 
-    /// The attempt has failed: answers with the wait before the next, or ends the call.
+    /// Handles a failed attempt. Returns the wait before the next one, or `None` once it has ended the call.
     #[cold]
     pub(super) fn on_failure(
         &mut self,
@@ -134,7 +135,8 @@ impl RequestCall {
         (reading, is_retried): (Reading, impl FnOnce(&mut Reading) -> bool),
         error: ErrorText<'_>,
     ) -> Option<Duration> {
-        // `Running` has just counted the attempt, and the step takes back a mark.
+        // `EffectGuard` has just counted the attempt as unknown. The engine expects the call's own mark
+        // there, so this swaps the two.
         Effects::correct(Effects::ONE_UNKNOWN, Effects::mark(&self.call));
         let site = settings.site_for(settings.site.plan, repeat);
         let inner = if self.has_inner_effect { Effects::ONE_UNKNOWN } else { Effects::NONE };

@@ -16,7 +16,7 @@ use crate::{Refused, Transient};
 )]
 pub trait Rule<E>: Clone {
     fn read(&self, error: &E) -> Reading;
-    /// Whether `error`, which was read as `reading`, is one to retry.
+    /// Whether the main rule retries `error`, which has this classification.
     fn takes(&self, error: &E, reading: &Reading) -> bool;
     /// The error's text, as far as the rule knows its type.
     fn text(error: &E) -> ErrorText<'_>;
@@ -104,7 +104,7 @@ impl<E: fmt::Display> Text<E> for Logged {
 
 /// Whether a layer has a breaker or a cooldown.
 pub trait Refusal<E>: Clone {
-    /// Present if it has.
+    /// Converts a `Refused` into the error. It is `None` if the layer has neither option.
     const ERROR: Option<fn(Refused) -> E>;
 }
 

@@ -22,13 +22,13 @@ pin_project_lite::pin_project! {
     where
         S: Service<Req>,
     {
-        // Absent while the call waits.
+        // This is `None` while the call waits.
         #[pin]
         attempt: Option<Attempt<S::Future>>,
-        // What the next attempt sends.
+        // The request that the next attempt sends.
         request: Option<Req>,
         service: S,
-        // Absent during a first try that no option looks at.
+        // This is `None` during a first attempt that no option needs to see.
         progress: Option<Progress>,
         layer: Arc<RetryLayer<M, W, R, T>>,
     }
@@ -48,7 +48,8 @@ fn running<F>(response: F) -> Option<Attempt<F>> {
 
 struct Progress {
     call: RequestCall,
-    /// Boxed, so that a first try does not carry a timer's bytes, and is `Unpin` if its attempt is.
+    /// The wait is boxed, so that a first attempt does not carry a timer's bytes, and so that the future is
+    /// `Unpin` if its attempt is.
     sleep: Option<Pin<Box<dyn Future<Output = ()> + Send + Sync>>>,
 }
 
@@ -58,8 +59,8 @@ impl Progress {
         Self { call: RequestCall::start(settings, is_write), sleep: None }
     }
 
-    /// Admits the first attempt, unless it may be held. A hold must fit an inherited deadline, which shows only
-    /// once the future is polled.
+    /// Admits the first attempt now, unless it may be held. A hold must fit an inherited deadline, which is
+    /// known only once the future is polled.
     fn admits_at_once(&mut self, settings: &Settings) -> bool {
         !settings.may_hold() && matches!(self.call.before_attempt(settings), Admission::Run)
     }
@@ -86,7 +87,7 @@ where
         }
     }
 
-    /// The same where the settings [look at a first try](Settings::watches_first_try).
+    /// Like `start`, but for settings that [need to see the first attempt](Settings::watches_first_try).
     #[inline(always)]
     pub(super) fn start_watched(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
         let is_write = !layer.settings.is_idempotent(M::repeat(&request));
@@ -102,7 +103,7 @@ where
         Self { attempt: None, request: Some(request), service, progress: Some(progress), layer }
     }
 
-    /// Goes on from a reply with an error status, or from an error. Gives it back if the call ends with it.
+    /// Handles an error, or a reply with an error status. Returns that result if the call ends with it.
     #[cold]
     #[inline(never)]
     fn fail(
@@ -132,7 +133,7 @@ where
             }
         };
         let Some(wait) = wait else {
-            // So that even a poll after the end sends nothing.
+            // The request is dropped so that even a poll after the end sends nothing.
             *this.request = None;
             return Some(result);
         };
@@ -140,7 +141,7 @@ where
         None
     }
 
-    /// Goes on until an attempt runs, or the call ends with no further one.
+    /// Waits until the next attempt has begun, or until the call ends without one.
     #[cold]
     #[inline(never)]
     fn poll_next_attempt(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {

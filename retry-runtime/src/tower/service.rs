@@ -18,7 +18,7 @@ use crate::protocol::Observer;
 pub struct Retry<S, M = (), W = (), R = (), T = (), O = ()> {
     pub(super) inner: S,
     pub(super) layer: Arc<RetryLayer<M, W, R, T, O>>,
-    /// Worked out once, since a first try takes little longer than that does.
+    /// This is worked out once, because working it out would take nearly as long as a whole first attempt.
     watches_first_try: bool,
 }
 
@@ -33,7 +33,7 @@ impl<S, M, W, R, T, O> Retry<S, M, W, R, T, O> {
         &mut self.inner
     }
 
-    /// Gives up the retries, and returns the service inside.
+    /// Returns the service inside, without the retries.
     pub fn into_inner(self) -> S {
         self.inner
     }

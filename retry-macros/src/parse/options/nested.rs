@@ -12,7 +12,7 @@ use crate::parse::value::Value;
 /// The words that only `recover` takes.
 const OWN: [&str; 4] = ["with", "times", "no_effect", "shared"];
 
-/// Which errors get another answer than the main rule's.
+/// A `case` or a `recover`, which treats some errors differently from the main rule.
 pub(crate) struct Case {
     pub(crate) key: Ident,
     /// Its `on` and `when`, and for a `case` its policy.
@@ -23,7 +23,7 @@ pub(crate) struct Recovery {
     pub(crate) case: Case,
     pub(crate) with: TokenStream,
     pub(crate) times: u8,
-    /// The user vouches that its errors have had no effect.
+    /// The user promises that the errors which it matches had no effect.
     pub(crate) no_effect: bool,
     /// The word `shared`, and its `Renewal`.
     pub(crate) shared: Option<(Ident, TokenStream)>,
@@ -50,7 +50,7 @@ pub(super) fn recovery(argument: &Argument, errors: &mut Errors) -> Option<Recov
     let (arguments, complete) = arguments(argument.blame(), errors);
     let (own, others): (Vec<_>, Vec<_>) =
         arguments.into_iter().partition(|it| OWN.iter().any(|name| it.key == name));
-    // A slip in one of these words would otherwise be taken for an option of the whole call.
+    // A typo in one of these words would otherwise be reported as an unknown option of the whole call.
     let (slips, others): (Vec<_>, _) = others.into_iter().partition(|it| slip(it).is_some());
     slips.iter().for_each(|it| errors.on(&it.key, slip(it).unwrap_or_default()));
     let case = nested(argument, others, complete && slips.is_empty(), &[Key::On, Key::When], errors);
@@ -77,7 +77,7 @@ pub(super) fn recovery(argument: &Argument, errors: &mut Errors) -> Option<Recov
     Some(Recovery { with: errors.ok(with?.future())?, times: times?, no_effect: no_effect?, shared, case })
 }
 
-/// The message for a word that is no option at all, and is close to one of `recover`'s own.
+/// Returns the message for a word that is not an option, but is close to one of `recover`'s own.
 fn slip(argument: &Argument) -> Option<String> {
     let (key, mut known) = (argument.key.to_string(), super::names());
     if known.contains(&&*key) {

@@ -62,7 +62,7 @@ pub(crate) struct Spec {
     pub(crate) key: Key,
     pub(super) example: &'static str,
     pub(super) read: Read,
-    /// Whether it has an effect as it is written, which `blocking = false` has not.
+    /// Whether it has an effect as it is written. `blocking = false` has none.
     pub(super) is_on: fn(&Options) -> bool,
     /// Its line in the generated docs, where `{}` stands for its value.
     pub(crate) note: Option<&'static str>,

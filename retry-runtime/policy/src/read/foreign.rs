@@ -112,7 +112,7 @@ pub(super) const FOREIGN: &[(&str, &str, &str)] = &[
     ("poll poll_interval", "poll_after", "which takes a hint from a value that `until` refuses"),
 ];
 
-/// Their words that stand for no one option of ours, and what to do.
+/// Their words that match none of our options, and what to do instead.
 pub(super) const WITHOUT_EQUAL: &[(&str, &str)] = &[
     (
         "retry_policy method_config retry instances configs",

@@ -76,7 +76,7 @@ impl Reader {
         apply(&mut plan, value.map(|value| unquote(value.trim())))
             .map_err(|cause| format!("`{name}`: {cause}"))?;
         if field == Field::First {
-            // What is written overrides a preset, on whichever side of it.
+            // An option overrides a preset, whether it is written before or after it.
             self.seen.iter().for_each(|(_, written)| copy(*written, &self.plan, &mut plan));
         }
         self.plan = plan;

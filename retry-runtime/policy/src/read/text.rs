@@ -16,7 +16,7 @@ pub fn parse_plan(text: &str) -> Result<Plan, String> {
     read(text)?.finish()
 }
 
-/// The same for the text in a stored record.
+/// Like `parse_plan`, but for the text in a stored record.
 pub fn parse_stored_plan(text: &str) -> Result<Plan, String> {
     read(text)?.finish_with(Plan::first_stored_violation)
 }

@@ -7,7 +7,7 @@ use core::fmt::{self, Write};
 
 use super::foreign::{FOREIGN, WITHOUT_EQUAL};
 
-/// Someone's text in backticks, kept short and on one line.
+/// Prints the user's text in backticks, kept short and on one line.
 pub(super) struct Quoted<'a>(pub(super) &'a str);
 
 impl fmt::Display for Quoted<'_> {
@@ -21,7 +21,7 @@ impl fmt::Display for Quoted<'_> {
     }
 }
 
-/// So few options that a message can name them all.
+/// A message lists all the options if there are no more than this.
 const FEW: usize = 6;
 
 /// Whether two names differ only as `max_delay`, `maxDelay` and `MAX-DELAY` do.
@@ -57,11 +57,12 @@ pub fn unknown_option(word: &str, known: &[&'static str]) -> Unknown {
     if let Some((_, advice)) = WITHOUT_EQUAL.iter().find(|(words, _)| is_policy && is_among(words)) {
         return Unknown { message: format!("unknown option {quoted}; {advice}"), meant: None };
     }
-    // No option is near so long, and the time that `distance` takes grows with the length.
+    // The word is cut short because no option is nearly this long, and `distance` is slow on long text.
     let lower: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
     let nearest = known.iter().map(|&name| (distance(&lower, name), name)).min();
     let meant = nearest.filter(|(edits, name)| *edits <= name.len().div_ceil(4)).map(|(_, name)| name);
-    // As in `retry_budget`. That is enough to ask, but not to go on as if it were written.
+    // A word such as `retry_budget` contains an option's name. That is enough to suggest it, but not to carry
+    // on as if it were written.
     let inside =
         known.iter().filter(|name| name.len() > 4 && lower.contains(*name)).max_by_key(|name| name.len());
     let message = match meant.or(inside.copied()) {

@@ -14,15 +14,16 @@ use crate::platform::{scope, sleep, timer};
 use crate::protocol::{Call, History, Interrupts, Pause, Site, Standing, Stop, Terms};
 use crate::{Budget, Context, GiveUp};
 
-/// How often a second caller looks at a lease, to learn whether its holder lives.
+/// How often a second caller reads a lease, to learn whether its holder is still alive.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
-/// How often a worker's call looks at a budget that is spent.
+/// How often a worker's call checks a budget that is spent.
 const BUDGET_INTERVAL: Duration = Duration::from_millis(25);
 
 impl Stored {
-    /// Takes up stored work: `site` and `call` take on its policy, count and age, and its retry is paid for.
+    /// Loads stored work into `site` and `call`: its policy, its count and its age. It also pays for the
+    /// retry.
     ///
-    /// `false` means that the call has sat out a wait or lost a race, and asks again.
+    /// It returns `false` if the call has waited or has lost a race, and the driver must then call it again.
     pub async fn before_attempt(
         &mut self,
         site: &mut Site,
@@ -69,7 +70,7 @@ impl Stored {
         Ok(true)
     }
 
-    /// The record's own terms allow no other attempt.
+    /// Gives the work up without an attempt, because the record's own policy allows no more.
     async fn exhaust_unattempted(&mut self, call: &mut Call<History>, reason: GiveUp) -> Result<(), Halt> {
         let State::Waiting(turn) = self.take_state() else { return Ok(()) };
         let (attempts, failed) = (turn.work.standing.attempts, turn.work.interrupted.clone());
@@ -88,7 +89,7 @@ impl Stored {
         Err(self.halt(call, error))
     }
 
-    /// The budget is spent. A worker's record is held until there is a token, and any other call stops.
+    /// Handles a spent budget. A worker's record is held until there is a token, and any other call stops.
     async fn wait_for_token(
         &mut self,
         site: &Site,
@@ -109,7 +110,8 @@ impl Stored {
         Ok(())
     }
 
-    /// Awaits a `wait_for`. If that is not met at once, the work is stored first, or a worker's slot is freed.
+    /// Awaits a `wait_for`. If the condition is not met at once, the work is stored first, or a worker's slot
+    /// is freed.
     pub async fn watch(
         &mut self,
         site: &Site,
@@ -126,7 +128,8 @@ impl Stored {
                 |call: &Self| call.worker.as_ref().is_some_and(|worker| worker.ticket.has_queued());
             let had_queued = has_queued(self);
             let ended = self.watch_for_worker(call, condition).await?;
-            // `false` has the call look at its condition again.
+            // If the call had to queue for a slot, the condition may no longer hold. `false` makes the call
+            // check it again.
             return Ok(ended.map(|is_met| is_met && had_queued == has_queued(self)));
         }
         self.keep(site, call, Duration::ZERO).await?;
@@ -150,7 +153,8 @@ impl Stored {
         Err(self.hand_back())
     }
 
-    /// The core is about to sit out `pause`. A worker's call ends here, so that a wait takes no slot.
+    /// Runs before the engine waits for `pause`. A worker's call ends here instead, so that a wait takes no
+    /// slot.
     pub async fn before_pause(
         &mut self,
         site: &Site,
@@ -166,7 +170,8 @@ impl Stored {
         self.keep(site, call, wait).await
     }
 
-    /// Stores the work, due no sooner than after `wait`, and has workers leave it to this call.
+    /// Stores the work so that it is due no sooner than after `wait`, and tells workers to leave it to this
+    /// call.
     async fn keep(&mut self, site: &Site, call: &mut Call<History>, wait: Duration) -> Result<(), Halt> {
         if wait.is_zero() && matches!(self.state, State::Waiting(Turn { right: Right::Kept(_), .. })) {
             return Ok(());
@@ -176,14 +181,14 @@ impl Stored {
             .map_err(|error| self.halt(call, error))
     }
 
-    /// Makes no attempt for `wait`, and spends none. A stored wait is never shortened.
+    /// Puts the next attempt off for `wait`, without counting one. A stored wait is never shortened.
     pub(super) async fn postpone(
         &mut self,
         terms: Terms,
         wait: Duration,
         keeper: Keeper,
     ) -> Result<(), DurableError> {
-        // While another's attempt is running, the work is stored and is that caller's.
+        // If another caller's attempt is running, the work is already stored, and there is nothing to write.
         while self.read(terms).await?.is_none() {
             let (transition, token, work, idempotency_key) = match self.take_state() {
                 State::Waiting(turn) => {
@@ -226,7 +231,8 @@ impl Stored {
         Ok(())
     }
 
-    /// Commits the next attempt. `false` means that the record has changed, and the call starts at `before_attempt`.
+    /// Counts the next attempt in the store. It returns `false` if the record has changed, and the driver
+    /// must then go back to `before_attempt`.
     pub async fn claim(
         &mut self,
         site: &mut Site,
@@ -276,7 +282,8 @@ impl Stored {
         Ok(Some(standing))
     }
 
-    /// The claim of a turn, and a fence that matches the record whether or not that claim is made.
+    /// Returns the transition that claims the next attempt, and a fence that matches the record whether or
+    /// not that claim gets through.
     fn claim_of(&self, turn: Turn, before: Standing) -> (Transition, Fence) {
         let fence = turn.fence();
         let earlier = fence.held.zip(self.work).map(|(token, work)| (token, work.to_string().into()));
@@ -291,7 +298,7 @@ fn with_next_attempt(before: Standing) -> Standing {
     Standing { attempts: before.attempts.saturating_add(1), is_paid: false, ..before }
 }
 
-/// A caller's own deadline ends its wait, and not the work.
+/// Refuses a wait that would end past an inherited deadline. That ends this call, but not the work.
 fn fits_caller(wait: Duration) -> Result<Duration, Halt> {
     match scope::remaining() {
         Some(left) if wait > left => Err(cancelled(Stop::for_now(GiveUp::DeadlineExceeded, Duration::ZERO))),

@@ -1,4 +1,4 @@
-//! An attempt that is counted, and the steps that write its result.
+//! An attempt that the store has counted, and the steps that write its result.
 
 use std::future::pending;
 use std::pin::Pin;
@@ -43,7 +43,8 @@ impl Attempt {
         Transition::Exhaust { fence: self.fence(), reason, failed: Some(self.failed(error)) }
     }
 
-    /// What is written if it is dropped. A shutdown may have `cut` it short, and the record is due again after `wait`.
+    /// Returns what must be written if the attempt is dropped. `is_aborted` says that a shutdown has dropped
+    /// it. The record is due again after `wait`.
     pub(super) fn drop_write(&self, is_cut: bool, wait: Duration) -> Transition {
         let (fence, attempts, was_first) = (self.fence(), self.number - 1, self.is_first);
         match self.lease.ran() {
@@ -63,7 +64,8 @@ impl Stored {
     /// Runs the claimed attempt, or a recovery after it, for as long as the lease holds.
     pub async fn guard<F: Future>(&mut self, work: Pin<&mut F>) -> Result<F::Output, DurableError> {
         let State::Running(attempt) = &self.state else { return Err(DurableError::LeaseLost) };
-        // A worker drops the calls in its own task itself.
+        // Only a spawned call must watch for the end of the grace. The worker drops the calls in its own task
+        // itself.
         let cut = async {
             match self.worker.as_ref().filter(|worker| worker.is_spawned) {
                 Some(worker) => worker.ticket.until_cut().await,
@@ -76,14 +78,14 @@ impl Stored {
             .ok_or(DurableError::LeaseLost)
     }
 
-    /// `guard` has ended with `error`, and the attempt has been dropped.
+    /// Ends the call after `guard` has dropped the attempt with `error`.
     pub fn on_interruption(&mut self, call: &mut Call<History>, error: DurableError) -> Halt {
         self.state = self.pending_write().map_or(State::Left, State::Writing);
         call.count_one_more();
         self.halt(call, error)
     }
 
-    /// Deletes the record. The work has succeeded, whatever becomes of that write.
+    /// Deletes the record. The work has succeeded even if that write fails.
     pub async fn on_success(&mut self, budget: Option<&Budget>) {
         let (State::Running(attempt), Some(work)) = (self.take_state(), self.work) else { return };
         budget.iter().filter(|_| attempt.number > 1).for_each(|budget| budget.reward_stored_retry());
@@ -101,13 +103,14 @@ impl Stored {
         }
     }
 
-    /// Keeps the text of a failure for the next write. It is no part of `on_failure`, since it cannot be held across
-    /// an await.
+    /// Keeps the text of a failure for the next write. This is separate from `on_failure` because an
+    /// `ErrorText` cannot be held across an await.
     pub fn note(&mut self, error: ErrorText<'_>) {
         self.last_error = error.render();
     }
 
-    /// Writes the wait that the core has chosen, if it has. A worker keeps the record only while it `has_hook` to run.
+    /// Stores the wait, if the engine has chosen one. A worker's call keeps the record only if it still
+    /// `has_hook` to run.
     pub async fn on_failure(
         &mut self,
         site: &Site,
@@ -120,7 +123,7 @@ impl Stored {
         self.park(call.standing(site), wait, keeper).await.map_err(|error| self.halt(call, error))
     }
 
-    /// The attempt has failed, and another is due after `wait`.
+    /// Stores a failed attempt, after which another is due in `wait`.
     pub(super) async fn park(
         &mut self,
         standing: Standing,
@@ -156,10 +159,10 @@ impl Stored {
         }
     }
 
-    /// What `on_retry` has left of the stored wait.
+    /// Returns what is left of the stored wait after `on_retry` has run.
     pub fn left_of(&self, wait: Duration) -> Duration {
         match &self.state {
-            // A hook that takes no time leaves the wait exactly as the policy gave it.
+            // After a quick hook, the wait stays exactly as the policy gave it.
             State::Waiting(turn) if turn.work.since.elapsed() >= Duration::from_millis(50) => {
                 turn.work.time_left()
             }

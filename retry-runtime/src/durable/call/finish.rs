@@ -1,4 +1,4 @@
-//! The end of a call that has not succeeded.
+//! Ends a call that has not succeeded.
 
 use std::time::Duration;
 
@@ -37,10 +37,12 @@ impl<E: From<DurableError>> FromDurableError for E {
 }
 
 impl Stored {
-    /// Writes the end of the call, and gives the same stop with the fate of the work.
+    /// Writes the end of the call, and returns `stop` with the status of the work filled in.
     ///
-    /// It also gives an error where the call's last one would mislead, as one does that `says_no_effect` of work that
-    /// goes on. A worker's closure is dropped here, unless the work is over.
+    /// It also returns an error if the call's own last error would mislead. An error that `says_no_effect`
+    /// misleads when the work goes on.
+    ///
+    /// A worker's closure is dropped here, unless the work is over.
     pub async fn finish(
         &mut self,
         site: &Site,
@@ -51,7 +53,7 @@ impl Stored {
         if let Some(exhausted) = Box::pin(self.exhaust_cut_attempt()).await {
             return (exhausted.reason().into(), Some(exhausted));
         }
-        // Boxed, since its rare paths would make every call's future larger.
+        // This is boxed because its rare paths would make every call's future larger.
         let refusal = Box::pin(self.write_stop(site, call, stop)).await;
         let (error, stop) = match refusal.map(|error| self.halt(call, error)) {
             Some((error, stop)) => (Some(error), stop),
@@ -72,7 +74,8 @@ impl Stored {
         (call.leave_pending(stop, Fate::HandedBack), Some(self.pending(stop.reason).0))
     }
 
-    /// Gives up, if a shutdown has cut short an attempt that cannot be repeated. Only a spawned call lives to see that.
+    /// Gives the work up if a shutdown has aborted an attempt that cannot be repeated. Only a spawned call
+    /// gets this far, since the others are dropped.
     async fn exhaust_cut_attempt(&mut self) -> Option<DurableError> {
         let State::Writing(PendingWrite::Change(exhaust)) = &self.state else { return None };
         let Transition::Exhaust { reason: reason @ GiveUp::NotIdempotent, failed: Some(failed), .. } =
@@ -85,7 +88,8 @@ impl Stored {
         Some(DurableError::Exhausted { attempts: failed.attempt, reason, last_error: failed.error })
     }
 
-    /// Gives an error if the call has made no attempt, and its work could not be stored either.
+    /// Stores why the call has stopped. Returns an error if the call has made no attempt, and its work could
+    /// not be stored either.
     async fn write_stop(&mut self, site: &Site, call: &Call<History>, stop: Stop) -> Option<DurableError> {
         let is_unstored = matches!(self.state, State::Unstored | State::Reading(_));
         let written = match (&mut self.state, stop.resume_after) {
@@ -100,7 +104,8 @@ impl Stored {
                 self.exhaust(exhaust).await
             }
             (State::Waiting(turn), Some(wait)) => {
-                // The core refunds a retry that a caller has paid for and does not make.
+                // The engine refunds the token of a retry that a caller does not make, so the record must not
+                // count it as paid.
                 turn.work.standing.is_paid &= self.worker.is_some() || !call.is_paid();
                 let is_unused = matches!(turn.right, Right::Reserved(_)) && wait.is_zero();
                 self.postpone(terms(site), if is_unused { self.rest() } else { wait }, Keeper::Nobody).await
@@ -139,19 +144,19 @@ impl Stored {
         }
     }
 
-    /// Ends the call with an error of the store's.
+    /// Ends the call with an error from the store.
     pub(super) fn halt(&mut self, call: &mut Call<History>, error: DurableError) -> Halt {
         let is_unstored =
             self.worker.is_none() && matches!(error, DurableError::Invalid(_) | DurableError::Conflict);
         let mut stop = Stop::from(error.reason());
         if let DurableError::Exhausted { attempts, .. } = error {
-            // Work that gave up before this call allows a fallback only if it did then.
+            // For work that gave up before this call, the original reason decides whether a fallback runs.
             (stop.reason, self.state) = (GiveUp::AlreadyExhausted, State::Over);
             call.set_failed(attempts);
         } else if !matches!(self.state, State::Writing(_)) {
             self.state = if is_unstored { State::Over } else { State::Left };
         }
-        // Once a call has met its record, it does not know what others have done to the work.
+        // Once the work is stored, other callers may have run it, so its effect is unknown.
         if !is_unstored {
             call.note_effect();
         }
@@ -169,7 +174,7 @@ impl Stored {
         )
     }
 
-    /// Ends a worker's call where any other would wait.
+    /// Ends a worker's call at a point where any other call would wait.
     pub(super) fn hand_back(&self) -> Halt {
         let (error, stop) = self.pending(GiveUp::Elsewhere);
         (error, Stop { fate: Fate::HandedBack, ..stop })

@@ -1,14 +1,13 @@
-//! A stored call: one state machine, whose steps stand beside the core's four.
+//! A stored call. It is one state machine, whose steps run beside the engine's.
 //!
-//! | The core | The store | In |
-//! |---|---|---|
-//! | `before_attempt` | `before_attempt`, `watch`, `before_pause`, `claim` | `admit.rs` |
-//! | `on_success` | `guard`, `on_success` | `attempt.rs` |
-//! | `on_failure` | `on_failure` | `attempt.rs` |
-//! | `finish` | `finish` | `finish.rs` |
+//! - `admit.rs` has the steps before an attempt: `before_attempt`, `watch`, `before_pause` and `claim`.
 //!
-//! A call can be dropped at any await. Before each write it notes in its state the clean-up that it would need, and
-//! `Drop` runs that in the background.
+//! - `attempt.rs` has those during and after one: `guard`, `on_success` and `on_failure`.
+//!
+//! - `finish.rs` has `finish`.
+//!
+//! A call can be dropped at any await. Before each write it notes in its state the clean-up that it would
+//! need, and `Drop` runs that in the background.
 
 mod admit;
 mod attempt;
@@ -35,10 +34,11 @@ use super::worker::{Assignment, Redeemed, Ticket};
 use super::{DurableError, MAX_KEY_BYTES, Store};
 use crate::protocol::{Site, Stop, Terms};
 
-/// The end of a call for a reason of the store's.
+/// The error and the stop with which the store ends a call.
 type Halt = (DurableError, Stop);
 
-/// How long a worker's record rests when its call ends without an attempt, so that the worker does not spin.
+/// How long a worker's record is put off when its call ends without an attempt, so that the worker does not
+/// spin.
 const REST: Duration = Duration::from_millis(500);
 
 /// Where a call stands with its work. `docs/architecture.md` draws the transitions.
@@ -47,15 +47,16 @@ enum State {
     Refused(DurableError),
     /// There is no record, as far as this call knows.
     Unstored,
-    /// Someone else has made the record, or has touched it. This is how it stood when it was last read.
+    /// Someone else has made or changed the record, so the call must read it. The snapshot is from the last
+    /// read.
     Reading(Option<Sighting>),
     /// The next attempt is this call's to make.
     Waiting(Turn),
-    /// An attempt is counted.
+    /// The store has counted an attempt, which is running.
     Running(Attempt),
-    /// A write is under way, or has failed. This one must follow if the call ends here.
+    /// A write is under way, or has failed. If the call ends here, this pending write must be made.
     Writing(PendingWrite),
-    /// The work goes on without this call, or may.
+    /// The call no longer has the record, and the work may go on without it.
     Left,
     /// The work has succeeded or given up, or was never stored.
     Over,
@@ -67,21 +68,22 @@ pub struct Stored {
     id: Arc<Id>,
     state: State,
     input: Option<Arc<str>>,
-    /// Another input under the key is to be replaced.
+    /// If the key has another input, this call replaces that work.
     replaces: bool,
-    /// The idempotency key of the work that this call has met. Later work under the same key is not its own.
+    /// The idempotency key of this call's work. Later work under the same record key has another, and the
+    /// call must leave that alone.
     work: Option<Uuid>,
     /// The record that kept this call from storing its work had another input.
     met_other_input: bool,
-    /// The attempt whose wait this call has served.
+    /// The number of the attempt whose wait this call has already waited out.
     served: Option<u32>,
     last_error: Option<String>,
-    /// Present if the call makes one attempt for a worker.
+    /// This is present if the call makes one attempt for a worker.
     worker: Option<Assignment>,
 }
 
 impl Stored {
-    /// A call that has not touched the store.
+    /// Returns a call that has not touched the store yet.
     pub fn new(
         store: &Store,
         site: &Site,
@@ -146,7 +148,8 @@ impl Stored {
         mem::replace(&mut self.state, State::Left)
     }
 
-    /// A write has found the record changed. A worker's call leaves it at that, and any other reads it.
+    /// Handles a write that found the record changed. A worker's call gives the record up, and any other call
+    /// reads it again.
     fn lose_race(&mut self) -> Result<(), DurableError> {
         if self.worker.is_some() {
             self.state = State::Left;
@@ -173,7 +176,8 @@ fn terms(site: &Site) -> Terms {
     Terms { plan: site.plan, idempotent: site.idempotent }
 }
 
-/// The attribute refuses these when it is compiled, unless the policy is a run-time value.
+/// Refuses a policy whose record might never end. The attribute does that at compile time, unless the policy
+/// is a run-time value.
 fn check_policy(site: &Site) -> Result<(), DurableError> {
     if site.plan.is_endless() {
         return Err(DurableError::Invalid(retry_policy::ENDLESS_IS_STORED.into()));

@@ -24,7 +24,7 @@ pub(super) enum PendingWrite {
 }
 
 impl Stored {
-    /// What has to be written if the call ends now.
+    /// Returns what must be written if the call ends now.
     pub(super) fn pending_write(&self) -> Option<PendingWrite> {
         let transition = match &self.state {
             State::Refused(_) | State::Unstored | State::Reading(_) | State::Left | State::Over => {
@@ -44,7 +44,7 @@ impl Stored {
             State::Running(attempt) => {
                 let is_cut = self.worker.as_ref().is_some_and(|worker| worker.ticket.is_cut());
                 let wait = match () {
-                    // With no pause, the next caller would repeat the panic at once.
+                    // Without a pause, the next caller would repeat the panic at once.
                     () if std::thread::panicking() => self.store.lease,
                     () if attempt.has_begun() => Duration::ZERO,
                     () => self.rest(),
@@ -57,17 +57,18 @@ impl Stored {
 }
 
 impl PendingWrite {
-    /// Lets workers have a record that the call has kept.
+    /// Returns the write that lets workers have a record which the call has kept.
     pub(super) fn give_back(token: i64) -> Self {
         Self::Change(Transition::GiveBack { fence: Fence::held(token), state: row::State::Waiting })
     }
 
     pub(super) async fn make_in_background(self, store: Store, id: Arc<Id>) {
-        // Any other record mends itself when its lease runs out. A success would be repeated, or listed as failed.
+        // A success is tried without limit, because its work would otherwise be repeated or listed as failed.
+        // Any other record recovers when its lease runs out.
         let _ = self.make(&store, &id, Duration::MAX).await;
     }
 
-    /// A success is tried for as long as `patience` lasts, and any other write for one lease.
+    /// Makes the write. A success is tried for as long as `patience`, and any other write for one lease.
     pub(super) async fn make(
         self,
         store: &Store,
@@ -92,7 +93,8 @@ async fn finish_work(store: &Store, id: &Arc<Id>, token: i64, work: Uuid) -> Res
     if store.apply(id, &Transition::Finish { token }).await?.matched() {
         return Ok(());
     }
-    // The work has been replaced or removed, or someone has taken the attempt for interrupted.
+    // The token no longer matches. The work has been replaced or removed, or someone has treated the attempt
+    // as interrupted.
     for transition in
         [Transition::Vacate { token }, Transition::Remove(Removal::Done(work)), Transition::Sweep]
     {

@@ -1,4 +1,4 @@
-//! Reading a record that someone else has made or touched.
+//! Reads a record that someone else has made or changed.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::durable::row::{self, Row};
 use crate::durable::transition::{Keeper, Transition, Work};
 use crate::protocol::Terms;
 
-/// How a record stood when a call found an attempt running.
+/// The parts of a record that show whether its running attempt is still alive.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Sighting {
     state: row::State,
@@ -28,11 +28,11 @@ impl Sighting {
 }
 
 impl Stored {
-    /// Leaves `Reading` for `Unstored` or `Waiting`. While another's attempt is running, it gives what is left of that
-    /// lease instead.
+    /// Reads the record until the call's state is no longer `Reading`. If another caller's attempt is
+    /// running, it returns what is left of that lease instead.
     pub(super) async fn read(&mut self, terms: Terms) -> Result<Option<Duration>, DurableError> {
         while let State::Reading(before) = self.state {
-            // Boxed, since this rare path would make every call's future larger.
+            // This is boxed because this rare path would make every call's future larger.
             if let Some(left) = Box::pin(self.read_once(before, terms)).await? {
                 return Ok(Some(left));
             }
@@ -47,7 +47,8 @@ impl Stored {
     ) -> Result<Option<Duration>, DurableError> {
         let input = self.work.is_none().then(|| self.input.as_deref().unwrap_or_default());
         let Some(row) = self.store.peek(&self.id, input).await? else {
-            // If the record had this call's work, that has just succeeded, and running it again would repeat it.
+            // The record is gone. If it held this call's work, that work has just succeeded, and running it
+            // again would repeat it.
             let was_other_work = self.met_other_input && self.work.is_none();
             if !was_other_work && !before.is_some_and(|before| before.state == row::State::Removed) {
                 return Err(DurableError::Elsewhere);
@@ -77,7 +78,7 @@ impl Stored {
         }
     }
 
-    /// The record has this call's own work, or none.
+    /// Goes on from a record that holds this call's own work, or no work.
     async fn meet(
         &mut self,
         row: &Row,
@@ -88,7 +89,7 @@ impl Stored {
         let changed = before.filter(|before| *before != now && before.state != row::State::Removed);
         self.state = State::Reading(Some(now));
         match (row.state, row.attempt_holds_for()) {
-            // A renewal or a result is a sign of life. A lease that was let go is not.
+            // A renewal or a result shows that the other caller is alive. A lease that was given up does not.
             (row::State::Running, Some(_)) if changed.is_some() => Err(DurableError::Elsewhere),
             _ if changed.is_some_and(|before| before.results < now.results) => Err(DurableError::Elsewhere),
             (_, Some(left)) => Ok(Some(left)),
@@ -101,7 +102,7 @@ impl Stored {
         }
     }
 
-    /// Puts this call's work in the place of the record's. The call then reads that as it would any other.
+    /// Replaces the record's work by this call's. The call then reads the record like any other.
     async fn replace(&mut self) -> Result<(), DurableError> {
         let work = Work::new(self.input.clone());
         let idempotency_key = work.idempotency_key;

@@ -1,4 +1,4 @@
-//! A record between two attempts, as the call that is to make the next one has it.
+//! A record between two attempts, as it is known to the call that will make the next one.
 
 use std::time::Duration;
 
@@ -32,7 +32,7 @@ pub(super) enum Right {
 
 /// How far the work has got.
 pub(super) struct Progress {
-    /// As of `since`, like `wait`.
+    /// The counts as they were at the time `since`. `wait` runs from then too.
     pub(super) standing: Standing,
     pub(super) since: Instant,
     pub(super) wait: Duration,
@@ -40,26 +40,26 @@ pub(super) struct Progress {
     pub(super) is_first: bool,
     /// The last attempt, if it has no result.
     pub(super) interrupted: Option<Failed>,
-    /// As the record had it.
+    /// The text of the last error, from the record.
     pub(super) last_error: Option<String>,
     /// How often in a row a worker has found it held back.
     pub(super) looks: u32,
     pub(super) stage: Stage,
 }
 
-/// How much of `before_attempt` a turn has behind it.
+/// How far `before_attempt` has got with this attempt.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage {
-    /// It comes from a record, whose terms allow another attempt or give a reason against that.
+    /// The record has been read. The result says whether its policy allows another attempt.
     Read(Result<(), GiveUp>),
-    /// The core has taken on its count and its policy.
+    /// The engine has been given the record's count and policy.
     Restored,
-    /// Its wait is served and its retry is paid for.
+    /// The wait is over, and the retry is paid for.
     Admitted,
 }
 
 impl Turn {
-    /// The turn of a record that was read `age` ago, and the record's idempotency key.
+    /// Returns the next attempt of a record that was read `age` ago, and the record's idempotency key.
     pub(super) fn of(
         row: &Row,
         right: Right,
@@ -76,8 +76,9 @@ impl Turn {
             is_paid: row.is_paid,
             may_have_had_effect: false,
         });
-        // A record does not say what its attempts did. Work that is not idempotent goes on only after those that had
-        // no effect, unless it has been replayed, which keeps its failures and sets its count back.
+        // A record does not say what its attempts did, so idempotent work assumes an effect. Other work goes
+        // on only after attempts that had none, unless it was replayed. A replay shows as more failures than
+        // attempts.
         standing.may_have_had_effect = terms.idempotent && row.attempts > 0 || row.failures > row.attempts;
         let stage = Stage::Read(readmit(&mut standing, terms.idempotent, row.ran));
         let work = Progress {
@@ -104,7 +105,7 @@ impl Turn {
 }
 
 impl Progress {
-    /// For work that this call has stored, with no attempt made.
+    /// Returns the progress of work that this call has stored without an attempt.
     pub(super) fn unstarted(terms: Terms) -> Self {
         Self {
             is_first: true,
@@ -113,7 +114,7 @@ impl Progress {
         }
     }
 
-    /// For work whose next attempt is due after `wait`.
+    /// Returns the progress of work whose next attempt is due after `wait`.
     pub(super) fn after_failure(standing: Standing, wait: Duration) -> Self {
         let since = Instant::now();
         Self {

@@ -16,13 +16,14 @@ const SQLITE_TOOBIG: u16 = 18;
 const SQLITE_CONSTRAINT: u16 = 19;
 const SQLITE_NOTADB: u16 = 26;
 
-/// A failover looks so for a while.
+/// The code for a read-only transaction, which a server gives for a while during a failover.
 pub(super) const POSTGRES_READ_ONLY: &str = "25006";
-/// A missing table, column or database, a missing right or login, and corrupt data.
+/// The codes that waiting will not cure: a missing table, column, database, right or login, and corrupt data.
 const POSTGRES_LASTING: [&str; 6] = ["42P01", "42703", "3D000", "42501", "28", "XX001"];
-/// A connection that is lost or refused, a conflict, a time limit, and a failover.
+/// The codes of brief trouble: a connection that is lost or refused, a conflict, a time limit, and a
+/// failover.
 const POSTGRES_HICCUPS: [&str; 6] = ["08", "57", "53300", "25P03", "40", POSTGRES_READ_ONLY];
-/// Bad data, a constraint, a conflict, a limit and a trigger.
+/// The codes that one record alone may cause: bad data, a constraint, a conflict, a limit and a trigger.
 const POSTGRES_ONE_RECORDS: [&str; 5] = ["22", "23", "40", "54", "P0"];
 const POSTGRES_LOCKED: &str = "55P03";
 const POSTGRES_UNTRANSLATABLE: &str = "22P05";
@@ -35,25 +36,26 @@ pub(in crate::durable) struct CommitError {
     pub(in crate::durable) is_in_doubt: bool,
 }
 
-/// Which of a transaction's writes an error stands against.
+/// Which of a transaction's writes an error affects.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::durable) enum Reach {
-    /// Perhaps only that of one record, so that the rest would succeed without it.
+    /// One record may be the cause, so the other writes may succeed without it.
     Record,
-    /// That of a record which another transaction has locked.
+    /// One record is locked by another transaction.
     LockedRecord,
-    /// All of them, until another transaction has ended.
+    /// The whole database is locked until another transaction ends.
     LockedDatabase,
     Database,
 }
 
 impl CommitError {
-    /// The transaction has certainly not committed.
+    /// Wraps an error from before the commit, so the transaction has certainly not committed.
     pub(in crate::durable) fn refused(cause: sqlx::Error) -> Self {
         Self { cause: Arc::new(cause), is_in_doubt: false }
     }
 
-    /// The database had been told to commit. Only an error that names what it objects to shows that it has not.
+    /// Wraps an error from the commit itself. The commit is in doubt, unless the error names something that
+    /// the database has refused.
     pub(in crate::durable) fn at_commit(cause: sqlx::Error) -> Self {
         let error = Self::refused(cause);
         Self { is_in_doubt: error.reach() == Reach::Database && !is_lasting(&error.cause), ..error }
@@ -69,12 +71,14 @@ impl CommitError {
         }
     }
 
-    /// Whether a write that has something to lose should be tried again. A restart shows up as many kinds of error.
+    /// Whether a write that must not be lost should be tried again. This is generous, because a restart shows
+    /// up as many kinds of error.
     pub(in crate::durable) fn may_pass(&self) -> bool {
         !is_lasting(&self.cause)
     }
 
-    /// Whether a caller who could be told at once should wait for another try instead.
+    /// Whether the trouble is usually so brief that a waiting caller should get another try and not the
+    /// error.
     pub(in crate::durable) fn is_hiccup(&self) -> bool {
         matches!(*self.cause, sqlx::Error::Io(_)) || has_code(&self.cause, &POSTGRES_HICCUPS)
     }
@@ -102,7 +106,7 @@ pub(in crate::durable) fn is_lasting(error: &sqlx::Error) -> bool {
         || error.as_database_error().is_some_and(is_of_another_format)
 }
 
-/// What follows "the retry store" in a message.
+/// Returns the words that follow "the retry store" in a message.
 pub(in crate::durable) fn describe(error: &sqlx::Error) -> &'static str {
     match sqlite_code(error) {
         Some(SQLITE_READONLY) => "is read-only",

@@ -1,7 +1,8 @@
 //! Creates and upgrades the schema.
 //!
-//! `retry_migrations` has the layout and the checksums of sqlx's migrator, by which earlier releases read it.
-//! That migrator itself needs the right to create tables, and prepared statements that a pooler may mix up.
+//! `retry_migrations` has the layout and the checksums of sqlx's migrator, because earlier releases read it
+//! with that. The migrator itself is not used. It always needs the right to create tables, and uses prepared
+//! statements that a pooler may mix up.
 
 use sqlx::migrate::{Migration, MigrationType};
 use sqlx::{AssertSqlSafe, Executor, Row, SqlSafeStr};
@@ -22,7 +23,7 @@ const APPLIED: &str = "SELECT version, checksum, success FROM retry_migrations O
 /// What differs between the databases.
 struct Dialect {
     migrations: [&'static str; FORMAT_VERSION as usize],
-    /// Gives a row if `retry_migrations` exists.
+    /// A query that gives a row if `retry_migrations` exists.
     has_table: &'static str,
     time_type: &'static str,
     bytes_type: &'static str,
@@ -59,7 +60,8 @@ const POSTGRES: Dialect = Dialect {
     bytes_suffix: "', 'hex')",
 };
 
-/// The body of the transaction, for either database's types. A store that is refused is rolled back.
+/// Writes the body of the upgrade's transaction, for either database's types. A store that is refused is
+/// rolled back.
 macro_rules! upgrade {
     ($transaction:ident, $dialect:expr, $access:expr) => {{
         let mut applied = Vec::new();
@@ -87,7 +89,8 @@ pub(super) async fn sqlite(pool: &sqlx::SqlitePool, access: Access) -> Result<()
     upgraded.await.map_err(DurableError::database)?
 }
 
-/// The same on Postgres. It gives the name of the schema that holds the tables, quoted for SQL.
+/// Brings a Postgres schema up to date in the same way. Returns the name of the schema that holds the tables,
+/// quoted for SQL.
 #[cfg(feature = "postgres")]
 pub(super) async fn postgres(
     connection: &mut sqlx::PgConnection,
@@ -97,12 +100,12 @@ pub(super) async fn postgres(
 
     use super::postgres::{SYNCHRONOUS, within};
 
-    /// Long enough to rewrite a large store.
+    /// The time limit, which is long enough to rewrite a large store.
     const LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
     const SCHEMA: &str =
         "SELECT relnamespace::regnamespace::text FROM pg_class WHERE oid = 'retry_migrations'::regclass";
-    // Read committed, so that an opener that waited for the lock sees what the one before it made. The lock is
-    // "retry" in ASCII, and ends with the transaction.
+    // The transaction is read committed, so that an opener that waited for the lock sees what the one before
+    // it made. The lock's number is "retry" in ASCII, and the lock ends with the transaction.
     let begin = format!(
         "BEGIN ISOLATION LEVEL READ COMMITTED; {SYNCHRONOUS}; SELECT pg_advisory_xact_lock(491328401017)"
     );
@@ -116,7 +119,8 @@ pub(super) async fn postgres(
 }
 
 impl Dialect {
-    /// What is still to be run, given each version that is `applied`, with its checksum and success.
+    /// Returns the SQL that is still to be run. `applied` has each version that has been run, with its
+    /// checksum and whether it succeeded.
     fn script(&self, applied: &[(i64, Vec<u8>, bool)], access: Access) -> Result<String, DurableError> {
         if let Some(&(version, ..)) = applied.last().filter(|last| last.0 > FORMAT_VERSION) {
             return Err(DurableError::NewerFormat { version });

@@ -20,13 +20,14 @@ use super::{Borrowed, CommitError, Database, Fetched, Heard, Limits, Link, Owner
 use crate::durable::DurableError;
 use crate::durable::sql::Statement;
 
-/// A prepared statement that exists already, does not exist, or is another than was meant.
+/// The codes for a prepared statement that already exists, does not exist, or is not the one that was meant.
+/// A pooler causes them.
 const MIXED_UP: [&str; 4] = ["42P05", "26000", "08P01", "22023"];
-/// How long a connection that has been idle may take to show that it lives, and a server to say that it is down.
+/// How long to wait for an idle connection to answer, or for a server to say that it is down.
 const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 const OPENING: Duration = Duration::from_secs(30);
 
-/// Has the commit wait for the disk, and for a synchronous standby.
+/// Makes the commit wait for the disk, and for a synchronous standby.
 pub(super) const SYNCHRONOUS: &str = "SET LOCAL synchronous_commit = on";
 
 pub(in crate::durable) struct Postgres {
@@ -39,7 +40,8 @@ impl Postgres {
     /// Opens the store on a pool of its own.
     pub(in crate::durable) async fn connect(url: &str, access: Access) -> Result<Self, DurableError> {
         let options = PgConnectOptions::from_str(url).map_err(DurableError::database)?;
-        // A pool would hide a server that is down behind its timeout.
+        // The first connection is made without the pool, which would report a server that is down only as a
+        // timeout.
         let connection = within(OPENING, PgConnection::connect_with(&options)).await;
         let mut connection = connection.map_err(DurableError::database)?;
         let schema = migrate::postgres(&mut connection, access).await?;
@@ -102,11 +104,11 @@ impl Database for Postgres {
 }
 
 async fn listen(options: PgConnectOptions, heard: Heard) {
-    // A pool of its own, since it never gives its connection back.
+    // The listener has a pool of its own, since it never gives its connection back.
     let pool = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
     let pool = pool.connect_lazy_with(options);
     loop {
-        // Polling covers for a listener that fails, and reports the cause.
+        // If the listener fails, workers still find work by polling, and the poll reports the cause.
         let _: sqlx::Result<()> = async {
             let mut listener = PgListener::connect_with(&pool).await?;
             listener.eager_reconnect(false);
@@ -124,10 +126,11 @@ async fn listen(options: PgConnectOptions, heard: Heard) {
 
 /// The statements of one store.
 struct Statements {
-    /// The one that the store was opened in, quoted. A transaction may have any `search_path`.
+    /// The schema that the store was opened in, quoted. Statements name it because a transaction may have any
+    /// `search_path`.
     schema: String,
     texts: Mutex<HashMap<&'static str, Arc<str>>>,
-    /// Until a pooler that does not track prepared statements shows itself.
+    /// Whether named prepared statements work. This becomes `false` once a pooler has mixed them up.
     names_work: AtomicBool,
 }
 
@@ -148,7 +151,8 @@ impl Statements {
         let query = if is_named {
             sqlx::query(AssertSqlSafe(text))
         } else {
-            // With the same text, sqlx would use the name that it has cached.
+            // The added space changes the text. With the same text, sqlx would use the name that it has
+            // cached.
             sqlx::query(AssertSqlSafe(format!("{text} "))).persistent(false)
         };
         let rows = query.bind(&step.json).bind(step.statement.name).fetch_all(connection).await?;
@@ -202,7 +206,8 @@ impl Transactions {
                 results.push(statements.run(connection, step, is_named).await?);
             }
             is_committing = true;
-            // A commit that has a notice waits for those of others, which is no sign of a locked record.
+            // A commit that sends a notice waits for other such commits. That wait is not for a locked
+            // record, so it has no limit.
             connection.execute("SET LOCAL lock_timeout = 0; COMMIT").await?;
             Ok(results)
         };
@@ -221,10 +226,11 @@ impl Transactions {
     }
 }
 
-/// The settings last for the transaction alone, so they suit a shared pool and a pooler.
+/// Returns the SQL that begins a transaction. Its settings last only for the transaction, so they suit a
+/// shared pool and a pooler.
 ///
-/// The server has the time limit too, and so frees the locks of a client that has gone silent. A queue's statistics
-/// are always stale, so the planner is left nothing but the indexes.
+/// The server has the time limit too, and so frees the locks of a client that has gone silent. A queue's
+/// statistics are always stale, so every plan but an index scan is turned off.
 fn begin(limits: Limits) -> String {
     let (total, lock) = (limits.total.as_millis(), limits.lock.as_millis());
     format!(
@@ -247,7 +253,8 @@ async fn acquire(pool: &PgPool, limit: Duration) -> sqlx::Result<PoolConnection<
         pool.acquire().await
     });
     match acquired.await {
-        // A pool hides why it cannot connect. While it is empty, it has room for the connection that finds out.
+        // A pool hides why it cannot connect, so a direct connection finds out. That is done only while the
+        // pool is empty, so that its limit is kept.
         Err(error @ (sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut)) if pool.size() == 0 => {
             let probe = timeout(SIGN_OF_LIFE, PgConnection::connect_with(&pool.connect_options())).await;
             Err(probe.ok().and_then(Result::err).unwrap_or(error))

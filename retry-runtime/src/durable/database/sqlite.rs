@@ -18,7 +18,8 @@ use crate::durable::DurableError;
 
 /// How long a write waits for the one lock that a file has.
 const LOCK_WAIT: Duration = Duration::from_secs(30);
-/// Earlier versions can corrupt a file in WAL mode, when one connection writes while another checkpoints.
+/// The oldest SQLite that a store accepts. Earlier versions can corrupt a file in WAL mode, when one
+/// connection writes while another checkpoints.
 const LOWEST_VERSION: [u32; 3] = [3, 51, 3];
 
 pub(in crate::durable) struct Sqlite {
@@ -32,7 +33,7 @@ impl Sqlite {
         let pool = connect(url, access).await?;
         let opened = async {
             let sqlite = Self::open(pool.clone(), Owner::Store, access).await?;
-            // Only now is the file known to be ours to change.
+            // The journal mode is changed only now that the file is known to be a store that we may write.
             if access == Access::CreateOrUpgrade {
                 turn_wal_on(&pool).await?;
             }
@@ -73,7 +74,8 @@ async fn connect(url: &str, access: Access) -> Result<SqlitePool, DurableError> 
         .map_err(DurableError::database)?
         .create_if_missing(access == Access::CreateOrUpgrade)
         .busy_timeout(LOCK_WAIT)
-        // Room for a whole batch, so that its transaction never waits for the thread that reads its rows.
+        // The buffer holds a whole batch, so that a transaction never waits for the thread that reads its
+        // rows.
         .row_buffer_size(1 << 16);
     let (file, is_in_memory) =
         (options.get_filename().to_owned(), url.contains(":memory:") || url.contains("mode=memory"));
@@ -97,9 +99,9 @@ fn create_privately(file: &Path) {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    // SQLite reads such a name as a URI.
+    // SQLite reads a name that starts with `file:` as a URI.
     let name = file.to_str().and_then(|name| name.strip_prefix("file:")).map_or(file, Path::new);
-    // SQLite meets the same trouble next, and reports it.
+    // An error is ignored, because SQLite meets the same trouble next and reports it.
     let _ = options.write(true).create_new(true).open(name);
 }
 
@@ -171,7 +173,8 @@ impl Session for Link<sqlx::Sqlite> {
     }
 }
 
-/// The transaction goes to sqlx's thread as one script, so that it keeps the write lock no longer than it must.
+/// Sends the transaction to sqlx's thread as one script, so that it keeps the write lock no longer than it
+/// must.
 async fn run_script(connection: &mut SqliteConnection, steps: &[Step]) -> sqlx::Result<Results> {
     let is_wrapped = steps.len() > 1 && steps.iter().any(|step| step.statement.role.writes);
     let statements = steps.iter().map(|step| step.statement.sqlite).collect::<Vec<_>>().join(";");

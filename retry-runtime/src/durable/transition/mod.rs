@@ -1,7 +1,7 @@
-//! Everything that can be asked of a store, by name.
+//! Every operation on a store, by name.
 //!
-//! A transition that changes who holds a record also changes its token. So one that arrives late, or from a holder
-//! that has been taken over, matches nothing.
+//! A transition that changes who holds a record also changes its token. So one that arrives late, or that
+//! comes from a holder who has lost the record, matches nothing.
 
 mod statement;
 
@@ -15,10 +15,10 @@ use uuid::Uuid;
 use super::row::State;
 use crate::GiveUp;
 
-/// The most records that a statement of upkeep touches.
+/// The most records that one maintenance statement touches.
 pub(super) const PAGE: usize = 500;
 
-/// What a transition is about. The key is empty where that is a whole name.
+/// The record that a transition is about. The key is empty if it is about all records of the name.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Id {
     pub(super) name: Box<str>,
@@ -31,13 +31,15 @@ impl Id {
     }
 }
 
-/// A fencing token, which is positive. It is random, so that a record that is deleted and made again cannot repeat one.
+/// Returns a fencing token, which is positive. It is random, so that a record that is deleted and made again
+/// cannot repeat one.
 pub(super) fn new_token() -> i64 {
     thread_local! {
-        // Not the generator of jitter or of the application, which may be seeded alike in two processes.
+        // This has a generator of its own. The one for jitter, or the application's, may be seeded alike in
+        // two processes.
         static TOKENS: RefCell<fastrand::Rng> = RefCell::new(fresh_generator());
     }
-    // A call may be dropped after the thread's own values are.
+    // A call may be dropped after the thread-local values have been destroyed.
     TOKENS.try_with(|tokens| tokens.borrow_mut().i64(1..)).unwrap_or_else(|_| fresh_generator().i64(1..))
 }
 
@@ -46,7 +48,7 @@ fn fresh_generator() -> fastrand::Rng {
     fastrand::Rng::with_seed(high ^ low)
 }
 
-/// What a write expects of a record's token, and what it leaves there.
+/// The token that a write expects to find in a record, and the one that it leaves there.
 #[derive(Clone)]
 pub(super) struct Fence {
     /// The token of the writer's own lease.
@@ -79,7 +81,7 @@ impl Work {
     }
 }
 
-/// How far work has got.
+/// The counts that a record keeps for its work.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Count {
     pub(super) attempts: u32,
@@ -89,12 +91,12 @@ pub(super) struct Count {
     pub(super) is_paid: bool,
 }
 
-/// How a record is left when its call makes no attempt for now.
+/// The flags that a record keeps when its call leaves it without an attempt.
 #[derive(Clone, Copy)]
 pub(super) struct Rest {
     /// The next attempt has its token from the budget.
     pub(super) is_paid: bool,
-    /// Its last attempt has no result, so its crashes still count.
+    /// The last attempt has no result, so the record's count of crashes must stay.
     pub(super) is_interrupted: bool,
 }
 
@@ -122,14 +124,15 @@ impl Keeper {
     }
 }
 
-/// A worker's name among those that have set a record aside, and how far back it has to look for such records.
+/// Identifies a worker in a record's `refused_by`, and says how far back it must look for records that others
+/// have set aside.
 #[derive(Clone, Copy)]
 pub(super) struct Reader {
     pub(super) id: u32,
     pub(super) age: Duration,
 }
 
-/// The records that a worker reserves from.
+/// The kinds of record that a worker can reserve.
 #[derive(Clone, Copy)]
 pub(super) enum Source {
     Due,
@@ -150,40 +153,40 @@ impl Source {
 
 #[derive(Clone)]
 pub(super) enum Transition {
-    /// New work, with its first attempt counted.
+    /// Inserts new work, with its first attempt counted.
     Begin {
         token: i64,
         work: Work,
         policy: String,
     },
-    /// New work, with no attempt.
+    /// Inserts new work, with no attempt.
     Enqueue {
         token: i64,
         work: Work,
         after: Duration,
         keeper: Keeper,
-        /// It is a call's, and is told as `Begin` is whether the key has another input.
+        /// The work comes from a call, which must be told if the key has another input, as for `Begin`.
         is_call: bool,
     },
-    /// New work in the place of any other.
+    /// Puts new work in the place of any other.
     Replace {
         work: Work,
         after: Duration,
         keeper: Keeper,
     },
-    /// New work in the place of work that has been removed.
+    /// Puts new work in the place of work that has been removed.
     Revive {
         work: Work,
         after: Duration,
     },
-    /// Counts an attempt. The first brings the policy.
+    /// Counts an attempt. The first attempt also stores the policy.
     Claim {
         fence: Fence,
         count: Count,
         policy: Option<String>,
         interrupted: Option<Failed>,
     },
-    /// Takes back the count of an attempt that never began, or that a shutdown cut short.
+    /// Takes back the count of an attempt that never began, or that a shutdown aborted.
     Unclaim {
         fence: Fence,
         attempts: u32,
@@ -196,7 +199,7 @@ pub(super) enum Transition {
         ran: Duration,
         wait: Duration,
     },
-    /// An attempt has failed, and another is due after `wait`.
+    /// Stores a failed attempt, after which another is due in `wait`.
     Park {
         fence: Fence,
         count: Count,
@@ -204,14 +207,14 @@ pub(super) enum Transition {
         keeper: Keeper,
         failed: Failed,
     },
-    /// No attempt for now. With no `wait`, it stays due when it was.
+    /// Leaves the record without an attempt. With no `wait`, its due time does not change.
     Postpone {
         fence: Fence,
         wait: Option<Duration>,
         keeper: Keeper,
         rest: Rest,
     },
-    /// A worker has looked at its condition, this many times in a row, and found it false.
+    /// Holds the record back, because a worker has found its condition false this many times in a row.
     Hold {
         fence: Fence,
         looks: u32,
@@ -231,7 +234,7 @@ pub(super) enum Transition {
     Finish {
         token: i64,
     },
-    /// Extends a lease. An attempt has `ran` for so long.
+    /// Extends a lease. `ran` is how long its attempt has run.
     Renew {
         token: i64,
         ran: Option<Duration>,
@@ -240,18 +243,19 @@ pub(super) enum Transition {
     Vacate {
         token: i64,
     },
-    /// Forgets work. The record stays, unseen, until `Sweep` finds that no attempt holds it.
+    /// Forgets work. The row stays, hidden, until `Sweep` finds that no attempt holds it.
     Remove(Removal),
     Sweep,
     Replay {
         fence: Fence,
     },
-    /// Counts a miss before the closure is called, in case that ends the process.
+    /// Counts a miss before the worker's closure is called, in case the closure ends the process. A miss is a
+    /// closure that does not reach its function.
     ExpectMiss {
         token: i64,
         misses: u32,
     },
-    /// A worker's closure did not reach the function.
+    /// Counts a worker's closure that did not reach its function.
     Miss {
         fence: Fence,
         misses: u32,
@@ -281,14 +285,14 @@ pub(super) enum Transition {
         slots: usize,
     },
     Survey(Reader),
-    /// `Rebase` for a page of the records of any name.
+    /// Like `Rebase`, but for a page of the records of any name.
     RebaseAll,
-    /// Makes it look to waiting records as if time had passed that a test has skipped.
+    /// Makes waiting records due sooner, by the time that a test has skipped.
     #[cfg(feature = "testing")]
     SkipAhead {
         skipped: Duration,
     },
-    /// A page of the records that gave up at least `age` ago.
+    /// Deletes a page of the records that gave up at least `age` ago.
     Prune {
         age: Duration,
     },
@@ -326,7 +330,7 @@ pub(super) enum Transition {
 pub(super) enum Removal {
     /// Work that is neither running nor exhausted.
     Pending,
-    /// Any. An attempt that is running cannot renew its lease.
+    /// Any work. An attempt that is running can then no longer renew its lease.
     Any,
     /// The work with this idempotency key, which has succeeded after its lease.
     Done(Uuid),
@@ -335,7 +339,8 @@ pub(super) enum Removal {
 /// The lease that a transition gives its writer.
 #[derive(Clone, Copy)]
 pub(super) enum Grant {
-    /// It needs no renewal until shortly before the record is `due_in`, since nobody takes the record before then.
+    /// A record's lease. It needs no renewal until shortly before the record is due, since nobody takes the
+    /// record before then.
     Record {
         token: i64,
         due_in: Duration,
@@ -345,12 +350,12 @@ pub(super) enum Grant {
     },
 }
 
-/// Requests for one key that one run of a statement answers together.
+/// Says how several requests for one key are merged into one run of a statement.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Merge {
     /// The first is made, and the others find the key taken.
     Insert,
-    /// The same for calls, whose inputs have this hash.
+    /// Like `Insert`, but for calls, and only if their inputs have the same hash.
     Begin(u64),
     /// The last is made, as if it had replaced the others at once.
     Replace,
@@ -375,7 +380,8 @@ impl Transition {
         Some(Grant::Record { token, due_in })
     }
 
-    /// The token that an insert writes. A row with another is that of other work, or of a request that it was merged with.
+    /// Returns the token that an insert writes. A row with another token belongs to other work, or to a
+    /// request that this one was merged with.
     pub(super) fn inserted_token(&self) -> Option<i64> {
         match self {
             Self::Begin { token, .. } | Self::Enqueue { token, .. } => Some(*token),
@@ -397,7 +403,8 @@ impl Transition {
 
     /// Whether it can be sent again after its reply was lost.
     ///
-    /// New work may have run and gone by then, and an operator's change may meet later work.
+    /// New work cannot, because it may have run and been deleted by then. An operator's change cannot,
+    /// because it may hit later work.
     pub(super) fn is_safe_to_repeat(&self) -> bool {
         !matches!(
             self,
@@ -408,9 +415,9 @@ impl Transition {
         )
     }
 
-    /// Whether it can queue behind the writes that have a lease to lose.
+    /// Whether it can queue behind the writes that might otherwise lose a lease.
     ///
-    /// What takes back a write that may still be in the queue must also wait, or it would overtake that write.
+    /// A write that undoes another must wait too, or it could overtake the write that it undoes.
     pub(super) fn can_wait(&self) -> bool {
         match self {
             Self::Begin { .. } | Self::Enqueue { .. } | Self::Replace { .. } | Self::Revive { .. } => true,
@@ -438,7 +445,7 @@ impl Transition {
         }
     }
 
-    /// The lease of the attempt that it ends.
+    /// Returns the token of the attempt that it ends.
     pub(super) fn ended_attempt(&self) -> Option<i64> {
         match self {
             Self::Unclaim { fence, .. }

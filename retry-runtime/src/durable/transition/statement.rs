@@ -11,11 +11,11 @@ use crate::durable::clock::to_millis;
 use crate::durable::row::State;
 use crate::durable::sql::{self, Statement};
 
-/// The `ran` of an attempt that has a result, or that never began.
+/// The value of `ran` for an attempt that has a result, or that never began.
 const ENDED: i64 = -1;
 
 impl Transition {
-    /// The statement, and this transition's object for its parameter.
+    /// Returns the statement, and this transition's object for its parameter.
     pub(in crate::durable) fn statement(&self, id: &Id, lease: Duration) -> (&'static Statement, Fields) {
         let fields = Fields::new().with("name", &id.name).with("key", &id.key);
         match self {
@@ -39,7 +39,8 @@ impl Transition {
                 let fields = fields.with("next", new_token()).work(work).waiting(Keeper::Nobody, lease);
                 (sql::REPLACE, fields.time("due_in", *after).flag("only_removed", true))
             }
-            // With no interruption to account for, the rest of the count is as the record has it.
+            // With no interruption to record, the other counts stay as they are, so the faster statement will
+            // do.
             Self::Claim { fence: fence @ Fence { seen: None, .. }, count, policy, interrupted: None } => {
                 let fields = fields.fence(fence).time("lease", lease).with("attempts", count.attempts);
                 (sql::CLAIM, fields.maybe("policy", policy.as_ref()))
@@ -237,7 +238,7 @@ impl Fields {
         self.with("token", token).with("next", new_token()).time("step", interval)
     }
 
-    /// For a write that must send no notice.
+    /// Marks a write that must send no notice.
     pub(in crate::durable) fn quiet(self) -> Self {
         self.flag("is_quiet", true)
     }

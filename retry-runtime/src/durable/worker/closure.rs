@@ -20,7 +20,7 @@ pub trait Closure {
     fn start(&mut self, key: &str, input: &str) -> Result<Self::Future, Unstarted>;
 }
 
-/// Why a record has no future.
+/// Why a record's closure gave no future.
 pub enum Unstarted {
     Unreadable(String),
     Panicked,
@@ -98,7 +98,7 @@ fn decode<Input: DeserializeOwned>(json: &str) -> Result<Input, String> {
     }
 }
 
-/// `json` as this release's type writes it, which may have gained or renamed a field.
+/// Returns `json` as this release's type would write it. The type may have gained or renamed a field.
 pub(super) fn rewrite<Input: Serialize + DeserializeOwned>(json: &str) -> Option<String> {
     encode(&decode::<Input>(json).ok()?).ok()?
 }

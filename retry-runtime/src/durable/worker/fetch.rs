@@ -1,4 +1,4 @@
-//! One trip to the store for the records of one kind.
+//! One trip to the store for the records of one job.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,9 +19,9 @@ pub(super) struct Fetch {
     /// Where to reserve them from, in this order, and the most from each.
     pub(super) sources: Vec<(Source, usize)>,
     pub(super) reader: Reader,
-    /// It surveys even if it finds records.
+    /// It makes a survey even if it finds records.
     pub(super) surveys: bool,
-    /// It first mends what a clock that has jumped back has left.
+    /// It first corrects the records' times, in case the clock has jumped back.
     pub(super) rebases: bool,
 }
 
@@ -30,12 +30,12 @@ pub(super) struct Fetched {
     pub(super) survey: Option<Survey>,
 }
 
-/// What is left of a kind.
+/// What work is left of one job.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Survey {
-    /// The time until a record in line can be taken, if there is any.
+    /// The time until a worker can take the next record, if there is one.
     pub(super) any_in: Option<Duration>,
-    /// The same for a record that nobody holds or keeps.
+    /// The time until it can take a record that no caller or worker has.
     pub(super) waiting_in: Option<Duration>,
     pub(super) has_held: bool,
     /// Another worker has set aside a record that this one has not tried.
@@ -56,7 +56,8 @@ impl Fetch {
         Ok(Fetched { tickets, survey })
     }
 
-    /// The writer makes the tickets, so they are given back even if the worker stops meanwhile.
+    /// Reserves records. The tickets are made on the writer's thread, so they are given back even if the
+    /// worker stops meanwhile.
     async fn reserve(
         &self,
         shift: &Arc<Shift>,

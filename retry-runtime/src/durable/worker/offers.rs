@@ -1,4 +1,7 @@
-//! How a function that a closure has spawned finds its ticket. It is known only by its name, its key and its input.
+//! Lets a function that a worker's closure has spawned find its ticket.
+//!
+//! A task-local value does not cross `spawn`. So each ticket is on offer while its closure runs, and a call
+//! claims it by its name, key and input.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,7 +14,7 @@ use crate::durable::clock::Timestamp;
 use crate::durable::input::fingerprint;
 use crate::durable::transition::Id;
 
-/// For so long a function may begin after its closure has gone, and still be known.
+/// How long a spawned function is still recognised after its closure has gone.
 const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -27,7 +30,8 @@ struct State {
     swept_at: Option<Timestamp>,
 }
 
-/// A closure has gone without reaching its function, which a task may yet do.
+/// The offer of a closure that has gone without reaching its function. A task that it spawned may still reach
+/// it.
 struct Withdrawn {
     work: Uuid,
     /// The fingerprints of the input as it is stored, and as the function would write it.
@@ -38,7 +42,7 @@ struct Withdrawn {
 /// What a call in another task finds.
 pub(super) enum Found {
     Open(Arc<Ticket>, Box<Reservation>),
-    /// It may be a worker's call for the work with this idempotency key, which has begun too late.
+    /// The call may be a worker's that has begun too late. It is for the work with this idempotency key.
     Late(Uuid),
 }
 
@@ -68,7 +72,8 @@ impl Offers {
                 return Some(Found::Late(withdrawn.remove(index).work));
             }
         }
-        // A key that is built from the record's, as by `format!("order-{id}")`, is a mistake that shows only later.
+        // A function may build its key from the record's, as by `format!("order-{id}")`. That is a mistake,
+        // so note it for when the closure ends.
         let is_alike =
             |other: &Id| other.name == id.name && other.key != id.key && id.key.contains(&*other.key);
         for ticket in state.open.iter().filter(|(other, _)| is_alike(other)).flat_map(|(_, tickets)| tickets)
@@ -101,7 +106,7 @@ impl Drop for Offer<'_> {
                 let work = row.idempotency_key.parse().unwrap_or_default();
                 state.remember(&ticket.id, Withdrawn { work, inputs, at: store.now() });
             }
-            // This closure does not spawn, so nor did the earlier ones.
+            // This closure did not spawn its function, so the earlier closures for the key did not either.
             None if !ticket.is_redeemed_elsewhere() && !state.withdrawn.is_empty() => {
                 drop(state.withdrawn.remove(&ticket.id))
             }

@@ -1,4 +1,4 @@
-//! One reserved record, from its reservation to the end of its closure.
+//! Runs one reserved record, from its reservation to the end of its closure.
 
 use std::future::pending;
 use std::panic::AssertUnwindSafe;
@@ -20,11 +20,12 @@ use crate::protocol::report;
 
 /// How often in a row a closure may fail to reach its function, before the record is set aside.
 const MOST_MISSES: u32 = 5;
-/// A record that was reserved ahead, and finds the slots taken by slow work, goes back for other workers.
+/// How long a reserved record waits for a slot. After that it is given back, so that another worker can run
+/// it.
 const LONGEST_IN_LINE: Duration = Duration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 
-/// Gives the record's kind, for the worker to look at again.
+/// Runs a record, and returns the index of its job, which the worker then checks again.
 pub(super) async fn run_record<C: Closure>(closures: &Mutex<Vec<C>>, ticket: Arc<Ticket>) -> usize {
     // Once the function has the record, it decides what a stop means.
     let stop = async {
@@ -47,9 +48,9 @@ pub(super) async fn run_record<C: Closure>(closures: &Mutex<Vec<C>>, ticket: Arc
     ticket.kind
 }
 
-/// Counts a miss ahead, for a closure that may end the process before its function has counted an attempt.
+/// Counts a miss in advance, in case the closure ends the process before its function has counted an attempt.
 ///
-/// `None` means that the closure is not to be called.
+/// It returns `None` if the closure must not be called.
 async fn expect_crash(ticket: &Ticket) -> Option<()> {
     let (token, misses) = ticket.reservation().as_ref().map(|it| (it.lease.token(), it.row.misses))?;
     if misses >= MOST_MISSES {
@@ -90,7 +91,8 @@ async fn run_closure<C: Closure>(closures: &Mutex<Vec<C>>, ticket: &Arc<Ticket>)
     AssertUnwindSafe(ticket.run(future)).catch_unwind().await.map_err(|_| Unstarted::Panicked)
 }
 
-/// A copy, since a function that the closure spawns may take the reservation before the closure has returned.
+/// Returns a copy of the input, because a spawned function may take the reservation before the closure has
+/// returned.
 fn input_of(ticket: &Ticket) -> Result<String, Unstarted> {
     let reservation = ticket.reservation();
     let row = reservation.as_ref().map(|reservation| &reservation.row);
@@ -100,7 +102,8 @@ fn input_of(ticket: &Ticket) -> Result<String, Unstarted> {
     Ok(row.and_then(|row| row.input.as_deref()).unwrap_or("null").into())
 }
 
-/// Deals with a closure that has ended, if it did not reach its function.
+/// Handles a closure that has ended without reaching its function. It does nothing more if the function took
+/// the record.
 async fn settle(ticket: &Ticket, ended: Result<(), Unstarted>) {
     let (store, name) = (&ticket.shift.store, &*ticket.id.name);
     let has_panicked = matches!(ended, Err(Unstarted::Panicked));

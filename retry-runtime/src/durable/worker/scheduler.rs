@@ -1,4 +1,4 @@
-//! Chooses the kind that a worker fetches next, and when.
+//! Chooses which job a worker fetches records for next, and when.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,26 +12,27 @@ use super::slots::Room;
 use crate::durable::clock::Timestamp;
 use crate::durable::transition::{Id, PAGE, Reader, Source};
 
-/// The longest that a worker with a free slot goes without looking at a kind.
+/// The longest that a worker with a free slot goes without checking a job.
 const POLL: Duration = Duration::from_millis(500);
-/// The first pause after a fetch that found nothing, though a record was due. Another transaction has locked that.
+/// The first pause after a fetch that found nothing although a record was due. That happens when another
+/// transaction has locked the record.
 const LEAST_PAUSE: Duration = Duration::from_millis(2);
 /// How many leases pass before a worker tries again the records that it has set aside itself.
 const LEASES_ASIDE: u32 = 20;
-/// A record may be committed this long after the time that it bears.
+/// A record may be committed this long after the time that is written in it.
 const LONGEST_COMMIT: Duration = Duration::from_secs(15);
 
 pub(super) struct Scheduler {
     shift: Arc<Shift>,
     kinds: Vec<Known>,
-    /// The kind that is first in line.
+    /// The index of the job whose turn is next.
     turn: usize,
     rebased_at: Option<Instant>,
-    /// When the worker takes a new name among those that set records aside. A drain keeps its name.
+    /// When the worker last took a new tag. It is `None` for a drain, which keeps its tag.
     renamed_at: Option<Instant>,
 }
 
-/// What a worker knows of one kind.
+/// What a worker knows of one job.
 struct Known {
     id: Arc<Id>,
     fetch_at: Instant,
@@ -40,7 +41,8 @@ struct Known {
     is_empty: bool,
     survey: Survey,
     surveyed_at: Option<Instant>,
-    /// When the latest fetch began, and the latest that found no untried record among those set aside.
+    /// When the latest fetch began. `all_tried_at` is when the latest one began that found no unreadable
+    /// record to try.
     fetched_at: Timestamp,
     all_tried_at: Option<Timestamp>,
 }
@@ -67,7 +69,7 @@ impl Scheduler {
         }
     }
 
-    /// When a kind that has room is next to be fetched.
+    /// Returns when the next fetch is due, among the jobs that have room.
     pub(super) fn next_fetch_at(&self, room: &Room) -> Option<Instant> {
         let with_room = self.kinds.iter().zip(&room.by_kind).filter(|(_, (room, _))| *room > 0);
         with_room.map(|(kind, _)| kind.fetch_at).min()
@@ -77,12 +79,12 @@ impl Scheduler {
         self.kinds.iter().all(|kind| kind.is_empty)
     }
 
-    /// The wait of the first record that nobody holds or keeps.
+    /// Returns the time until the first record is due that no caller or worker has.
     pub(super) fn waiting_in(&self) -> Option<Duration> {
         self.kinds.iter().filter_map(|kind| kind.survey.waiting_in).min().filter(|wait| !wait.is_zero())
     }
 
-    /// The kind of this name may have work, or with `None` any may.
+    /// Notes that the job of this name may have work. With `None`, any job may.
     pub(super) fn wake(&mut self, name: Option<&str>) {
         let now = Instant::now();
         for kind in self.kinds.iter_mut().filter(|kind| name.is_none_or(|name| *kind.id.name == *name)) {
@@ -90,7 +92,8 @@ impl Scheduler {
         }
     }
 
-    /// The next kind in line that is due. It may take its `room`, but no more than its share of the slots.
+    /// Returns the fetch for the next job that is due. It may fill the job's `room`, but takes no more than a
+    /// fair share of the slots.
     pub(super) fn choose(&mut self, room: &Room) -> Option<Fetch> {
         let (now, count) = (Instant::now(), self.kinds.len());
         let is_due = |index: &usize| self.kinds[*index].fetch_at <= now && room.by_kind[*index].0 > 0;
@@ -121,7 +124,8 @@ impl Scheduler {
         })
     }
 
-    /// A closure may have failed to reach its function for a reason that has passed.
+    /// Takes a new tag from time to time, so that the worker tries again the records that it has set aside.
+    /// The cause may have passed.
     fn rename_if_due(&mut self, now: Instant) {
         if self.renamed_at.is_some()
             && has_passed(&mut self.renamed_at, now, self.shift.store.lease * LEASES_ASIDE)

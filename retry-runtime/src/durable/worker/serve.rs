@@ -33,7 +33,7 @@ pub(super) struct Shift {
     pub(super) kinds: Vec<Kind>,
     pub(super) slots: Slots,
     pub(super) phase: watch::Sender<Phase>,
-    /// The worker's name among those that have set a record aside.
+    /// The number that identifies this worker in the records that it has set aside.
     pub(super) reader: AtomicU32,
 }
 
@@ -42,7 +42,7 @@ pub(super) enum Phase {
     Serving,
     /// Attempts may finish, and none begins.
     Stopping,
-    /// The grace is over.
+    /// The grace is over, and running attempts are dropped.
     Cutting,
 }
 
@@ -74,14 +74,14 @@ pub(super) async fn serve<C: Closure>(
     .await;
     shift.phase.send_replace(Phase::Cutting);
     drop(running);
-    // Functions that were spawned end by themselves, and a fetch that was under way gives its records back.
+    // Wait for the spawned functions to end, and for a fetch that was under way to give its records back.
     let (phase, limit) = (shift.phase.clone(), shift.store.time_limit());
     shift.store.in_background(async move { timeout(limit, phase.closed()).await }).await;
     shift.store.errands_done().await;
     Ok(())
 }
 
-/// Ends when the store fails for good, or when a drain has found nothing left.
+/// Runs the worker's loop. It ends when the store fails for good, or when a drain has found nothing left.
 async fn fetch_and_run<F: Future<Output = usize>>(
     shift: &Arc<Shift>,
     running: &mut FuturesUnordered<F>,
@@ -90,7 +90,7 @@ async fn fetch_and_run<F: Future<Output = usize>>(
 ) -> Result<(), DurableError> {
     let (store, _listener) = (&shift.store, Listener::start(&shift.store));
     let names: Vec<_> = shift.kinds.iter().map(|kind| kind.name.clone()).collect();
-    // An error means that news was missed.
+    // An error means that notices were missed, so it is treated as a notice for every job.
     let mut news = pin!(stream::unfold(store.news(), |mut news| async {
         Some((news.recv().await.ok().flatten(), news))
     }));
@@ -102,9 +102,10 @@ async fn fetch_and_run<F: Future<Output = usize>>(
         shift.slots.worker.register(cx.waker());
         loop {
             let mut has_news = false;
-            // All attempts go first, so that one fetch finds every slot that they free.
+            // All attempts are polled first, so that one fetch sees every slot that they free.
             while let Poll::Ready(Some(kind)) = running.poll_next_unpin(cx) {
-                // The last of them may have enqueued anything.
+                // When a drain's last attempt ends, every job is checked, because that attempt may have
+                // enqueued anything.
                 scheduler.wake((!is_draining || !running.is_empty()).then(|| &*names[kind]));
                 has_news = true;
             }

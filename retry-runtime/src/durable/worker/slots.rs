@@ -7,23 +7,23 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Kind;
 
-/// More slots than any worker can use, and few enough for one request to a semaphore.
+/// A cap on the slots. It is more than any worker can use, and small enough for one request to a semaphore.
 const MOST_SLOTS: usize = 1 << 24;
-/// A worker with few slots still watches this many conditions of a kind.
+/// A worker with few slots still watches this many conditions of each job.
 const LEAST_WATCHES: usize = 16;
 
-/// What one record takes up, or all those of a kind.
+/// What one record takes up in a worker. Added together, loads describe all the records of a job.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Load {
-    /// It has a slot, or is in line for one.
+    /// The record has a slot, or is waiting for one.
     pub(super) busy: usize,
-    /// It has succeeded, and so many records may be reserved ahead while it is deleted.
+    /// The record has succeeded, and this many records may be reserved in advance while it is deleted.
     pub(super) credit: usize,
-    /// It was due, and its condition is being watched.
+    /// The record was due, and its condition is being watched for the first time.
     pub(super) first_looks: usize,
-    /// It was held, and has not begun an attempt since.
+    /// The record was held, and has not begun an attempt since.
     pub(super) later_looks: usize,
-    /// It has to run with no other beside it.
+    /// The record must run with no other beside it.
     pub(super) alone: usize,
 }
 
@@ -78,7 +78,7 @@ pub(super) struct Slots {
 /// How many more records a worker may reserve.
 pub(super) struct Room {
     pub(super) in_all: usize,
-    /// For each kind, in all and of those that are held.
+    /// The room for each job: the first number for any records, and the second for held ones.
     pub(super) by_kind: Vec<(usize, usize)>,
     /// No record has a slot or waits for one.
     pub(super) is_idle: bool,
@@ -98,7 +98,8 @@ impl Slots {
         self.all.size
     }
 
-    /// A record that `runs_alone` takes every slot. The semaphore is fair, so it does not starve.
+    /// Waits for a slot. A record that `runs_alone` takes every slot. The semaphore is fair, so such a record
+    /// does not starve.
     pub(super) async fn take(&self, kind: usize, runs_alone: bool) -> Slot {
         let of_kind = match &self.limits[kind] {
             Some(limit) => limit.take(1).await,
@@ -110,7 +111,7 @@ impl Slots {
         }
     }
 
-    /// One record of `kind` takes up `new` in place of `old`.
+    /// Changes the load of one record from `old` to `new`.
     pub(super) fn change(&self, kind: usize, old: Load, new: Load) {
         let load = &mut self.loads()[kind];
         *load = load.zip(new, usize::saturating_add).zip(old, usize::saturating_sub);

@@ -1,4 +1,6 @@
-//! A reserved record, on its way from a worker through the user's closure to the annotated function.
+//! A ticket carries a reserved record from a worker, through the user's closure, to the annotated function.
+//!
+//! The function redeems the ticket, and so gets the record without reading or claiming it again.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -19,11 +21,11 @@ use crate::durable::transition::{Fence, Grant, Id, Source, Transition};
 use crate::durable::{DurableError, Store};
 use crate::platform::unless;
 
-/// After this many crashes in a row, a record may be their cause.
+/// After this many crashes in a row, a record is suspected of causing them.
 const CRASHES_TO_RUN_ALONE: u32 = 2;
 /// A body that takes less than this is quicker than a commit.
 const QUICK: Duration = Duration::from_millis(10);
-/// A condition that was met no longer ago than this is taken to hold still.
+/// A condition that was met within this time is assumed to hold still.
 const FRESH: Duration = Duration::from_millis(100);
 
 tokio::task_local! {
@@ -36,22 +38,23 @@ pub(in crate::durable) struct Ticket {
     pub(super) id: Arc<Id>,
     pub(super) runs_alone: bool,
     source: Source,
-    /// Until it is redeemed.
+    /// The record, until a function redeems the ticket.
     reservation: Mutex<Option<Reservation>>,
     /// A call in another task than the closure's has redeemed it.
     is_redeemed_elsewhere: AtomicBool,
-    /// The function came with another key.
+    /// The function was called with another key than the record's.
     pub(super) met_another_key: AtomicBool,
-    /// A call in another task had its input, and a key that holds its own.
+    /// A call in another task had this record's input, and a key that contains this record's key.
     pub(super) saw_longer_key: AtomicBool,
     /// Its condition was met, and then it had to wait for a slot.
     has_queued: AtomicBool,
     place: Mutex<(Load, Option<Slot>)>,
-    /// The function has stopped, and the work is not over.
+    /// Tells the worker that the function has stopped while the work is not over.
     handed_back: Notify,
-    /// Has no permits, and is closed once the closure's future is gone.
+    /// This semaphore has no permits. It is closed once the closure's future is gone, which wakes its
+    /// waiters.
     closure: Semaphore,
-    /// A worker that stops waits until all of these are dropped.
+    /// The worker's phase. A worker that stops waits until every ticket has dropped this.
     phase: watch::Receiver<Phase>,
 }
 
@@ -67,25 +70,25 @@ impl Reservation {
     }
 }
 
-/// A call's part in a worker.
+/// Connects a call to the worker that it runs for.
 pub(in crate::durable) struct Assignment {
     pub(in crate::durable) ticket: Arc<Ticket>,
     /// The call runs in another task than the closure, so the worker cannot drop it.
     pub(in crate::durable) is_spawned: bool,
 }
 
-/// What a worker has for a call.
+/// What a call gets when it redeems a ticket.
 #[allow(clippy::large_enum_variant, reason = "the large one is usual, and it is taken apart at once")]
 pub(in crate::durable) enum Redeemed {
-    /// An error ends the call, and the record is handed back.
+    /// The record is reserved for the call. An error ends the call, and the record is handed back.
     Reserved(Assignment, Result<Reservation, DurableError>),
-    /// The call may be one that a closure has spawned and outlived. So it may go on with the work that has this
-    /// idempotency key, and must begin no other.
+    /// The call may have been spawned by a closure that has since gone. It may go on with the work that has
+    /// this idempotency key, but must not begin other work.
     Late(Uuid),
 }
 
 impl Ticket {
-    /// For a row that was reserved by a transaction `sent` at that time.
+    /// Returns the ticket for a row that was reserved by a transaction `sent` at that time.
     pub(super) fn new(
         shift: &Arc<Shift>,
         kind: usize,
@@ -119,7 +122,7 @@ impl Ticket {
         Arc::new(ticket)
     }
 
-    /// The closure's future is gone.
+    /// Notes that the closure's future is gone.
     pub(super) fn close(&self) {
         self.closure.close();
     }
@@ -129,7 +132,7 @@ impl Ticket {
         unless(self.handed_back.notified(), TICKET.scope(Arc::clone(self), future)).await;
     }
 
-    /// What a worker has for a call, if anything.
+    /// Returns the record that a worker has reserved for this call, if there is one.
     pub(in crate::durable) fn redeem(store: &Store, id: &Arc<Id>, input: Option<&str>) -> Option<Redeemed> {
         let own = TICKET.try_with(Arc::clone).ok().filter(|ticket| ticket.id.name == id.name);
         if let Some((reservation, ticket)) =
@@ -145,7 +148,8 @@ impl Ticket {
         })
     }
 
-    /// The first function of the job's name that the closure awaits is the one that it is meant for.
+    /// Redeems the ticket inside the closure's own task. The ticket is for the first function of the job's
+    /// name that the closure awaits.
     fn redeem_in_closure(&self, id: &Id) -> Option<Result<Reservation, DurableError>> {
         let mut reservation = self.reservation();
         if *id == *self.id {
@@ -158,7 +162,7 @@ impl Ticket {
         Some(Err(wrong_key()))
     }
 
-    /// The reservation, if it is there and has this input.
+    /// Takes the reservation for a call in another task, if it is still there and has this input.
     pub(super) fn redeem_elsewhere(&self, input: Option<&str>) -> Option<Reservation> {
         let reservation = self.reservation().take_if(|reservation| self.has_input(reservation, input))?;
         self.is_redeemed_elsewhere.store(true, Relaxed);
@@ -180,7 +184,7 @@ impl Ticket {
         is_same(stored, input) || self.rewrite(stored).is_some_and(|stored| is_same(Some(&stored), input))
     }
 
-    /// A stored input as the function would write it.
+    /// Returns a stored input as the function would write it.
     pub(super) fn rewrite(&self, stored: Option<&str>) -> Option<String> {
         (self.shift.kinds[self.kind].rewrite_input)(stored.unwrap_or("null"))
     }
@@ -194,13 +198,15 @@ impl Ticket {
         lock(&self.place).1 = Some(slot);
     }
 
-    /// Awaits a condition with no slot, and takes one once that is met. `None` means that the record is to be held.
+    /// Gives up the slot, awaits a condition, and takes a slot again once that is met. Returns `None` if the
+    /// record must be held instead.
     ///
-    /// A worker watches only a few conditions at a time, each for a second. So that a slow condition is met too, every
-    /// other look lasts twice as long, every fourth four times, and so on up to 64 seconds.
+    /// A worker watches only a few conditions at a time, each for a second. So that a slow condition is met
+    /// too, every other look lasts twice as long, every fourth four times, and so on up to 64 seconds.
     pub(in crate::durable) async fn watch<F: Future>(&self, looks: u32, condition: F) -> Option<F::Output> {
         let condition = timeout(Duration::from_secs(1 << looks.trailing_zeros().min(6)), condition);
-        // It keeps the slot for this second look, or on a busy worker a slow condition would never be met in time.
+        // This is the second look, after queueing for a slot. The record keeps the slot, or on a busy worker
+        // a slow condition would never be met in time.
         if self.has_queued() {
             return unless(self.until_stop(), condition).await?.ok();
         }
@@ -232,10 +238,11 @@ impl Ticket {
         self.change(|load| Load { first_looks: 0, later_looks: 0, ..load });
     }
 
-    /// The body has succeeded after `ran`, and its record is being deleted for as long as the guard lives.
+    /// Frees the slot of a body that has succeeded after `ran`. The guard lives while its record is being
+    /// deleted.
     ///
-    /// That commit may reserve the slot's next record. Where commits take longer than bodies, it counts the attempt of
-    /// the next, and reserves the one after.
+    /// The commit that deletes it may also reserve the slot's next record. If bodies are quicker than
+    /// commits, it may reserve two, so that one is always ready.
     pub(in crate::durable) fn finishing(self: &Arc<Self>, ran: Duration) -> impl Sized + use<> {
         struct Finishing(Arc<Ticket>);
 
@@ -250,7 +257,8 @@ impl Ticket {
         Finishing(Arc::clone(self))
     }
 
-    /// Has the worker drop the closure's future, and waits for that. A call inside that future ends with it.
+    /// Asks the worker to drop the closure's future, and waits until it has. A call inside that future is
+    /// dropped with it.
     pub(in crate::durable) async fn hand_back(&self) {
         self.handed_back.notify_one();
         let _ = self.closure.acquire().await;
@@ -271,7 +279,8 @@ impl Ticket {
 
     async fn until(&self, phase: Phase) {
         let mut now = self.phase.clone();
-        // Without a budget, or the work beside this could be polled first and claim after the stop.
+        // This ignores tokio's cooperative budget. Otherwise it could stay pending after the stop, while the
+        // work beside it claims an attempt.
         tokio::task::coop::unconstrained(async { drop(now.wait_for(|now| *now >= phase).await) }).await;
     }
 

@@ -1,4 +1,5 @@
-//! Shared commits. What is asked while one transaction runs goes into the next, and is answered after its commit.
+//! Shares commits between callers. Requests that arrive while one transaction runs go into the next, and are
+//! answered after its commit.
 
 mod queue;
 
@@ -34,20 +35,20 @@ pub(super) struct Request {
     pub(super) can_wait: bool,
     /// The token that it writes, if it is an insert.
     pub(super) token: Option<i64>,
-    /// For its transaction, and for its wait for a locked record.
+    /// The time limit for its transaction, and for its wait for a locked record.
     pub(super) limit: Duration,
-    /// The writer calls this, so it must not block.
+    /// Receives the result. The writer calls this, so it must not block.
     pub(super) answer: Box<dyn FnOnce(Result<Committed, CommitError>) + Send>,
 }
 
 /// One request's part of a commit.
 #[derive(Clone)]
 pub(super) struct Committed {
-    /// For a write, those that it changed.
+    /// The rows that it returned. For a write, they are the rows that it changed.
     pub(super) rows: Vec<Arc<Fetched>>,
     /// A lease that the transaction began or renewed runs from no earlier than this.
     pub(super) sent: Timestamp,
-    /// That of the request that was made, of those that were merged.
+    /// The token of the request that was really made, if several were merged.
     pub(super) token: Option<i64>,
 }
 
@@ -114,7 +115,8 @@ impl Writer {
         let (steps, sent) = (groups.iter().map(step).collect::<Vec<_>>(), self.database.now());
         match self.session.commit(&steps, Limits { total, lock: LOCK_WAIT }).await {
             Ok(results) => {
-                // All are dealt first, so that the answers' callers come back together.
+                // All rows are distributed before any caller is answered, so that the callers come back
+                // together.
                 let dealt: Vec<_> =
                     groups.iter().zip(results).flat_map(|(group, rows)| deal(group, rows)).collect();
                 for (merged, rows) in groups.into_iter().flatten().zip(dealt) {
@@ -126,7 +128,7 @@ impl Writer {
         }
     }
 
-    /// Gives `error` to those that it stands against, and tries the others again.
+    /// Gives `error` to the requests that it affects, and tries the others again.
     fn fail(&mut self, batch: Batch, error: CommitError) {
         let waited = batch.since.elapsed();
         match error.reach() {
@@ -137,14 +139,15 @@ impl Writer {
             Reach::Record | Reach::LockedRecord => batch.fail(&error),
             Reach::LockedDatabase | Reach::Database => {
                 batch.fail(&error);
-                // Those behind would each take as long to learn the same. They have not been sent.
+                // The queued requests would each take as long to get the same error. They have not been sent,
+                // so they are not in doubt.
                 self.queue.fail(&CommitError { is_in_doubt: false, ..error });
             }
         }
     }
 }
 
-/// The requests of each step.
+/// Groups the requests that one statement can serve.
 fn by_statement(requests: Vec<Merged>) -> Vec<Vec<Merged>> {
     let mut groups: Vec<Vec<Merged>> = Vec::new();
     for request in requests {
@@ -157,12 +160,13 @@ fn by_statement(requests: Vec<Merged>) -> Vec<Vec<Merged>> {
             None => groups.push(vec![request]),
         }
     }
-    // A worker then reserves what was freed beside it, and nothing that was being renewed.
+    // Writes to single records go first. A worker then reserves what they have freed, and nothing that they
+    // have renewed.
     groups.sort_by_key(|group| !group[0].made().statement.role.is_batched);
     groups
 }
 
-/// Each request's rows.
+/// Returns the rows of each request in `group`.
 fn deal(group: &[Merged], rows: Vec<Fetched>) -> Vec<Vec<Arc<Fetched>>> {
     let rows = rows.into_iter().map(Arc::new);
     if group.len() == 1 {

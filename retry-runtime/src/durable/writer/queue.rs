@@ -39,7 +39,8 @@ impl Merged {
     }
 }
 
-/// The requests of one transaction. A statement changes a record once, so each is for another key.
+/// The requests of one transaction. They are all for different keys, because a statement changes a record
+/// only once.
 pub(super) struct Batch {
     pub(super) requests: Vec<Merged>,
     /// When they were first tried.
@@ -60,16 +61,17 @@ impl Batch {
     }
 }
 
-/// What a batch that is being filled has for a key.
+/// Where the requests for one key go, while a batch is being filled.
 enum Place {
     At(usize),
-    /// An earlier request for the key has to be made first.
+    /// They go in a later batch, because an earlier request for the key must be made first.
     Later,
 }
 
 #[derive(Default)]
 pub(super) struct Queue {
-    /// Under overload, writes that have a lease to lose go ahead of those that can wait.
+    /// Two queues. Writes that might lose a lease are in the first, so that under overload they go ahead of
+    /// the others.
     lanes: [VecDeque<Request>; 2],
     /// Batches that have failed, perhaps for one of their records, and when to try each again.
     suspects: VecDeque<(Instant, Batch)>,
@@ -121,7 +123,7 @@ impl Queue {
         self.suspects.iter().map(|(at, _)| *at).min()
     }
 
-    /// Has each half tried by itself, to find the request that fails.
+    /// Splits a failed batch in two, and tries each half by itself to find the request that fails.
     pub(super) fn divide(&mut self, Batch { mut requests, since }: Batch) {
         let second = match &mut requests[..] {
             [Merged { later, .. }] => {
@@ -136,7 +138,7 @@ impl Queue {
         }
     }
 
-    /// Has it tried again after a pause, which grows with the time that it has waited.
+    /// Tries the batch again after a pause, which grows with the time that it has waited.
     pub(super) fn wait_for_lock(&mut self, batch: Batch) {
         let pause = (batch.since.elapsed() / 2).clamp(Duration::from_millis(5), Duration::from_millis(250));
         self.suspects.push_back((Instant::now() + pause, batch));

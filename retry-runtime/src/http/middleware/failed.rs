@@ -1,4 +1,4 @@
-//! A failed attempt of a middleware's.
+//! Describes a middleware's failed attempt.
 
 use std::fmt;
 
@@ -13,13 +13,13 @@ use crate::{Refused, TimedOut};
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Failed<'a, E> {
-    /// With a reply that has an error status.
+    /// The server replied with an error status.
     Reply(&'a HttpError),
-    /// With an error of the client's, or of a recovery.
+    /// The client returned an error, or a recovery did.
     Error(&'a E),
-    /// By the middleware's `attempt_timeout`.
+    /// The middleware's `attempt_timeout` dropped the attempt.
     TimedOut(TimedOut),
-    /// A breaker or a cooldown has stopped the call before it. Only `on_give_up` sees this.
+    /// A breaker or a cooldown stopped the call before the attempt. Only `on_give_up` sees this.
     Refused(Refused),
 }
 
@@ -59,17 +59,17 @@ impl<E: fmt::Display> fmt::Display for Failed<'_, E> {
     }
 }
 
-/// What one kind of middleware knows of its client's replies and errors.
+/// Tells the shared code how to read the replies and errors of one middleware's client.
 pub(crate) trait Client: Sync {
     type Reply;
     type Error;
 
-    /// The head of a reply that is a failure.
+    /// Returns the status and headers of `reply`, if it is a failure.
     fn failure(reply: &Self::Reply) -> Option<Head<'_>>;
     fn read(&self, error: &Self::Error) -> Reading;
-    /// Whether the main rule takes an error that was read as `reading`.
+    /// Whether the main rule retries an error that has this classification.
     fn takes(&self, error: &Self::Error, reading: &Reading) -> bool;
-    /// Answers both questions for the error of a recovery.
+    /// Classifies the error of a recovery, and says whether the main rule retries it.
     fn read_from_recovery(&self, error: &Self::Error) -> (Reading, bool) {
         let reading = self.read(error);
         (reading, self.takes(error, &reading))
@@ -78,7 +78,8 @@ pub(crate) trait Client: Sync {
     fn settings(&self) -> &super::Settings;
 }
 
-/// The error of a middleware's runner. The last one is the call's result.
+/// The error type that a middleware gives to its `Runner`. The last one is turned back into the request's
+/// result.
 pub(crate) enum Miss<'a, C: Client> {
     Sent { result: Result<C::Reply, C::Error>, reading: Reading, client: &'a C },
     Recovery { error: C::Error, client: &'a C },
@@ -130,7 +131,7 @@ impl<'a, C: Client> Miss<'a, C> {
         }
     }
 
-    /// Shows it to the user's code.
+    /// Passes the failure to the user's closure, in its public form.
     pub(super) fn show<T>(&self, look: impl FnOnce(Failed<'_, C::Error>) -> T) -> Option<T> {
         Some(match self {
             Self::Sent { result: Ok(reply), .. } => {
@@ -146,7 +147,7 @@ impl<'a, C: Client> Miss<'a, C> {
     }
 }
 
-/// That of a reply. Any other has a text of its own.
+/// This prints only a reply. The other variants hold an error that has its own text.
 impl<C: Client> fmt::Display for Miss<'_, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self::Sent { result: Ok(reply), .. } = self else { return Ok(()) };

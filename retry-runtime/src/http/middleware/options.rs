@@ -1,4 +1,5 @@
-//! The options that hold the user's code or a timer. Each request gives them to a [`Runner`] of its own.
+//! The middleware options that hold the user's code or a timer. Each request passes them to a [`Runner`] of
+//! its own.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -80,7 +81,7 @@ impl<E> Options<E> {
         self.attempt_timeout = Some((limit, error));
     }
 
-    /// Makes the attempts of one request, under `plan`. An `attempt` is given its context if it `needs_context`.
+    /// Makes the attempts of one request. `attempt` is given a context only if the request `needs_context`.
     pub(crate) async fn call<'a, C, F>(
         &'a self,
         client: &'a C,
@@ -130,7 +131,7 @@ impl<E> Options<E> {
         if let Some(hook) = &self.on_give_up {
             runner = runner.on_give_up(move |miss, info| _ = miss.show(|failed| hook(failed, info)));
         }
-        // The rest would send the request again.
+        // The remaining options would send the request again, which is impossible without a copy.
         if repeat == Repeat::Never {
             return runner;
         }
@@ -154,7 +155,7 @@ pub(crate) struct Request<E> {
     pub(crate) plan: Plan,
     pub(crate) repeat: Repeat,
     pub(crate) needs_context: bool,
-    /// Present if there is a breaker or a cooldown.
+    /// Converts a `Refused` into the client's error. It is present if there is a breaker or a cooldown.
     pub(crate) refusal: Option<fn(Refused) -> E>,
 }
 
@@ -194,7 +195,8 @@ impl<E> std::fmt::Debug for Options<E> {
     }
 }
 
-/// The methods for these options. `$error` is the client's error, and `with_options` gives a `$builder`.
+/// Writes the builder methods for these options. `$error` is the client's error, and `with_options` must
+/// return a `$builder`.
 macro_rules! option_setters {
     ($error:ty, $builder:ty, [$($generic:ident)?] where $($bounds:tt)*) => {
         /// Retries the failures that pass `test` under `policy`, with a count of their own. The first case that matches
@@ -240,7 +242,8 @@ macro_rules! option_setters {
             builder
         }
 
-        /// Vouches that the failures of the [`recover`](Self::recover) before it have had no effect, as a 401 has not.
+        /// Promises that the failures which the preceding [`recover`](Self::recover) matches had no effect. A
+        /// 401 is such a failure.
         ///
         /// # Panics
         ///
@@ -252,7 +255,7 @@ macro_rules! option_setters {
             builder
         }
 
-        /// Lets the requests that need the [`recover`](Self::recover) before it share one run of that, by `renewal`.
+        /// Makes all requests share one run of the preceding [`recover`](Self::recover), through `renewal`.
         ///
         /// # Panics
         ///

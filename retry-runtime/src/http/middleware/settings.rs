@@ -22,7 +22,7 @@ type ReplyTest = Arc<dyn Fn(&HttpError) -> bool + Send + Sync>;
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) site: Site,
-    /// The user's word on every request, in place of what each says of itself.
+    /// If the user has set this, it overrides what each request's method and headers say.
     pub(crate) idempotent: Option<bool>,
     pub(crate) has_error_text: bool,
     pub(crate) when_reply: Option<ReplyTest>,
@@ -61,8 +61,8 @@ impl Settings {
         self.cooldown.as_deref().map(Borrow::borrow)
     }
 
-    /// Whether a first attempt is timed, is a write or concerns what callers share. Otherwise its call need not start
-    /// until it fails.
+    /// Whether any option needs to see a first attempt. If none does, the call's state is made only after a
+    /// failure.
     #[cfg(feature = "tower")]
     pub(crate) fn watches_first_try(&self) -> bool {
         self.site.looks_at_time()
@@ -79,13 +79,13 @@ impl Settings {
             || self.cooldown().is_some_and(|cooldown| cooldown.remaining().is_some())
     }
 
-    /// Whether a request that allows this counts as idempotent.
+    /// Whether a request counts as idempotent, given what its method and headers allow.
     #[inline]
     pub(crate) fn is_idempotent(&self, repeat: Repeat) -> bool {
         self.idempotent.unwrap_or(repeat.is_safe())
     }
 
-    /// The site of a request that has this plan, and allows this.
+    /// Returns the call site for one request, from its policy and from whether it may be repeated.
     pub(crate) fn site_for(&self, plan: Plan, repeat: Repeat) -> Site {
         let mut site = Site { plan, has_key: repeat == Repeat::UnderKey, ..self.site };
         match repeat {
@@ -95,13 +95,13 @@ impl Settings {
         site
     }
 
-    /// Whether a failed reply, which was read as `reading`, is one to retry.
+    /// Whether the main rule retries a failed reply that has this classification.
     pub(crate) fn takes(&self, head: Head<'_>, reading: &Reading) -> bool {
         let passes = |test: &ReplyTest| test(&HttpError::new(head.status, head.headers));
         self.when_reply.as_ref().map_or_else(|| reading.finds_transient(&head), passes)
     }
 
-    /// What events show of an error's text.
+    /// Returns `text`, unless the user has turned error text off.
     #[cfg(feature = "tower")]
     pub(crate) fn text<'a>(&self, text: ErrorText<'a>) -> ErrorText<'a> {
         if self.has_error_text { text } else { ErrorText::Absent }
@@ -113,7 +113,7 @@ impl Settings {
     }
 }
 
-/// The methods that are the same on both builders, which keep their `Settings` in a field `settings`.
+/// Writes the methods that both builders have. Each builder keeps its `Settings` in a field `settings`.
 macro_rules! setters {
     () => {
         /// Names the calls in events and metrics.

@@ -1,4 +1,5 @@
-//! A breaker's states. Its atomic, lock and clock come from `super`, so that a test can check it with others.
+//! A breaker's state machine. It takes its atomic, lock and clock from `super`, so that a test can replace
+//! them and try many interleavings.
 
 use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,21 +10,23 @@ use super::{AtomicU64, BreakerState, Moment, Mutex, MutexGuard, Queue};
 
 #[derive(Debug)]
 pub(super) struct Circuit {
-    /// The period in the high half, and the latest results in the low half, a set bit for a failure. A period is
-    /// even while closed, and changes only under the lock. It guards no other memory, so `Relaxed` is enough.
+    /// The high half is the period, a counter that goes up with each change of state and is even while the
+    /// breaker is closed. The low half holds the latest results, with a set bit for each failure.
+    ///
+    /// The period changes only under the lock. The word guards no other memory, so `Relaxed` is enough.
     word: AtomicU64,
-    /// The latest, which is kept after it has ended.
+    /// The latest outage. It is kept after it has ended, because the next one queues behind it.
     outage: Mutex<Option<Outage>>,
     pub(super) in_a_row: u32,
     /// The failures in a row so far, once they are more than `word` holds. It is written only under the lock.
     long_run: AtomicU64,
-    /// Absent while the user has set none.
+    /// This is `None` unless the user has called `after_failures_in`.
     pub(super) window: Option<Window>,
     pub(super) open_for: Duration,
     pub(super) max_open_for: Duration,
 }
 
-/// It opens once so many `failures` are among the last so many `attempts`.
+/// The breaker opens once the last `attempts` include this many `failures`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Window {
     pub(super) failures: u32,
@@ -37,9 +40,10 @@ pub(super) struct Outage {
     /// How long it stays open this time.
     pub(super) span: Duration,
     pub(super) queue: Queue,
-    /// When it may be probed. That is never, if an operator has opened it.
+    /// When a probe may go through. It is `None` if an operator has forced the breaker open.
     until: Option<Moment>,
-    /// The latest probe, which lives while its call does, and when it counts as hung.
+    /// A handle that is alive while the latest probe's call is, and the time at which that probe counts as
+    /// hung.
     probe: Option<(Weak<()>, Moment)>,
 }
 
@@ -51,7 +55,7 @@ pub(super) enum Shut {
 }
 
 impl Outage {
-    /// Whether the caller is a part of the latest probe.
+    /// Whether the caller runs inside the latest probe, and so may go through with it.
     fn admits_inside(&self, runs_inside: impl FnOnce(usize) -> bool) -> bool {
         self.probe.as_ref().is_some_and(|(call, _)| runs_inside(call.as_ptr().addr()))
     }
@@ -68,7 +72,7 @@ impl Outage {
     }
 }
 
-/// What one call remembers of its admission.
+/// What one call remembers of the breaker's state when its attempt was admitted.
 #[derive(Debug, Default)]
 pub struct Ticket {
     period: u32,
@@ -76,7 +80,8 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// What tells its probe from any other, for as long as either side remembers it.
+    /// Returns an id for the call's probe, if the attempt is one. The id is unique while the call or the
+    /// breaker remembers it.
     #[inline(always)]
     pub(crate) fn probe(&self) -> Option<NonZeroUsize> {
         self.probe.as_ref().and_then(|probe| NonZeroUsize::new(Arc::as_ptr(probe).addr()))
@@ -129,14 +134,15 @@ impl Circuit {
         self.begin_period(true);
     }
 
-    /// Results from before it no longer count. The caller has the lock.
+    /// Starts a new period, so that the results of attempts admitted earlier no longer count. The caller must
+    /// hold the lock.
     fn begin_period(&self, closes: bool) {
         let period = self.period();
         let next = period.wrapping_add(if is_closed(period) == closes { 2 } else { 1 });
         self.word.store(u64::from(next) << 32, Relaxed);
     }
 
-    /// What `answer` says, if no attempt of the caller's may go through now.
+    /// Calls `answer` if the breaker would block the caller's attempt now.
     #[inline]
     pub(super) fn if_shut<T>(
         &self,
@@ -147,20 +153,22 @@ impl Circuit {
         self.in_outage(|outage| Some(answer(shut(outage)?, outage))).flatten()
     }
 
-    /// Whether it has been closed ever since it admitted `ticket`.
+    /// Whether the breaker has stayed closed since it gave out `permit`.
     pub(super) fn is_closed_since(&self, ticket: &Ticket) -> bool {
         is_closed(ticket.period) && self.period() == ticket.period
     }
 
-    /// Admits an attempt if it is closed.
+    /// Admits an attempt if the breaker is closed.
     #[inline]
     pub(super) fn enter(&self, ticket: &mut Ticket) -> bool {
         ticket.period = self.period();
         is_closed(ticket.period)
     }
 
-    /// Admits an attempt as a probe, or as a part of one that it runs inside, and answers with the new state if
-    /// there is one. Otherwise the answer is `turn_away`'s.
+    /// Admits an attempt as a probe, or as a part of the probe that it runs inside. Returns the new state, if
+    /// the state has changed.
+    ///
+    /// If the attempt is blocked, returns the result of `turn_away`.
     pub(super) fn probe<T>(
         &self,
         ticket: &mut Ticket,
@@ -178,21 +186,23 @@ impl Circuit {
             return Err(turn_away(shut, outage));
         }
         let probe = Arc::downgrade(ticket.probe.insert(Arc::new(())));
-        // The period stays. A probe that is only slow can still close the breaker.
+        // The period does not change, so an earlier probe that was only slow can still close the breaker.
         let earlier = outage.probe.replace((probe, Moment::after(outage.span, blocking)));
         Ok(earlier.is_none().then_some(BreakerState::HalfOpen))
     }
 
-    /// With no failure to forget, a success need not be recorded.
+    /// Whether a success would change anything. It would not while the breaker is closed and remembers no
+    /// failure.
     #[inline]
     pub(super) fn needs_success(&self, ticket: &Ticket) -> bool {
         self.word.load(Relaxed) as u32 != 0 || !is_closed(ticket.period)
     }
 
-    /// Counts a result, unless the state has changed since its attempt was admitted. Answers with any new state.
+    /// Counts a result, unless the state has changed since its attempt was admitted. Returns the new state,
+    /// if there is one.
     pub(super) fn record(&self, ticket: &Ticket, failed: bool, blocking: bool) -> Option<BreakerState> {
         let was_closed = is_closed(ticket.period);
-        // A run that is longer than the word holds is counted beside it, and the lock keeps the two in step.
+        // A run of more than 32 failures is counted in `long_run`. The lock keeps that in step with the word.
         let counting = (failed && self.in_a_row > u32::BITS).then(|| self.lock());
         if was_closed {
             let results = |word: u64| ((word as u32) << 1) | u32::from(failed);
@@ -223,7 +233,7 @@ impl Circuit {
         Outage { span, queue, until: Some(Moment::after(span, blocking)), probe: None }
     }
 
-    /// Whether a failure opens it, after these `earlier` results.
+    /// Whether one more failure opens the breaker, after these `earlier` results.
     fn trips(&self, earlier: u32) -> bool {
         let results = (earlier << 1) | 1;
         let mut run = u64::from(results.trailing_ones());
@@ -231,7 +241,7 @@ impl Circuit {
             run = if earlier == u32::MAX { self.long_run.load(Relaxed) + 1 } else { run };
             self.long_run.store(run, Relaxed);
         }
-        // The default window would overtake a longer run that the user has asked for.
+        // The default window would open the breaker before a longer run that the user has asked for.
         let window = self.window.or((self.in_a_row <= DEFAULT_WINDOW.failures).then_some(DEFAULT_WINDOW));
         run >= u64::from(self.in_a_row)
             || window

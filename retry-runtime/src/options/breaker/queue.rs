@@ -7,22 +7,24 @@ use crate::options::crowd::Crowd;
 use crate::platform::Moment;
 use crate::protocol::{Attempt, Pause, Stop};
 
-/// The crowd of one outage. Times are from when the breaker may close.
+/// Spreads out the calls that one outage holds. Its times are measured from when the breaker may close.
 #[derive(Debug)]
 pub(super) struct Queue {
     crowd: Crowd,
-    /// When the first leaves, and when the last of a large crowd does.
+    /// The first call leaves at `from`. If there are many calls, the last leaves at `to`.
     from: Duration,
     to: Duration,
-    /// When the last call that it or an earlier one has held will look again.
+    /// When the last call that this queue or an earlier one has held will ask the breaker again.
     left_by: Option<Moment>,
 }
 
 impl Queue {
-    /// The queue of an outage of `span`. It begins where the `last` one ends, or their paces would add up.
+    /// Returns the queue for an outage that lasts `span`. It begins where the `last` queue ends, so that the
+    /// two do not release calls at the same time.
     ///
-    /// A crowd that was still leaving may be what opened the breaker, and at the same pace would do so for ever.
-    /// So this one may take `longest`, which is given if the breaker has been closed in between.
+    /// The calls that were leaving the last queue may be what opened the breaker again. At the same pace they
+    /// would do so for ever. So if the breaker has closed in between, `longest` is given, and this queue may
+    /// take that long.
     pub(super) fn behind(last: Option<&Self>, span: Duration, longest: Option<Duration>) -> Self {
         let left_by = last.and_then(|last| last.left_by);
         let left = left_by.map_or(Duration::ZERO, |moment| moment.left());

@@ -1,4 +1,5 @@
-//! A cooldown's state. Its atomic, lock and clock come from `super`, so that a test can check it with others.
+//! A cooldown's state. It takes its atomic, lock and clock from `super`, so that a test can replace them and
+//! try many interleavings.
 
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,9 +17,9 @@ pub(super) struct Bans {
 #[derive(Debug)]
 pub(super) struct Ban {
     until: Moment,
-    /// When the peer has asked us to come back, which may be later.
+    /// When the peer has asked us to come back. This is later than `until` if the ban was capped.
     pub(super) asked_until: Moment,
-    /// The longest of the bans that it is made of.
+    /// The length of the longest throttle that has extended this ban.
     pub(super) length: Duration,
     pub(super) crowd: Crowd,
 }
@@ -28,7 +29,7 @@ impl Bans {
         Self { is_on: AtomicBool::new(false), ban: Mutex::new(None) }
     }
 
-    /// What `answer` says of the ban in force, and of the time that is left of it.
+    /// Calls `answer` with the ban in force and the time that is left of it, if there is such a ban.
     #[inline]
     pub(super) fn in_force<T>(&self, answer: impl FnOnce(&mut Ban, Duration) -> T) -> Option<T> {
         if self.is_on.load(Relaxed) { self.look(answer) } else { None }
@@ -53,7 +54,7 @@ impl Bans {
         self.is_on.store(false, Relaxed);
     }
 
-    /// Makes a ban last for at least `length` from now, and answers whether one has begun with it.
+    /// Makes a ban last for at least `length` from now. Returns `true` if that begins a new ban.
     pub(super) fn extend(&self, length: Duration, asked: Duration, blocking: bool) -> bool {
         let (until, asked_until) = (Moment::after(length, blocking), Moment::after(asked, blocking));
         let mut guard = self.lock();

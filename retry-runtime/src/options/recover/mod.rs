@@ -1,4 +1,4 @@
-//! `recover`.
+//! The option `recover`: runs the user's repair after a failure, and then repeats the attempt at once.
 
 #[cfg(not(target_os = "none"))]
 mod renewal;
@@ -15,7 +15,7 @@ use crate::protocol::{Attempt, Scope, Shared, Stop};
 #[derive(Clone, Copy, Debug)]
 pub struct Recovery {
     times: u8,
-    /// The user vouches that its errors have had no effect.
+    /// The user promises that the errors which this `recover` matches had no effect.
     pub(crate) no_effect: bool,
     in_a_row: u8,
     phase: Phase,
@@ -24,9 +24,9 @@ pub struct Recovery {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
     Idle,
-    /// It has taken a failure, so its `with` is the next thing to run.
+    /// It has matched a failure, so its `with` runs next.
     Due,
-    /// That has succeeded, so the attempt is made again.
+    /// Its `with` has succeeded, so the attempt is made again.
     Done,
 }
 
@@ -39,24 +39,25 @@ pub(crate) enum Verdict {
 }
 
 impl Recovery {
-    /// One that may run so many `times` in a row.
+    /// Returns a recovery that may run this many `times` in a row.
     #[inline(always)]
     pub const fn new(times: u8, no_effect: bool) -> Self {
         Self { times, no_effect, in_a_row: 0, phase: Phase::Idle }
     }
 
-    /// How often all of them together may make one attempt again.
+    /// How often all these recoveries together can repeat one attempt.
     pub(crate) fn most_in_a_row(recoveries: &[Self]) -> u32 {
         recoveries.iter().map(|recovery| u32::from(recovery.times)).sum()
     }
 
-    /// The index of the one whose `with` is the next thing to run.
+    /// Returns the index of the recovery whose `with` must run next.
     #[inline(always)]
     pub fn due(recoveries: &[Self]) -> Option<usize> {
         recoveries.iter().position(|recovery| recovery.phase == Phase::Due)
     }
 
-    /// Whether one has just succeeded. The attempt then goes on, so nothing holds it back again.
+    /// Whether a recovery has just succeeded. The repeat counts as the same attempt, so nothing holds it back
+    /// again.
     #[inline(always)]
     pub fn has_succeeded(recoveries: &[Self]) -> bool {
         recoveries.iter().any(|recovery| recovery.phase == Phase::Done)
@@ -64,25 +65,25 @@ impl Recovery {
 }
 
 impl Shared<'_> {
-    /// The recovery that is due begins. Answers with what the calls inside it inherit.
+    /// Begins the recovery that is due, and returns the scope that its `with` runs in.
     pub fn begin_recovery(self) -> Scope {
         Scope::of_recovery(self.renewal_pass())
     }
 
-    /// It has succeeded.
+    /// Notes that the running recovery has succeeded.
     pub fn end_recovery(mut self) {
         self.end_renewal(Some(Verdict::Succeeded));
         self.leave_recovery(false);
     }
 
-    /// The attempt is due again. A recovery that `is_excused` does not count towards `times`.
+    /// Marks the running recovery as done. If it `is_uncounted`, it does not use up one of its `times`.
     fn leave_recovery(&mut self, is_excused: bool) {
         for recovery in self.each_recovery().filter(|it| it.phase == Phase::Due) {
             (recovery.phase, recovery.in_a_row) = (Phase::Done, recovery.in_a_row - u8::from(is_excused));
         }
     }
 
-    /// Something has failed. Answers whether that was a recovery.
+    /// Clears the recoveries' phases after a failure. Returns `true` if it was a recovery that failed.
     #[inline(always)]
     pub(crate) fn abandon_recovery(&mut self) -> bool {
         let was_running = self.recoveries.as_deref().and_then(Recovery::due).is_some();
@@ -97,9 +98,10 @@ impl Shared<'_> {
         matching != 0 && recoveries.any(|(index, recovery)| has_bit(matching, index) && recovery.no_effect)
     }
 
-    /// Makes the first of those due that has any of its times left, and answers whether there is one.
+    /// Chooses the first recovery that has a bit in `matching` and has not used up its `times`. Returns
+    /// `true` if there is one.
     ///
-    /// None begins after a cancel or a deadline.
+    /// No recovery begins after a cancel or a deadline.
     #[inline(always)]
     pub(crate) fn start_recovery<'a>(
         &mut self,
@@ -118,7 +120,7 @@ impl Shared<'_> {
         Ok(true)
     }
 
-    /// `times` counts recoveries in a row, so a wait or progress starts it again.
+    /// Restarts the counts for `times`. They count recoveries in a row, so a wait or progress restarts them.
     #[inline(always)]
     pub(crate) fn restart_recoveries(&mut self) {
         self.each_recovery().for_each(|recovery| recovery.in_a_row = 0);

@@ -1,4 +1,4 @@
-//! One recovery for all the calls that need it at the same time.
+//! Shares one recovery between all the calls that need it at the same time.
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
@@ -50,13 +50,14 @@ use crate::protocol::{Call, Failure, Interrupts, Memory, Shared, Site};
 /// ```
 #[derive(Debug, Default)]
 pub struct Renewal {
-    // Made on first use, so that `new` can be `const`.
+    // The state is made on first use, so that `new` can be `const`.
     state: OnceLock<Arc<State>>,
 }
 
 #[derive(Debug, Default)]
 struct State {
-    /// The renewals that have succeeded. An attempt that reads it also sees what they have written.
+    /// The number of renewals that have succeeded. An attempt that reads it also sees what those renewals
+    /// have written.
     succeeded: AtomicU64,
     queue: Mutex<Queue>,
 }
@@ -64,15 +65,15 @@ struct State {
 #[derive(Debug, Default)]
 struct Queue {
     is_running: bool,
-    /// The renewals that have failed, and how the last of them did.
+    /// The number of renewals that have failed, and the outcome of the last of them.
     failed: (u64, Option<Verdict>),
-    /// The calls that wait, by the numbers that they have drawn.
+    /// The wakers of the calls that are waiting, by their numbers.
     waiting: BTreeMap<u64, Waker>,
     next_number: u64,
 }
 
 impl Renewal {
-    /// One that has not run yet.
+    /// Returns a renewal that has not run yet.
     pub const fn new() -> Self {
         Self { state: OnceLock::new() }
     }
@@ -95,35 +96,36 @@ impl State {
     }
 }
 
-/// One call's part in a [`Renewal`]. It owns its share, so `with` is free to borrow `self` mutably.
+/// One call's connection to a [`Renewal`]. It owns an `Arc` of the state, so `with` is free to borrow `self`
+/// mutably.
 #[derive(Debug)]
 pub struct Renewer {
     state: Arc<State>,
     /// The index of the call's `recover` that it is for.
     recovery: usize,
-    /// The renewals that had succeeded when the latest attempt began.
+    /// How many renewals had succeeded when the latest attempt began.
     seen: u64,
-    /// The number that it drew when it first had to wait.
+    /// The call's number in the queue, from the first time that it had to wait.
     number: Option<u64>,
-    /// Present while it waits: the renewals that had failed when it began to.
+    /// While the call waits, this is how many renewals had failed when it began to wait.
     failed_before: Option<u64>,
     is_renewing: bool,
-    /// Its last turn did not count towards `times`.
+    /// The call's last recovery did not count towards `times`.
     was_excused: bool,
 }
 
-/// What a call finds, once no other is renewing.
+/// What a call must do once no other call is renewing.
 enum Turn {
-    /// It is to run `with`.
+    /// It must run `with` itself.
     Ours,
-    /// Its attempt began before the last renewal, so it has yet to try the token that there is.
+    /// Its attempt began before the last renewal ended, so it only has to try again.
     Outdated,
-    /// It has waited for a renewal that ended so.
+    /// It has waited for another call's renewal, which had this outcome.
     Theirs(Verdict),
 }
 
 impl Renewer {
-    /// Attaches the `recover` of this index.
+    /// Connects the call's `recover` with this index to `renewal`.
     #[inline]
     pub fn new(recovery: usize, renewal: &Renewal) -> Self {
         Self {
@@ -180,7 +182,7 @@ impl Renewer {
         waiting.into_values().for_each(Waker::wake);
     }
 
-    /// The call is gone, and must neither run the renewal nor wait for it.
+    /// Gives up the renewal that this call runs, and its place in the queue.
     #[cold]
     fn leave(&mut self) {
         self.end(None);
@@ -201,7 +203,7 @@ impl Drop for Renewer {
 }
 
 impl Shared<'_> {
-    /// An attempt begins, with whatever the renewals so far have left.
+    /// Notes how many renewals have succeeded as an attempt begins.
     #[inline(always)]
     pub(crate) fn note_renewals(&mut self) {
         self.each_renewer().for_each(|renewer| {
@@ -209,7 +211,7 @@ impl Shared<'_> {
         });
     }
 
-    /// Ends the renewal that this call runs, if there is one. With no verdict, another call takes it over.
+    /// Ends the renewal that this call runs, if there is one. With no outcome, a waiting call takes it over.
     #[inline(always)]
     pub(crate) fn end_renewal(&mut self, verdict: Option<Verdict>) {
         self.each_renewer().for_each(|renewer| renewer.end(verdict));
@@ -220,25 +222,28 @@ impl Shared<'_> {
         self.each_renewer().for_each(|renewer| renewer.was_excused = false);
     }
 
-    /// Whether this call is a part of the very renewal that a recovery would wait for, and so would wait for ever.
+    /// Whether this call runs inside the renewal that the recovery would wait for. It would then wait for
+    /// ever.
     pub(super) fn is_inside_renewal(&self, recovery: usize) -> bool {
         let mut renewers = self.renewers.as_deref().unwrap_or_default().iter();
         renewers.any(|renewer| renewer.recovery == recovery && scope::has_pass(renewer.pass()))
     }
 
-    /// What stands for the renewal that this call runs.
+    /// Returns the pass of the renewal that this call runs.
     pub(super) fn renewal_pass(&self) -> Option<NonZeroUsize> {
         NonZeroUsize::new(self.renewers.as_deref()?.iter().find(|renewer| renewer.is_renewing)?.pass())
     }
 
-    /// Is ready once the call may go on, or with the failure of the renewal that it has waited for.
+    /// Is ready with `None` once the call may go on, or with a failure if the renewal that it waited for has
+    /// failed.
     fn poll_turn(&mut self, waker: &Waker) -> Poll<Option<Failure>> {
         let due = self.recoveries.as_deref().and_then(Recovery::due);
         let Some(renewer) = self.each_renewer().find(|renewer| Some(renewer.recovery) == due) else {
             return Poll::Ready(None);
         };
         let turn = ready!(renewer.poll_turn(waker));
-        // Not twice in a row, or the renewals of other calls could keep this one going for ever.
+        // This is never free twice in a row. Otherwise the renewals of other calls could keep this call going
+        // for ever.
         renewer.was_excused = matches!(turn, Turn::Outdated) && !renewer.was_excused;
         let is_excused = renewer.was_excused;
         match turn {
@@ -258,7 +263,8 @@ impl Shared<'_> {
 }
 
 impl<M: Memory> Call<M> {
-    /// Waits while another call runs the recovery that is due. A failure that this gives is one for `on_failure`.
+    /// Waits while another call runs the recovery that is due. The driver must pass a failure that this
+    /// returns to `on_failure`.
     ///
     /// It waits no longer than its own `with` could take, and not past a cancel or a deadline.
     pub async fn wait_for_renewal<T: IntoFuture>(
@@ -282,7 +288,7 @@ impl<M: Memory> Call<M> {
         turn.await
     }
 
-    /// The same for a blocking call.
+    /// Like `wait_for_renewal`, but for a blocking call.
     pub fn block_for_renewal(&mut self, site: &Site, mut shared: Shared<'_>) -> Option<Failure> {
         let waker = thread_waker();
         loop {

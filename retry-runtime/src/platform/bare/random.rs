@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::word::Word;
 
-/// A race repeats a draw at worst.
+/// The generator's state. If two calls race for it, the worst result is that they draw the same wait.
 static STATE: Word = Word::zero();
 
 /// A uniform draw from `low..=high`.

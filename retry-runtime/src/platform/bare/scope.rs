@@ -8,7 +8,8 @@ use super::word::Word;
 pub(crate) const NO_RETRIES: u8 = 0;
 pub(crate) const RECOVERY: u8 = 0;
 
-/// A call that interrupts another adds to it too, and so looks like one of that call's inner calls.
+/// The total of effects. A call that interrupts another adds to it too, and so looks like one of that call's
+/// inner calls.
 static EFFECTS: Word = Word::zero();
 
 pub(crate) fn has_limits() -> bool {
