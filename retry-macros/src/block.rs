@@ -1,18 +1,19 @@
-//! `retrying!`: the attribute for a block. It makes the block a function with no parameters, for the same stages.
+//! `retrying!`: the attribute for a block. It makes the block a function with no parameters, for the same
+//! stages.
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use syn::Type;
 
-use crate::arguments::Lending;
+use crate::arguments::ArgumentSetup;
 use crate::errors::{Errors, refuse};
-use crate::locate::Work;
-use crate::parse::{self, Key, Options};
+use crate::locate::UserCode;
+use crate::parse::{self, Key, RetryOptions};
 use crate::tokens::{flatten, group, is_group, is_ident, is_punct, words};
 use crate::types::nameable;
-use crate::{expand, fallback, requests, validate};
+use crate::{expand, on_error, requests, validate};
 
 /// The closure that ends the macro's input.
-struct Closure {
+struct BlockClosure {
     /// `async` or the first bar.
     start: Span,
     is_async: bool,
@@ -29,14 +30,15 @@ pub(crate) fn retrying(input: TokenStream, build: expand::Build) -> TokenStream 
     check(&options, &closure, &mut errors);
     requests::check(&options, &closure.body, &mut errors);
     let output = closure.output.clone().unwrap_or_else(|| Type::Verbatim(code!(@closure.body.span() => _)));
-    let work = Work { body: closure.body.clone(), output, locals: Vec::new(), frame: None, is_block: true };
+    let work =
+        UserCode { body: closure.body.clone(), output, locals: Vec::new(), frame: None, is_block: true };
     if !errors.is_empty() {
         let (context, output, body) =
-            (fallback::context(&options), nameable(&work.output), work.body.stream());
+            (on_error::context(&options), nameable(&work.output), work.body.stream());
         // The mistake may be a missing `async`. The block is then made async, so that its `await` does not
         // cause a second error.
         let is_async = closure.is_async || body.to_string().contains("await");
-        let wrapped = Closure { is_async, ..closure }.wrap(&code!({
+        let wrapped = BlockClosure { is_async, ..closure }.wrap(&code!({
             if let ::core::option::Option::Some(value) = ::core::option::Option::None::<#output> {
                 return value;
             }
@@ -44,11 +46,11 @@ pub(crate) fn retrying(input: TokenStream, build: expand::Build) -> TokenStream 
         }));
         return code!({ #errors #wrapped });
     }
-    let body = expand::body(&options, &signature(&options), &work, &Lending::of_block(&options), build);
+    let body = expand::body(&options, &signature(&options), &work, &ArgumentSetup::of_block(&options), build);
     closure.wrap(&code!({ #body }))
 }
 
-impl Closure {
+impl BlockClosure {
     /// The expression that runs `block`, from which `return` gives the result.
     fn wrap(&self, block: &TokenStream) -> TokenStream {
         let capture = &self.capture;
@@ -66,7 +68,7 @@ impl Closure {
 
 /// Makes up a signature for the block. The macro cannot see the generics of the function around it, so it
 /// assumes that each one-letter name is one.
-fn signature(options: &Options) -> syn::Signature {
+fn signature(options: &RetryOptions) -> syn::Signature {
     let constants = options
         .schedules()
         .flat_map(|schedule| &schedule.settings)
@@ -77,7 +79,7 @@ fn signature(options: &Options) -> syn::Signature {
 }
 
 /// Refuses what only a function can have, and a closure that does not fit `blocking`.
-fn check(options: &Options, closure: &Closure, errors: &mut Errors) {
+fn check(options: &RetryOptions, closure: &BlockClosure, errors: &mut Errors) {
     match (closure.is_async, options.blocking) {
         (true, true) => errors.at(
             options.span(Key::Blocking),
@@ -107,7 +109,7 @@ fn check(options: &Options, closure: &Closure, errors: &mut Errors) {
 }
 
 /// The options, and the closure after them.
-fn split(input: TokenStream) -> syn::Result<(TokenStream, Closure)> {
+fn split(input: TokenStream) -> syn::Result<(TokenStream, BlockClosure)> {
     let mut tokens: Vec<_> = input.into_iter().collect();
     if tokens.last().is_some_and(|last| is_punct(last, ',')) {
         tokens.pop();
@@ -123,7 +125,7 @@ fn split(input: TokenStream) -> syn::Result<(TokenStream, Closure)> {
     Err(syn::Error::new(Span::call_site(), message))
 }
 
-fn closure(tokens: &[TokenTree]) -> syn::Result<Option<Closure>> {
+fn closure(tokens: &[TokenTree]) -> syn::Result<Option<BlockClosure>> {
     // The whole closure may be a `macro_rules!` fragment.
     if let [TokenTree::Group(fragment)] = tokens {
         let inside: Vec<_> = fragment.stream().into_iter().collect();
@@ -152,5 +154,5 @@ fn closure(tokens: &[TokenTree]) -> syn::Result<Option<Closure>> {
         }
         [first, ..] => group(Delimiter::Brace, rest.iter().cloned().collect(), first.span()),
     };
-    Ok(Some(Closure { start: tokens[0].span(), is_async, capture, output, body }))
+    Ok(Some(BlockClosure { start: tokens[0].span(), is_async, capture, output, body }))
 }

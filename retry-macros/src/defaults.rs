@@ -4,18 +4,18 @@
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::quote;
-use retry_policy::{Field, POLICY_OPTIONS};
+use retry_runtime_policy::{Field, POLICY_OPTIONS};
 
 use crate::errors::Errors;
 use crate::parse::{self, split};
 use crate::tokens::{flatten, group, is_group, is_ident, is_punct, words};
-use crate::{fallback, validate};
+use crate::{on_error, validate};
 
 /// A marker at the start of a method's options. It says that the block has already reported their errors.
 const REPORTED: &str = "__retry_reported";
 
 /// One option as it is written.
-type Written = Vec<TokenTree>;
+type OptionTokens = Vec<TokenTree>;
 
 /// Returns the expansion, if `item` is an `impl` block with functions.
 pub(crate) fn block(options: &TokenStream, item: &TokenStream) -> Option<TokenStream> {
@@ -26,7 +26,7 @@ pub(crate) fn block(options: &TokenStream, item: &TokenStream) -> Option<TokenSt
         return None;
     }
     let defaults = split(options.clone().into_iter().collect());
-    let mut block = Block { defaults, errors: Errors::default(), methods: 0, heirs_of_name: 0 };
+    let mut block = Block { defaults, errors: Errors::default(), methods: 0, durable_under_default_name: 0 };
     // The defaults are parsed by themselves too, so that a mistake is reported even in one that every method
     // replaces.
     parse::options(options.clone(), &mut block.errors);
@@ -34,7 +34,7 @@ pub(crate) fn block(options: &TokenStream, item: &TokenStream) -> Option<TokenSt
     if block.methods == 0 {
         block.errors.on(keyword, "these are defaults, but no method takes them; put `#[retry]` on each method that should be retried");
     }
-    Some(fallback::item(&block.errors, quote!(#(#tokens)* #items)))
+    Some(on_error::item(&block.errors, quote!(#(#tokens)* #items)))
 }
 
 /// Returns a method's options, if its block has already reported an error in them.
@@ -44,12 +44,12 @@ pub(crate) fn already_reported(options: &TokenStream) -> Option<TokenStream> {
 }
 
 struct Block {
-    defaults: Vec<Written>,
+    defaults: Vec<OptionTokens>,
     errors: Errors,
     /// How many methods have the attribute.
     methods: usize,
     /// How many methods are durable under a name that the block gave them.
-    heirs_of_name: usize,
+    durable_under_default_name: usize,
 }
 
 impl Block {
@@ -99,10 +99,10 @@ impl Block {
 
     /// Whether `option` is a `NAME = none` that has a default to switch off. Any other `none` is left for the
     /// parser.
-    fn switches_off(&self, option: &Written) -> bool {
+    fn switches_off(&self, option: &OptionTokens) -> bool {
         let (name, tokens) = (key(option), flatten(option.iter().cloned().collect()));
         let is_none = matches!(&tokens[..], [_, sign, word] if is_punct(sign, '=') && is_ident(word, "none"));
-        let has_name = |default: &Written| {
+        let has_name = |default: &OptionTokens| {
             key(default) == name
                 || name == "factor" && words(default.iter().cloned().collect()).contains("factor")
         };
@@ -112,8 +112,8 @@ impl Block {
     }
 
     /// Returns the defaults that a method does not replace, followed by its own options.
-    fn method(&mut self, own: &[Written], method: &[TokenTree]) -> TokenStream {
-        let stands = |default: &&Written| !own.iter().any(|option| replaces(option, default));
+    fn method(&mut self, own: &[OptionTokens], method: &[TokenTree]) -> TokenStream {
+        let stands = |default: &&OptionTokens| !own.iter().any(|option| replaces(option, default));
         let mut inherited: Vec<_> = self.defaults.iter().filter(stands).cloned().collect();
         // A default `context` is dropped for a method that does not use it. That method would pay for it, and
         // get a warning.
@@ -134,8 +134,8 @@ impl Block {
         validate::options(&parse::options(merged.clone(), &mut errors), &mut errors);
         let name = inherited.iter().find(|default| gives_name(default));
         if let Some(name) = name.filter(|_| all().any(|option| key(option) == "durable")) {
-            self.heirs_of_name += 1;
-            if self.heirs_of_name > 1 {
+            self.durable_under_default_name += 1;
+            if self.durable_under_default_name > 1 {
                 errors.on(
                     quote!(#(#name)*),
                     "durable methods with one name would take each other's records; give each its own",
@@ -160,27 +160,27 @@ fn key(option: &[TokenTree]) -> String {
 }
 
 /// The part of a policy that an option sets. `policy` counts as a curve.
-fn field(option: &Written) -> Option<Field> {
+fn field(option: &OptionTokens) -> Option<Field> {
     let key = key(option);
     let known = POLICY_OPTIONS.iter().find(|(name, ..)| *name == key).map(|(_, field, _)| *field);
     known.or((key == "policy").then_some(Field::First))
 }
 
-fn gives_name(option: &Written) -> bool {
+fn gives_name(option: &OptionTokens) -> bool {
     let parts = || take_list(&mut option.clone()).map(|list| split(list.stream().into_iter().collect()));
     key(option) == "name"
         || key(option) == "durable"
             && parts().is_some_and(|parts| parts.iter().any(|part| key(part) == "job"))
 }
 
-fn replaces(option: &Written, default: &Written) -> bool {
+fn replaces(option: &OptionTokens, default: &OptionTokens) -> bool {
     key(option) == key(default)
         || field(option) == Some(Field::First) && field(default).is_some()
         || gives_name(option) && key(default) == "name"
 }
 
 /// Turns `exponential(1s, factor = 3)` into `exponential(1s)`.
-fn drop_factor(curve: &mut Written) {
+fn drop_factor(curve: &mut OptionTokens) {
     if let Some(list) = take_list(curve) {
         let parts =
             split(list.stream().into_iter().collect()).into_iter().filter(|part| key(part) != "factor");
@@ -213,14 +213,14 @@ mod tests {
             assert!(
                 crate::attribute(options, method, crate::Build::Shipped)
                     .to_string()
-                    .contains(&format!("At most {attempts} attempts"))
+                    .contains(&format!("at most {attempts} attempts"))
             );
         }
     }
 
     #[test]
     fn an_option_replaces_every_default_of_its_name_and_a_job_the_name() {
-        let option = |tokens: TokenStream| tokens.into_iter().collect::<Written>();
+        let option = |tokens: TokenStream| tokens.into_iter().collect::<OptionTokens>();
         assert!(replaces(&option(quote!(case(a))), &option(quote!(case(b)))));
         assert!(!replaces(&option(quote!(case(network))), &option(quote!(jitter))));
         assert!(replaces(&option(quote!(durable(job = J))), &option(quote!(name = "a"))));

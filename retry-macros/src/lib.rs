@@ -13,8 +13,9 @@ mod derive;
 mod document;
 mod errors;
 mod expand;
-mod fallback;
 mod locate;
+mod manual;
+mod on_error;
 mod parse;
 mod requests;
 #[cfg(test)]
@@ -75,32 +76,39 @@ pub fn quoting(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     tokens.map(relocate).collect()
 }
 
+/// Expands to the text of a page of `retry-runtime`'s manual, with links that work in rustdoc.
+#[doc(hidden)]
+#[proc_macro]
+pub fn manual_page(name: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    manual::page(&name.to_string()).into()
+}
+
 /// Runs every stage that the input allows, so that independent mistakes are reported together.
 fn attribute(options: TokenStream, item: TokenStream, build: Build) -> TokenStream {
     if let Some(block) = defaults::block(&options, &item) {
         return block;
     }
     if let Some(options) = defaults::already_reported(&options) {
-        return fallback::quietly(&parse::options(options, &mut Errors::default()), item);
+        return on_error::quietly(&parse::options(options, &mut Errors::default()), item);
     }
     let mut errors = Errors::default();
     let options = parse::options(options, &mut errors);
     validate::options(&options, &mut errors);
     let Some(mut function) = errors.ok(parse::function(item.clone())) else {
-        return fallback::item(&errors, item);
+        return on_error::item(&errors, item);
     };
     let Some(mut work) = errors.ok(locate::work(&function, &options)) else {
-        return fallback::function(&errors, &function, &options);
+        return on_error::function(&errors, &function, &options);
     };
     let parameters = arguments::parameters(&function, &work);
     validate::function(&options, &function, &work, &parameters, &mut errors);
     requests::check(&options, &work.body, &mut errors);
     arguments::check_drops(&parameters, &options, &work, &mut errors);
     if !errors.is_empty() {
-        return fallback::function(&errors, &function, &options);
+        return on_error::function(&errors, &function, &options);
     }
-    let lending = arguments::lend(parameters, &options, &mut function.signature, &mut work);
-    let body = expand::body(&options, &function.signature, &work, &lending, build);
-    let docs = document::attribute(&options, &function, &work.output);
+    let argument_setup = arguments::bind(parameters, &options, &mut function.signature, &mut work);
+    let body = expand::body(&options, &function.signature, &work, &argument_setup, build);
+    let docs = document::attribute(&options, &function, &work);
     function.print(&docs, &work.in_frame(body))
 }

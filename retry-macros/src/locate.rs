@@ -7,7 +7,7 @@ use syn::visit_mut::VisitMut;
 use syn::{Block, Expr, Local, Pat, ReturnType, Stmt, Token, Type};
 
 use crate::errors::refuse;
-use crate::parse::{Function, Key, Options};
+use crate::parse::{Function, Key, RetryOptions};
 use crate::tokens::{group, reprinted, substitute, words};
 use crate::types::{head, output_of};
 
@@ -15,7 +15,7 @@ use crate::types::{head, output_of};
 const HOLE: &str = "__retry_hole";
 
 /// The code that is repeated, and what stands around it.
-pub(crate) struct Work {
+pub(crate) struct UserCode {
     pub(crate) body: Group,
     /// What one attempt returns.
     pub(crate) output: Type,
@@ -27,7 +27,7 @@ pub(crate) struct Work {
     pub(crate) is_block: bool,
 }
 
-impl Work {
+impl UserCode {
     /// The function's statements, with `code` in the body's place.
     pub(crate) fn in_frame(self, code: TokenStream) -> TokenStream {
         match self.frame {
@@ -39,7 +39,7 @@ impl Work {
     }
 }
 
-pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> {
+pub(crate) fn work(function: &Function, options: &RetryOptions) -> syn::Result<UserCode> {
     let signature = &function.signature;
     let output = match &signature.output {
         ReturnType::Type(_, ty) => (**ty).clone(),
@@ -48,7 +48,8 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
     if let Some(keyword) = signature.constness {
         return refuse(keyword, "a `const fn` cannot wait between attempts; remove `const`");
     }
-    let work = Work { body: function.body.clone(), output, locals: Vec::new(), frame: None, is_block: false };
+    let work =
+        UserCode { body: function.body.clone(), output, locals: Vec::new(), frame: None, is_block: false };
     let is_async = signature.asyncness.is_some();
     if is_async && !is_instrumented(&function.body) && !options.blocking {
         return Ok(work);
@@ -61,7 +62,7 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
     let mut locals = Vec::new();
     let future = if is_async { None } else { returned_future(&mut block, &mut locals)? };
     let mut digger =
-        Digger { in_future: is_async || future.is_some(), blocking: options.blocking, work, found: None };
+        BodyFinder { in_future: is_async || future.is_some(), blocking: options.blocking, work, found: None };
     let body = match future {
         Some(future) => {
             (digger.work.output, digger.work.locals) = (output_of(&digger.work.output), locals);
@@ -69,7 +70,7 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
         }
         None => digger.dig(&mut block),
     };
-    let Digger { mut work, in_future, .. } = digger;
+    let BodyFinder { mut work, in_future, .. } = digger;
     match (in_future, options.blocking) {
         (true, true) => Err(syn::Error::new(
             options.span(Key::Blocking),
@@ -81,7 +82,7 @@ pub(crate) fn work(function: &Function, options: &Options) -> syn::Result<Work> 
             let inside = &body.stmts;
             work.body =
                 group(Delimiter::Brace, reprinted(&quote::quote!(#(#inside)*)), body.brace_token.span.join());
-            Ok(Work { frame: Some(block), ..work })
+            Ok(UserCode { frame: Some(block), ..work })
         }
     }
 }
@@ -183,14 +184,14 @@ fn tokio_body(block: &mut Block) -> Option<&mut Block> {
 }
 
 /// Goes through what tokio's macros, async-trait and `#[instrument]` have put around the body.
-struct Digger {
-    work: Work,
+struct BodyFinder {
+    work: UserCode,
     in_future: bool,
     blocking: bool,
     found: Option<Block>,
 }
 
-impl Digger {
+impl BodyFinder {
     /// Takes the innermost block out, and leaves the placeholder in its place.
     fn dig(&mut self, block: &mut Block) -> Block {
         if let Some(inside) = tokio_body(block).filter(|_| !self.in_future && !self.blocking) {
@@ -240,7 +241,7 @@ fn logged_future(block: &mut Block) -> Option<&mut Block> {
 }
 
 /// async-trait moves the arguments in with `let`s and then writes `let __ret: Output = { body };`.
-fn async_trait_body<'a>(block: &'a mut Block, work: &mut Work) -> Option<&'a mut Block> {
+fn async_trait_body<'a>(block: &'a mut Block, work: &mut UserCode) -> Option<&'a mut Block> {
     let index = block.stmts.iter_mut().position(|statement| binding(statement, "__ret").is_some())?;
     let (before, rest) = block.stmts.split_at_mut(index);
     let (Expr::Block(body), Some(output)) = binding(&mut rest[0], "__ret")? else { return None };
@@ -250,7 +251,7 @@ fn async_trait_body<'a>(block: &'a mut Block, work: &mut Work) -> Option<&'a mut
 }
 
 /// Finds `{ if false { let __tracing_attr_fake_return … } { body } }` at any depth.
-impl VisitMut for Digger {
+impl VisitMut for BodyFinder {
     fn visit_block_mut(&mut self, block: &mut Block) {
         if let [Stmt::Expr(Expr::If(fake), _), Stmt::Expr(Expr::Block(body), None)] = &mut block.stmts[..] {
             if fake

@@ -3,12 +3,12 @@
 use proc_macro2::{Delimiter, Group, TokenTree};
 
 use crate::errors::Errors;
-use crate::parse::{Alternative, Key, Options};
+use crate::parse::{Alternative, Key, RetryOptions};
 use crate::tokens::{is_group, is_ident, is_punct, words};
 
 /// Refuses a body that sends a POST or a PATCH under a general rule, until the user has said whether a repeat
 /// is safe.
-pub(crate) fn check(options: &Options, body: &Group, errors: &mut Errors) {
+pub(crate) fn check(options: &RetryOptions, body: &Group, errors: &mut Errors) {
     let mut rules = options.cases.iter().map(|case| &case.options).chain([options]);
     if options.incomplete || options.written(Key::Idempotent).is_some() || !rules.any(takes_what_is_transient)
     {
@@ -31,7 +31,7 @@ pub(crate) fn check(options: &Options, body: &Group, errors: &mut Errors) {
     );
 }
 
-fn takes_what_is_transient(rule: &Options) -> bool {
+fn takes_what_is_transient(rule: &RetryOptions) -> bool {
     match &rule.on {
         Some(on) => on.has(|it| matches!(it, Alternative::Default | Alternative::Transient(_))),
         None => rule.when.is_none(),

@@ -88,15 +88,15 @@ pub(crate) fn may_borrow(ty: &Type) -> bool {
 
 /// What awaiting a value of this type gives.
 pub(crate) fn output_of(future: &Type) -> Type {
-    struct Output<'a>(Option<&'a Type>);
+    struct FindOutput<'a>(Option<&'a Type>);
 
-    impl<'a> Visit<'a> for Output<'a> {
+    impl<'a> Visit<'a> for FindOutput<'a> {
         fn visit_assoc_type(&mut self, binding: &'a AssocType) {
             self.0 = self.0.or((binding.ident == "Output").then_some(&binding.ty));
         }
     }
 
-    let mut output = Output(None);
+    let mut output = FindOutput(None);
     output.visit_type(future);
     output.0.cloned().unwrap_or_else(|| Type::Verbatim(code!(<#future as __retry::IntoFuture>::Output)))
 }

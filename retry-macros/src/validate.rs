@@ -1,13 +1,13 @@
 //! Limits, and options that do not fit each other or the function.
 
 use proc_macro2::{Span, TokenStream};
-use retry_policy::{Field, MAX_CASES, MAX_RECOVERIES, Plan, Reader};
+use retry_runtime_policy::{Field, MAX_CASES, MAX_RECOVERIES, Plan, PlanReader};
 use syn::Type;
 
 use crate::arguments::Parameter;
 use crate::errors::Errors;
-use crate::locate::Work;
-use crate::parse::{Amount, Case, Durable, Function, Key, Options, Schedule};
+use crate::locate::UserCode;
+use crate::parse::{Case, Durable, Function, Key, RetryOptions, Schedule, TimeValue};
 use crate::tokens::{display, flatten, is_punct, words};
 use crate::types::bare;
 
@@ -17,33 +17,33 @@ const MAX_DURABLE_NAME_BYTES: usize = 256;
 pub(crate) const NEVER_CLONED: &str =
     "`self` and `&mut` parameters are never cloned; clone the value in the body instead";
 
-pub(crate) fn options(options: &Options, errors: &mut Errors) {
+pub(crate) fn options(options: &RetryOptions, errors: &mut Errors) {
     policy(options, Span::call_site(), errors);
     cases(options, errors);
     recoveries(options, errors);
     hedge(options, errors);
     endless(options, errors);
     conflicts(options, errors);
-    if let (Some(Amount::Literal(limit)), Some(written)) =
+    if let (Some(TimeValue::Literal(limit)), Some(written)) =
         (&options.attempt_timeout, options.written(Key::AttemptTimeout))
     {
         let reset_after = options.schedule.plan().reset_after.filter(|_| {
             options.schedule.setting(Field::ResetAfter).is_some() && options.schedule.knows(Field::ResetAfter)
         });
-        if let Err(message) = retry_policy::check_attempt_timeout(*limit) {
+        if let Err(message) = retry_runtime_policy::check_attempt_timeout(*limit) {
             errors.on(written.blame(), message);
         // With a context, progress can keep an attempt running past its timeout.
         } else if reset_after.is_some_and(|after| after > *limit) && options.written(Key::Context).is_none() {
             errors.on(written.blame(), "no attempt would run long enough for `reset_after`; make `attempt_timeout` the longer of the two");
         }
     }
-    if let (Some(Amount::Literal(time)), Some(written)) = (&options.within, options.written(Key::Within)) {
+    if let (Some(TimeValue::Literal(time)), Some(written)) = (&options.within, options.written(Key::Within)) {
         let (schedule, plan) = (&options.schedule, options.schedule.plan());
         let is_known = schedule.setting(Field::First).is_some()
             && schedule.knows(Field::First)
             && options.cases.is_empty();
         let first_wait = (is_known && plan.max_attempts > 1).then_some(plan.first);
-        if let Err(message) = retry_policy::check_within(*time, first_wait) {
+        if let Err(message) = retry_runtime_policy::check_within(*time, first_wait) {
             errors.on(written.blame(), message);
         }
     }
@@ -67,7 +67,7 @@ pub(crate) fn options(options: &Options, errors: &mut Errors) {
     }
 }
 
-fn policy(options: &Options, place: Span, errors: &mut Errors) {
+fn policy(options: &RetryOptions, place: Span, errors: &mut Errors) {
     let schedule = &options.schedule;
     if options.written(Key::Policy).is_some() {
         for key in schedule.settings.iter().map(|setting| &setting.key) {
@@ -77,7 +77,7 @@ fn policy(options: &Options, place: Span, errors: &mut Errors) {
     }
     let has_curve = schedule.setting(Field::First).is_some();
     if !has_curve && !options.incomplete {
-        errors.at(place, Reader::NO_CURVE);
+        errors.at(place, PlanReader::NO_CURVE);
     }
     let knows = |field: &Field| schedule.knows(*field) && (has_curve || *field != Field::First);
     for violation in Plan::CHECKED.into_iter().filter(knows).filter_map(|field| schedule.violation(field)) {
@@ -92,7 +92,7 @@ fn policy(options: &Options, place: Span, errors: &mut Errors) {
 }
 
 /// Refuses a call that only the process's end could stop, and a record that might never end.
-fn endless(options: &Options, errors: &mut Errors) {
+fn endless(options: &RetryOptions, errors: &mut Errors) {
     let cases = || options.cases.iter().map(|case| &case.options.schedule);
     let is_sound = |schedule: &&Schedule| schedule.violation(Field::MaxAttempts).is_none();
     let is_stored = options.durable.is_some();
@@ -106,16 +106,16 @@ fn endless(options: &Options, errors: &mut Errors) {
         let rules = cases().filter(|_| options.policy.is_none());
         refuse(
             [&options.schedule].into_iter().chain(rules).find(|it| it.is_endless()),
-            retry_policy::ENDLESS_BLOCKS,
+            retry_runtime_policy::ENDLESS_BLOCKS,
         );
     } else if is_stored && options.schedule.is_endless() {
-        refuse(Some(&options.schedule), retry_policy::ENDLESS_IS_STORED);
+        refuse(Some(&options.schedule), retry_runtime_policy::ENDLESS_IS_STORED);
     } else if is_stored {
-        refuse(cases().find(|it| it.plan().is_unlimited()), retry_policy::UNLIMITED_CASE_IS_STORED);
+        refuse(cases().find(|it| it.plan().is_unlimited()), retry_runtime_policy::UNLIMITED_CASE_IS_STORED);
     }
 }
 
-fn cases(options: &Options, errors: &mut Errors) {
+fn cases(options: &RetryOptions, errors: &mut Errors) {
     let deadline = options.schedule.plan().deadline.filter(|_| options.schedule.knows(Field::Deadline));
     for (index, case) in options.cases.iter().enumerate() {
         let schedule = &case.options.schedule;
@@ -126,7 +126,7 @@ fn cases(options: &Options, errors: &mut Errors) {
             }
         }
         if index == MAX_CASES {
-            errors.on(&case.key, retry_policy::TOO_MANY_CASES);
+            errors.on(&case.key, retry_runtime_policy::TOO_MANY_CASES);
         }
         if let Some(hidden) = hidden(case, &options.cases[..index]) {
             errors.on(hidden, "an earlier `case` takes all of these errors, so this is never reached; put the narrower case first, or remove one");
@@ -170,35 +170,36 @@ fn hidden(case: &Case, earlier: &[Case]) -> Option<TokenStream> {
         .find(|narrow| taken.iter().any(|wide| covers(wide, &display(narrow.clone()))))
 }
 
-fn recoveries(options: &Options, errors: &mut Errors) {
+fn recoveries(options: &RetryOptions, errors: &mut Errors) {
     for (index, recovery) in options.recoveries.iter().enumerate() {
         if options.not_idempotent && !recovery.no_effect && !recovery.case.options.incomplete {
             errors.on(&recovery.case.key, "with `idempotent = false`, `recover` may repeat only what has had no effect; if that holds for all these errors, as it does for a 401, add `no_effect` inside the parentheses");
         }
         if index == MAX_RECOVERIES {
-            errors.on(&recovery.case.key, retry_policy::TOO_MANY_RECOVERIES);
+            errors.on(&recovery.case.key, retry_runtime_policy::TOO_MANY_RECOVERIES);
         }
     }
 }
 
-fn hedge(options: &Options, errors: &mut Errors) {
+fn hedge(options: &RetryOptions, errors: &mut Errors) {
     let Some(written) = options.written(Key::Hedge).filter(|_| options.hedge.is_some()) else { return };
     let (schedule, plan) = (&options.schedule, options.schedule.plan());
     if plan.max_attempts == 1 && schedule.knows(Field::MaxAttempts) {
-        errors.on(&written.key, retry_policy::HEDGE_HAS_NO_ATTEMPT);
+        errors.on(&written.key, retry_runtime_policy::HEDGE_HAS_NO_ATTEMPT);
     }
-    let Some(Amount::Literal(delay)) = options.hedge else { return };
-    let literal =
-        |amount: &Option<Amount>| if let Some(Amount::Literal(limit)) = amount { Some(*limit) } else { None };
+    let Some(TimeValue::Literal(delay)) = options.hedge else { return };
+    let literal = |amount: &Option<TimeValue>| {
+        if let Some(TimeValue::Literal(limit)) = amount { Some(*limit) } else { None }
+    };
     let deadline = plan.deadline.filter(|_| schedule.knows(Field::Deadline));
     let limit =
         [literal(&options.attempt_timeout), literal(&options.within), deadline].into_iter().flatten().min();
-    if let Err(message) = retry_policy::check_hedge(delay, limit) {
+    if let Err(message) = retry_runtime_policy::check_hedge(delay, limit) {
         errors.on(written.blame(), message);
     }
 }
 
-fn conflicts(options: &Options, errors: &mut Errors) {
+fn conflicts(options: &RetryOptions, errors: &mut Errors) {
     for (spec, argument) in options.in_effect() {
         for conflict in spec.conflicts.iter().filter(|conflict| (conflict.applies)(options)) {
             let Some((other, _)) = options.in_effect().find(|(other, _)| other.key == conflict.with) else {
@@ -219,7 +220,11 @@ fn conflicts(options: &Options, errors: &mut Errors) {
 }
 
 /// Refuses a run-time value where a policy needs a constant.
-pub(crate) fn constants(options: &Options, is_variable: impl Fn(&TokenStream) -> bool, errors: &mut Errors) {
+pub(crate) fn constants(
+    options: &RetryOptions,
+    is_variable: impl Fn(&TokenStream) -> bool,
+    errors: &mut Errors,
+) {
     for setting in options.schedules().flat_map(|schedule| &schedule.settings) {
         if let Some(constant) = setting.constant.as_ref().filter(|constant| is_variable(constant)) {
             errors.on(constant, format_args!("`{}` is checked at compile time, so it takes a literal or a constant; for a run-time value, build a `Policy` and write `policy = …`", setting.key));
@@ -228,9 +233,9 @@ pub(crate) fn constants(options: &Options, is_variable: impl Fn(&TokenStream) ->
 }
 
 pub(crate) fn function(
-    options: &Options,
+    options: &RetryOptions,
     function: &Function,
-    work: &Work,
+    work: &UserCode,
     parameters: &[Parameter],
     errors: &mut Errors,
 ) {

@@ -21,7 +21,7 @@ use shuttle::sync::{Mutex, MutexGuard};
 use shuttle::{Config, Runner};
 
 use self::ban::Bans;
-use self::circuit::{Circuit, Shut, Ticket};
+use self::circuit::{Blocked, BreakerPermit, Circuit};
 
 const ORDERS: usize = 400;
 
@@ -48,16 +48,16 @@ impl Moment {
 }
 
 #[derive(Debug)]
-struct Crowd;
+struct Stagger;
 
-impl Crowd {
+impl Stagger {
     const NONE: Self = Self;
 }
 
 #[derive(Debug)]
-struct Queue;
+struct BreakerQueue;
 
-impl Queue {
+impl BreakerQueue {
     fn behind(_last: Option<&Self>, _span: Duration, _longest: Option<Duration>) -> Self {
         Self
     }
@@ -88,20 +88,20 @@ fn opening_after(in_a_row: u32) -> Arc<Circuit> {
     Arc::new(circuit)
 }
 
-fn admit(circuit: &Circuit) -> Result<Ticket, Shut> {
-    let mut ticket = Ticket::default();
-    if !circuit.enter(&mut ticket) {
-        circuit.probe(&mut ticket, false, |_| false, |shut, _| shut)?;
+fn admit(circuit: &Circuit) -> Result<BreakerPermit, Blocked> {
+    let mut permit = BreakerPermit::default();
+    if !circuit.enter(&mut permit) {
+        circuit.probe(&mut permit, false, |_| false, |blocked, _| blocked)?;
     }
-    Ok(ticket)
+    Ok(permit)
 }
 
-fn fail(circuit: &Circuit, ticket: &Ticket) -> Option<BreakerState> {
-    circuit.record(ticket, true, false)
+fn fail(circuit: &Circuit, permit: &BreakerPermit) -> Option<BreakerState> {
+    circuit.record(permit, true, false)
 }
 
-fn succeed(circuit: &Circuit, ticket: &Ticket) -> Option<BreakerState> {
-    circuit.needs_success(ticket).then(|| circuit.record(ticket, false, false)).flatten()
+fn succeed(circuit: &Circuit, permit: &BreakerPermit) -> Option<BreakerState> {
+    circuit.needs_success(permit).then(|| circuit.record(permit, false, false)).flatten()
 }
 
 fn attempt_and_fail(circuit: &Circuit) -> Option<BreakerState> {
@@ -120,7 +120,7 @@ fn no_failure_is_lost_and_it_opens_once() {
             let circuit = opening_after(in_a_row);
             let changes = race(&circuit, attempt_and_fail, attempt_and_fail);
             assert!(matches!(changes, (Some(Open), None) | (None, Some(Open))), "{changes:?}");
-            assert_eq!(admit(&circuit).unwrap_err(), Shut::For(secs(10)));
+            assert_eq!(admit(&circuit).unwrap_err(), Blocked::For(secs(10)));
         }
     });
 }
@@ -130,8 +130,8 @@ fn a_success_that_races_the_opening_does_not_undo_it() {
     in_many_orders(|| {
         let circuit = opening_after(2);
         attempt_and_fail(&circuit);
-        let ticket = admit(&circuit).unwrap();
-        let (closed, opened) = race(&circuit, move |circuit| succeed(circuit, &ticket), attempt_and_fail);
+        let permit = admit(&circuit).unwrap();
+        let (closed, opened) = race(&circuit, move |circuit| succeed(circuit, &permit), attempt_and_fail);
         assert_eq!((closed, circuit.state()), (None, opened.unwrap_or(Closed)));
     });
 }
@@ -142,7 +142,7 @@ fn one_of_two_callers_is_the_probe() {
         let circuit = opening_after(1);
         half_open(&circuit);
         let admitted = race(&circuit, admit, admit);
-        assert!(matches!(admitted, (Ok(_), Err(Shut::Probing)) | (Err(Shut::Probing), Ok(_))));
+        assert!(matches!(admitted, (Ok(_), Err(Blocked::Probing)) | (Err(Blocked::Probing), Ok(_))));
         assert_eq!(circuit.state(), HalfOpen);
     });
 }
@@ -156,7 +156,7 @@ fn of_a_hung_probe_and_its_successor_one_decides() {
         pass(10);
         let next = admit(&circuit).unwrap();
         match race(&circuit, move |circuit| fail(circuit, &hung), |circuit| succeed(circuit, &next)) {
-            (Some(Open), None) => assert_eq!(admit(&circuit).unwrap_err(), Shut::For(secs(20))),
+            (Some(Open), None) => assert_eq!(admit(&circuit).unwrap_err(), Blocked::For(secs(20))),
             (None, Some(Closed)) => assert_eq!(circuit.state(), Closed),
             changes => panic!("{changes:?}"),
         }
@@ -170,8 +170,8 @@ fn a_caller_that_races_the_closing_is_turned_away_or_counted() {
         half_open(&circuit);
         let probe = admit(&circuit).unwrap();
         match race(&circuit, move |circuit| succeed(circuit, &probe), admit) {
-            (Some(Closed), Ok(ticket)) => assert_eq!(fail(&circuit, &ticket), Some(Open)),
-            (Some(Closed), Err(Shut::Probing)) => {}
+            (Some(Closed), Ok(permit)) => assert_eq!(fail(&circuit, &permit), Some(Open)),
+            (Some(Closed), Err(Blocked::Probing)) => {}
             other => panic!("{other:?}"),
         }
     });

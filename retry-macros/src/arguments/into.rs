@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{FnArg, GenericArgument, PathArguments, Type, TypeParamBound, WherePredicate};
 
-use crate::locate::Work;
+use crate::locate::UserCode;
 use crate::parse::Function;
 use crate::tokens::{flatten, is_ident, is_punct, words};
 use crate::types::{bare, head, nameable, type_arguments};
@@ -27,7 +27,7 @@ pub(super) struct Conversion {
 impl Conversion {
     /// Returns the conversion for `impl Into<T>`, for a generic with only that bound, or for an `Option` of
     /// either.
-    pub(super) fn of(name: &Ident, ty: &Type, function: &Function, work: &Work) -> Option<Self> {
+    pub(super) fn of(name: &Ident, ty: &Type, function: &Function, work: &UserCode) -> Option<Self> {
         let inner = without_option(ty);
         let bounds = match bare(inner.unwrap_or(ty)) {
             Type::ImplTrait(opaque) => opaque.bounds.iter().collect(),
@@ -60,7 +60,7 @@ impl Conversion {
     }
 
     /// Hides a clone's type, so that the body's `.into()` infers the same type as it did before.
-    pub(super) fn disguise(&self, clone: &TokenStream) -> TokenStream {
+    pub(super) fn hide_type(&self, clone: &TokenStream) -> TokenStream {
         self.apply(&code!(__retry::as_into), clone)
     }
 

@@ -12,19 +12,19 @@ use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::VisitMut;
 use syn::{Attribute, Block, Local, Meta, PatIdent, Receiver, Signature, Token};
 
-use parameter::Kind;
+use parameter::ParameterKind;
 pub(crate) use parameter::{Parameter, parameters};
 use uses::Use;
 
 use crate::errors::Errors;
-use crate::locate::Work;
-use crate::parse::Options;
+use crate::locate::UserCode;
+use crate::parse::RetryOptions;
 use crate::tokens::{group, reprinted, substitute, words};
 use crate::types::may_borrow;
 
 /// The generated statements that hand the parameters to each attempt.
 #[derive(Default)]
-pub(crate) struct Lending {
+pub(crate) struct ArgumentSetup {
     pub(crate) before_loop: TokenStream,
     /// These run outside the attempt's future, so that the future holds no reference to an original.
     pub(crate) before_attempt: TokenStream,
@@ -64,7 +64,7 @@ fn is_listed(list: &[Ident], parameter: &Parameter) -> bool {
     list.iter().any(|name| *name == parameter.written_name())
 }
 
-fn treatment(parameter: &Parameter, used: &Use, options: &Options, work: &Work) -> Treatment {
+fn treatment(parameter: &Parameter, used: &Use, options: &RetryOptions, work: &UserCode) -> Treatment {
     // A parameter that an option names is not converted, because the option needs the original.
     let converts = parameter.conversion.is_some() && !options.mention(&parameter.written_name());
     match treatment_as_it_is(parameter, used, options, work) {
@@ -78,7 +78,12 @@ fn treatment(parameter: &Parameter, used: &Use, options: &Options, work: &Work) 
     }
 }
 
-fn treatment_as_it_is(parameter: &Parameter, used: &Use, options: &Options, work: &Work) -> Treatment {
+fn treatment_as_it_is(
+    parameter: &Parameter,
+    used: &Use,
+    options: &RetryOptions,
+    work: &UserCode,
+) -> Treatment {
     let (is_kept, is_mut) = (is_listed(&options.keep, parameter), parameter.mutability.is_some());
     let is_receiver = parameter.is_receiver();
     // If an option borrows the parameter through the attempts, the macro must not add a unique borrow of its
@@ -86,36 +91,45 @@ fn treatment_as_it_is(parameter: &Parameter, used: &Use, options: &Options, work
     let is_held = options.holds(&parameter.written_name());
     match parameter.kind {
         _ if is_listed(&options.clone, parameter) => Treatment::Clone,
-        Kind::Interior if !is_kept => Treatment::Clone,
-        Kind::Interior if is_held => Treatment::Nothing,
-        Kind::Interior => Treatment::Reborrow,
-        Kind::Copied if is_kept || is_receiver => Treatment::Nothing,
-        Kind::Unique | Kind::Pinned | Kind::Optional if is_kept && is_mut => Treatment::CaptureUniquely,
-        Kind::Unique
+        ParameterKind::Interior if !is_kept => Treatment::Clone,
+        ParameterKind::Interior if is_held => Treatment::Nothing,
+        ParameterKind::Interior => Treatment::Reborrow,
+        ParameterKind::Copied if is_kept || is_receiver => Treatment::Nothing,
+        ParameterKind::Unique | ParameterKind::Pinned | ParameterKind::Optional if is_kept && is_mut => {
+            Treatment::CaptureUniquely
+        }
+        ParameterKind::Unique
             if parameter.name == "self" && !used.captured && !may_borrow(&work.output) && !is_held =>
         {
             Treatment::CaptureUniquely
         }
-        Kind::Unique if used.given_away || is_mut && !is_receiver => Treatment::Reborrow,
-        Kind::Unique if is_held || may_borrow(&work.output) => Treatment::Nothing,
-        Kind::Unique | Kind::Pinned | Kind::Optional => Treatment::Reborrow,
+        ParameterKind::Unique if used.given_away || is_mut && !is_receiver => Treatment::Reborrow,
+        ParameterKind::Unique if is_held || may_borrow(&work.output) => Treatment::Nothing,
+        ParameterKind::Unique | ParameterKind::Pinned | ParameterKind::Optional => Treatment::Reborrow,
         _ if is_receiver && used.given_away && !is_kept => Treatment::MustSurvive,
         _ if !is_receiver && !is_kept && (used.given_away || is_mut) => Treatment::Clone,
-        Kind::Owned if is_held || options.blocking => Treatment::Nothing,
-        Kind::Owned if is_kept || is_receiver || parameter.looks_not_sync() => Treatment::CaptureUniquely,
-        Kind::Owned if parameter.is_opaque => Treatment::CaptureReadOnly,
+        ParameterKind::Owned if is_held || options.blocking => Treatment::Nothing,
+        ParameterKind::Owned if is_kept || is_receiver || parameter.looks_not_sync() => {
+            Treatment::CaptureUniquely
+        }
+        ParameterKind::Owned if parameter.is_opaque => Treatment::CaptureReadOnly,
         _ => Treatment::Nothing,
     }
 }
 
 /// Refuses a `drop` that would drop only a clone. The body may count on it, as to close a channel.
-pub(crate) fn check_drops(parameters: &[Parameter], options: &Options, work: &Work, errors: &mut Errors) {
+pub(crate) fn check_drops(
+    parameters: &[Parameter],
+    options: &RetryOptions,
+    work: &UserCode,
+    errors: &mut Errors,
+) {
     let block =
         words(work.body.stream()).contains("drop").then(|| syn::parse2::<Block>(work.body.to_token_stream()));
     let Some(Ok(mut block)) = block else { return };
-    for (parameter, used) in parameters.iter().zip(uses::mend(&mut block, parameters)) {
+    for (parameter, used) in parameters.iter().zip(uses::find_and_rewrite(&mut block, parameters)) {
         let is_named = is_listed(&options.clone, parameter) || is_listed(&options.keep, parameter);
-        let is_owned = matches!(parameter.kind, Kind::Owned | Kind::Counted);
+        let is_owned = matches!(parameter.kind, ParameterKind::Owned | ParameterKind::Counted);
         let is_cloned =
             used.field_given_away || treatment(parameter, &used, options, work) == Treatment::Clone;
         let Some(call) = used.dropped.filter(|_| is_owned && is_cloned && !is_named) else { continue };
@@ -132,29 +146,29 @@ pub(crate) fn check_drops(parameters: &[Parameter], options: &Options, work: &Wo
     }
 }
 
-pub(crate) fn lend(
+pub(crate) fn bind(
     mut parameters: Vec<Parameter>,
-    options: &Options,
+    options: &RetryOptions,
     signature: &mut Signature,
-    work: &mut Work,
-) -> Lending {
+    work: &mut UserCode,
+) -> ArgumentSetup {
     let receiver =
         parameters.iter().find(|it| it.is_receiver() && it.local.is_some()).map(|it| it.name.clone());
-    let mut lending = Lending { receiver, ..Lending::default() };
-    parameters.retain(|it| it.kind != Kind::Copied || it.mutability.is_some());
+    let mut argument_setup = ArgumentSetup { receiver, ..ArgumentSetup::default() };
+    parameters.retain(|it| it.kind != ParameterKind::Copied || it.mutability.is_some());
     if parameters.is_empty() {
-        return lending;
+        return argument_setup;
     }
     let mentioned = words(work.body.stream());
     parameters.retain(|it| mentioned.contains(&it.name.to_string()) || is_listed(&options.clone, it));
     let block = syn::parse2::<Block>(work.body.to_token_stream()).ok();
     let uses = match &block {
-        Some(block) => uses::mend(&mut block.clone(), &parameters),
+        Some(block) => uses::find_and_rewrite(&mut block.clone(), &parameters),
         None => vec![Use { named: true, ..Use::default() }; parameters.len()],
     };
 
     let returns_borrow = may_borrow(&work.output) || words(work.output.to_token_stream()).contains("Self");
-    let (mut mended, mut renames_self) = (Vec::new(), false);
+    let (mut rewritten, mut renames_self) = (Vec::new(), false);
     for (parameter, used) in parameters.iter().zip(uses) {
         let (treatment, name) = (treatment(parameter, &used, options, work), &parameter.name);
         // Naming a parameter that the body does not would hide the warning that it is unused.
@@ -163,33 +177,34 @@ pub(crate) fn lend(
         }
         if treatment == Treatment::Convert {
             redeclare(parameter, false, signature, work);
-            lending.convert(parameter);
+            argument_setup.convert(parameter);
             continue;
         }
         let takes_parts =
             used.field_given_away && !is_listed(&options.keep, parameter) && treatment != Treatment::Clone;
         let passes_self = name == "self"
             && used.given_away
-            && parameter.kind == Kind::Unique
+            && parameter.kind == ParameterKind::Unique
             && treatment == Treatment::CaptureUniquely;
         if takes_parts || passes_self {
-            mended.push(parameter.clone());
+            rewritten.push(parameter.clone());
         }
         if (takes_parts || treatment == Treatment::Clone) && !parameter.is_conditional() {
-            lending.consumed.extend(code!(#name,));
+            argument_setup.consumed.extend(code!(#name,));
         }
         if treatment != Treatment::Nothing {
             let is_borrowed_mutably = !matches!(treatment, Treatment::Clone | Treatment::MustSurvive);
-            let adds_mut = is_borrowed_mutably && !matches!(parameter.kind, Kind::Unique | Kind::Interior);
+            let adds_mut = is_borrowed_mutably
+                && !matches!(parameter.kind, ParameterKind::Unique | ParameterKind::Interior);
             redeclare(parameter, adds_mut, signature, work);
         }
         renames_self |= treatment == Treatment::Reborrow && name == "self";
-        lending.may_return_unique |= returns_borrow && parameter.is_never_cloned();
-        lending.add(parameter, &used, treatment, options);
+        argument_setup.may_return_unique |= returns_borrow && parameter.is_never_cloned();
+        argument_setup.add(parameter, &used, treatment, options);
     }
 
-    if let Some(mut block) = block.filter(|_| !mended.is_empty()) {
-        uses::mend(&mut block, &mended);
+    if let Some(mut block) = block.filter(|_| !rewritten.is_empty()) {
+        uses::find_and_rewrite(&mut block, &rewritten);
         let statements = &block.stmts;
         work.body = group(Delimiter::Brace, reprinted(&quote::quote!(#(#statements)*)), work.body.span());
     }
@@ -199,19 +214,19 @@ pub(crate) fn lend(
         });
         work.body = group(Delimiter::Brace, renamed, work.body.span());
     }
-    lending
+    argument_setup
 }
 
-impl Lending {
+impl ArgumentSetup {
     /// Returns the statements for a block, whose variables the macro cannot see. The attempts share all but
     /// those in `clone(…)`.
-    pub(crate) fn of_block(options: &Options) -> Self {
-        let mut lending = Self { may_move: true, ..Self::default() };
+    pub(crate) fn of_block(options: &RetryOptions) -> Self {
+        let mut argument_setup = Self { may_move: true, ..Self::default() };
         for name in &options.clone {
             let fresh = code!(@name.span() => __retry::CloneForEachAttempt::fresh(&#name));
-            lending.hand_over(&code!(), name, &fresh, &code!(#[allow(unused_mut)] let mut #name =));
+            argument_setup.hand_over(&code!(), name, &fresh, &code!(#[allow(unused_mut)] let mut #name =));
         }
-        lending
+        argument_setup
     }
 
     /// Evaluates `fresh` before each attempt, and moves the value into the attempt. `binding` is the start of
@@ -224,7 +239,7 @@ impl Lending {
         binding: &TokenStream,
     ) {
         let carrier = quote::format_ident!("__retry_own_{}", name, span = Span::mixed_site());
-        self.before_attempt.extend(code!(#attributes let #carrier = __retry::Own(#fresh);));
+        self.before_attempt.extend(code!(#attributes let #carrier = __retry::OwnedClone(#fresh);));
         self.in_attempt.extend(code!(#[allow(clippy::shadow_unrelated)] #binding #carrier.unpack();));
     }
 
@@ -236,11 +251,11 @@ impl Lending {
         let uses_mut = mutability.map(|_| code!(#attributes let _ = &mut #name;));
         self.before_loop.extend(code!(#uses_mut #attributes let #converted = #convert;));
         let fresh =
-            conversion.disguise(&code!(@name.span() => __retry::CloneForEachAttempt::fresh(&#converted)));
+            conversion.hide_type(&code!(@name.span() => __retry::CloneForEachAttempt::fresh(&#converted)));
         self.hand_over(&attributes, name, &fresh, &code!(#attributes let #mutability #name =));
     }
 
-    fn add(&mut self, parameter: &Parameter, used: &Use, treatment: Treatment, options: &Options) {
+    fn add(&mut self, parameter: &Parameter, used: &Use, treatment: Treatment, options: &RetryOptions) {
         let Parameter { name, mutability, kind, .. } = parameter;
         let span = name.span();
         let allow_name =
@@ -256,7 +271,8 @@ impl Lending {
         if let Some(check) = readers::check(parameter).filter(|_| !is_listed(&options.keep, parameter)) {
             self.before_loop.extend(code!(#attributes let () = #check;));
         }
-        self.may_move |= treatment != Treatment::Clone && matches!(kind, Kind::Owned | Kind::Counted);
+        self.may_move |=
+            treatment != Treatment::Clone && matches!(kind, ParameterKind::Owned | ParameterKind::Counted);
         if mutability.is_some() && matches!(treatment, Treatment::Clone | Treatment::Reborrow) {
             // This uses the parameter's `mut`, so that the lint `unused_mut` looks only at the attempt's own
             // binding.
@@ -264,14 +280,17 @@ impl Lending {
         }
         // Some clones must be locals inside the attempt. Only a local moves with its attempt even if it is
         // `Copy`, which a hedge needs. And only writes to a local are linted as writes to a parameter are.
-        let needs_a_local = *kind == Kind::Interior
+        let needs_a_local = *kind == ParameterKind::Interior
             || options.holds(&parameter.written_name())
             || mutability.is_some() && parameter.is_opaque;
         match treatment {
             Treatment::Nothing | Treatment::Convert => {}
             Treatment::Clone if needs_a_local => {
-                let (through, borrow) =
-                    if *kind == Kind::Interior { (code!(*), code!(&mut)) } else { Default::default() };
+                let (through, borrow) = if *kind == ParameterKind::Interior {
+                    (code!(*), code!(&mut))
+                } else {
+                    Default::default()
+                };
                 let fresh = code!(@span => __retry::CloneForEachAttempt::fresh(& #through #name));
                 self.hand_over(&attributes, name, &fresh, &code!(#rebind #name = #borrow));
             }
@@ -287,15 +306,15 @@ impl Lending {
             }
             Treatment::Reborrow => {
                 let fresh = match kind {
-                    Kind::Pinned => code!(__retry::Pin::as_mut(&mut #name)),
-                    Kind::Optional => code!(__retry::Option::as_deref_mut(&mut #name)),
+                    ParameterKind::Pinned => code!(__retry::Pin::as_mut(&mut #name)),
+                    ParameterKind::Optional => code!(__retry::Option::as_deref_mut(&mut #name)),
                     _ => code!(&mut *#name),
                 };
                 let binding = if name == "self" { code!(__retry_self) } else { name.to_token_stream() };
                 self.in_attempt.extend(code!(#rebind #binding = #fresh;));
             }
             Treatment::CaptureUniquely => {
-                let through = (*kind == Kind::Unique && mutability.is_none()).then(|| code!(*));
+                let through = (*kind == ParameterKind::Unique && mutability.is_none()).then(|| code!(*));
                 self.in_attempt.extend(code!(#attributes let _ = &mut #through #name;));
             }
             Treatment::CaptureReadOnly => {
@@ -334,7 +353,7 @@ fn expect_to_allow(tokens: TokenStream) -> TokenStream {
 
 /// Edits the declaration of a parameter to suit the generated code, as by adding `mut`, which callers cannot
 /// see. A new `let` would change the order of drops.
-fn redeclare(parameter: &Parameter, adds_mut: bool, signature: &mut Signature, work: &mut Work) {
+fn redeclare(parameter: &Parameter, adds_mut: bool, signature: &mut Signature, work: &mut UserCode) {
     struct Editor<'a> {
         parameter: &'a Parameter,
         adds_mut: bool,

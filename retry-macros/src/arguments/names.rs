@@ -1,6 +1,6 @@
 //! Guesses from a method's name whether it takes its receiver by value.
 
-use super::parameter::{Kind, Parameter};
+use super::parameter::{Parameter, ParameterKind};
 
 /// Whether a method takes `self`, by Rust's convention or as those of `Option` and `Result` do.
 pub(super) fn takes_self(method: &str) -> bool {
@@ -17,7 +17,7 @@ pub(super) fn consumes(method: &str, receiver: &Parameter) -> bool {
         }
         "Vec" | "Box" | "String" => false,
         _ => {
-            receiver.kind == Kind::Owned
+            receiver.kind == ParameterKind::Owned
                 && receiver.mentions(&["Iterator", "Range", "RangeInclusive"])
                 && !matches!(
                     method,

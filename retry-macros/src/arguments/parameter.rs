@@ -11,14 +11,14 @@ use syn::{
 
 use super::into::Conversion;
 use super::patterns::{bindings, is_variable};
-use crate::locate::Work;
+use crate::locate::UserCode;
 use crate::parse::Function;
 use crate::tokens::words;
 use crate::types::{bare, head, is_primitive, may_borrow, type_arguments};
 
 /// How a value can be handed to one attempt after another.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ParameterKind {
     /// A shared reference or a primitive, which is copied.
     Copied,
     /// The type is `&mut T`.
@@ -41,7 +41,7 @@ pub(crate) struct Parameter {
     pub(super) mutability: Option<Token![mut]>,
     /// The parameter's own attributes, and those of the patterns around it.
     pub(super) attributes: Vec<Attribute>,
-    pub(super) kind: Kind,
+    pub(super) kind: ParameterKind,
     /// The name of its type, such as `Option`. It is empty if the type is not a path, or is not written.
     pub(super) head: String,
     /// The names in its type and in that type's bounds.
@@ -68,12 +68,13 @@ impl Parameter {
     }
 
     pub(crate) fn is_never_cloned(&self) -> bool {
-        self.is_receiver() || matches!(self.kind, Kind::Unique | Kind::Pinned | Kind::Optional)
+        self.is_receiver()
+            || matches!(self.kind, ParameterKind::Unique | ParameterKind::Pinned | ParameterKind::Optional)
     }
 
     /// Whether two attempts at once would both have to borrow it mutably.
     pub(crate) fn is_unique(&self) -> bool {
-        matches!(self.kind, Kind::Unique | Kind::Pinned | Kind::Optional)
+        matches!(self.kind, ParameterKind::Unique | ParameterKind::Pinned | ParameterKind::Optional)
             || self.is_receiver() && self.mutability.is_some()
     }
 
@@ -103,7 +104,7 @@ impl Parameter {
         ty: Option<&Type>,
         generics: &Generics,
     ) -> Self {
-        let kind = ty.map_or(Kind::Owned, kind_of);
+        let kind = ty.map_or(ParameterKind::Owned, kind_of);
         Self {
             name: name.clone(),
             mutability,
@@ -111,7 +112,7 @@ impl Parameter {
             kind,
             head: ty.map(head).unwrap_or_default(),
             words: ty.map(|ty| with_bounds(ty, generics)).unwrap_or_default(),
-            is_opaque: kind == Kind::Owned && ty.is_some_and(is_opaque),
+            is_opaque: kind == ParameterKind::Owned && ty.is_some_and(is_opaque),
             may_borrow: ty.is_some_and(|ty| !matches!(bare(ty), Type::ImplTrait(_)) && may_borrow(ty)),
             conversion: None,
             local: None,
@@ -119,16 +120,17 @@ impl Parameter {
     }
 }
 
-fn kind_of(ty: &Type) -> Kind {
-    let wraps_unique = || type_arguments(ty).first().is_some_and(|inner| kind_of(inner) == Kind::Unique);
+fn kind_of(ty: &Type) -> ParameterKind {
+    let wraps_unique =
+        || type_arguments(ty).first().is_some_and(|inner| kind_of(inner) == ParameterKind::Unique);
     match (bare(ty), &*head(ty)) {
-        (Type::Reference(reference), _) if reference.mutability.is_some() => Kind::Unique,
-        (Type::Reference(_) | Type::Ptr(_) | Type::FnPtr(_), _) => Kind::Copied,
-        (_, name) if is_primitive(name) => Kind::Copied,
-        (_, "Pin") if wraps_unique() => Kind::Pinned,
-        (_, "Option") if wraps_unique() => Kind::Optional,
-        (_, "Arc" | "Rc") => Kind::Counted,
-        _ => Kind::Owned,
+        (Type::Reference(reference), _) if reference.mutability.is_some() => ParameterKind::Unique,
+        (Type::Reference(_) | Type::Ptr(_) | Type::FnPtr(_), _) => ParameterKind::Copied,
+        (_, name) if is_primitive(name) => ParameterKind::Copied,
+        (_, "Pin") if wraps_unique() => ParameterKind::Pinned,
+        (_, "Option") if wraps_unique() => ParameterKind::Optional,
+        (_, "Arc" | "Rc") => ParameterKind::Counted,
+        _ => ParameterKind::Owned,
     }
 }
 
@@ -186,9 +188,9 @@ fn from_pattern(
             let mut parameter = Parameter::new(&it.ident, it.mutability, attributes, ty, generics);
             if it.by_ref.is_some() {
                 parameter.kind = match parameter.mutability.take() {
-                    None => Kind::Copied,
-                    Some(_) if is_reference || matches!(subject, Subject::Borrowed) => Kind::Unique,
-                    Some(_) => Kind::Interior,
+                    None => ParameterKind::Copied,
+                    Some(_) if is_reference || matches!(subject, Subject::Borrowed) => ParameterKind::Unique,
+                    Some(_) => ParameterKind::Interior,
                 };
             } else if let Subject::PartOf(whole) = subject {
                 parameter.is_opaque = is_opaque(whole);
@@ -223,8 +225,8 @@ fn from_receiver(receiver: &Receiver, generics: &Generics) -> Parameter {
     let name = Ident::new("self", receiver.self_token.span);
     let typed = |ty| Parameter::new(&name, receiver.mutability, &receiver.attrs, ty, generics);
     match &receiver.kind {
-        ReceiverKind::Reference(.., Some(_)) => Parameter { kind: Kind::Unique, ..typed(None) },
-        ReceiverKind::Reference(..) => Parameter { kind: Kind::Copied, ..typed(None) },
+        ReceiverKind::Reference(.., Some(_)) => Parameter { kind: ParameterKind::Unique, ..typed(None) },
+        ReceiverKind::Reference(..) => Parameter { kind: ParameterKind::Copied, ..typed(None) },
         ReceiverKind::Typed(_, ty) => typed(Some(ty)),
         _ => Parameter { head: "Self".into(), ..typed(None) },
     }
@@ -243,7 +245,8 @@ fn add_local(parameters: &mut Vec<Parameter>, local: &Local, generics: &Generics
             local.init.as_ref().map(|init| &*init.expr).filter(|_| matches!(local.pat, Pat::Ident(_)));
         match value {
             Some(Expr::Reference(borrow)) => {
-                added.kind = if borrow.mutability.is_some() { Kind::Unique } else { Kind::Copied }
+                added.kind =
+                    if borrow.mutability.is_some() { ParameterKind::Unique } else { ParameterKind::Copied }
             }
             Some(Expr::Path(path)) => {
                 let source = parameters
@@ -264,7 +267,7 @@ fn add_local(parameters: &mut Vec<Parameter>, local: &Local, generics: &Generics
     }
 }
 
-pub(crate) fn parameters(function: &Function, work: &Work) -> Vec<Parameter> {
+pub(crate) fn parameters(function: &Function, work: &UserCode) -> Vec<Parameter> {
     let generics = &function.signature.generics;
     let mut parameters = Vec::new();
     for input in &function.signature.inputs {

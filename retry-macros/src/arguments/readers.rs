@@ -4,7 +4,7 @@
 
 use proc_macro2::TokenStream;
 
-use super::parameter::{Kind, Parameter};
+use super::parameter::{Parameter, ParameterKind};
 
 /// Returns a statement that fails to compile if `parameter` is such a reader.
 pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
@@ -15,11 +15,13 @@ pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
     let is_named_so = parameter.mentions(&["AsyncRead", "AsyncBufRead", "AsyncReadExt"]);
     let answer = match parameter.kind {
         _ if parameter.is_receiver() => return None,
-        Kind::Unique | Kind::Pinned | Kind::Optional if is_named_so => code!(@span => __retry::Reader),
-        Kind::Unique | Kind::Pinned => ask(of(code!(__retry::Some(&*#name)))),
-        Kind::Optional => ask(of(code!(__retry::Option::as_deref(&#name)))),
+        ParameterKind::Unique | ParameterKind::Pinned | ParameterKind::Optional if is_named_so => {
+            code!(@span => __retry::Reader)
+        }
+        ParameterKind::Unique | ParameterKind::Pinned => ask(of(code!(__retry::Some(&*#name)))),
+        ParameterKind::Optional => ask(of(code!(__retry::Option::as_deref(&#name)))),
         // An alias may hide a `&mut`, and a `mut` reference may be a `&File`.
-        Kind::Owned | Kind::Copied if parameter.may_borrow => {
+        ParameterKind::Owned | ParameterKind::Copied if parameter.may_borrow => {
             let argument = of(code!(__retry::Some(&#name)));
             ask(code!(@span => #argument.shared_cursor()))
         }

@@ -15,7 +15,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{BinOp, Block, Expr, ExprCall, ExprMethodCall, Item, Local, Macro, Pat, Token, UnOp};
 
 use super::names::{consumes, takes_self};
-use super::parameter::{Kind, Parameter};
+use super::parameter::{Parameter, ParameterKind};
 use super::patterns::{bindings, binds_by_ref, binds_by_value};
 use crate::tokens::words;
 
@@ -36,14 +36,14 @@ pub(super) struct Use {
 
 /// Returns how `body` uses each of `parameters`. It also rewrites `body` to clone a field that it moves, and
 /// to reborrow a `&mut self` that it passes on.
-pub(super) fn mend(body: &mut Block, parameters: &[Parameter]) -> Vec<Use> {
+pub(super) fn find_and_rewrite(body: &mut Block, parameters: &[Parameter]) -> Vec<Use> {
     let uses = vec![Use::default(); parameters.len()];
-    let mut visitor = Uses { parameters, uses, shadows: Vec::new(), is_editable: true };
+    let mut visitor = UseFinder { parameters, uses, shadows: Vec::new(), is_editable: true };
     visitor.visit_block_mut(body);
     visitor.uses
 }
 
-struct Uses<'a> {
+struct UseFinder<'a> {
     parameters: &'a [Parameter],
     uses: Vec<Use>,
     /// The body's own variables that are in scope.
@@ -72,7 +72,7 @@ fn owners(value: &Expr) -> Vec<&Ident> {
     }
 }
 
-impl<'a> Uses<'a> {
+impl<'a> UseFinder<'a> {
     fn note(&mut self, name: &str, change: impl Fn(&mut Use)) {
         if self.shadows.iter().all(|shadow| shadow != name) {
             for (_, used) in self.parameters.iter().zip(&mut self.uses).filter(|(it, _)| it.name == name) {
@@ -86,7 +86,7 @@ impl<'a> Uses<'a> {
         let is_hidden = self.shadows.iter().any(|shadow| name == shadow);
         // Under `cfg`, several parameters may have the same name.
         let named = self.parameters.iter().filter(|parameter| !is_hidden && parameter.name == *name);
-        named.max_by_key(|parameter| (parameter.kind == Kind::Owned, parameter.mutability.is_some()))
+        named.max_by_key(|parameter| (parameter.kind == ParameterKind::Owned, parameter.mutability.is_some()))
     }
 
     /// The parameter that `expression` is.
@@ -98,7 +98,7 @@ impl<'a> Uses<'a> {
     /// The parameter that `expression` is a field of, if the function owns it.
     fn owner(&self, expression: &Expr) -> Option<&'a Parameter> {
         let (name, false) = root(expression)? else { return None };
-        self.parameter(name).filter(|owner| owner.kind == Kind::Owned)
+        self.parameter(name).filter(|owner| owner.kind == ParameterKind::Owned)
     }
 
     /// Notes that a part of `owner` may be moved, so that each attempt gets a clone of the whole.
@@ -131,10 +131,10 @@ impl<'a> Uses<'a> {
         self.borrow(place);
         if let Some(owner) = self.owner(place).filter(|_| self.is_editable) {
             self.note(&owner.name.to_string(), |used| used.field_given_away = true);
-            *place = Expr::Verbatim(code!(@place.span() => __retry::Part(&#place).cloned()));
+            *place = Expr::Verbatim(code!(@place.span() => __retry::FieldRef(&#place).cloned()));
         } else if let Some(whole) = self.whole(place) {
             self.note(&whole.name.to_string(), |used| used.given_away = true);
-            if self.is_editable && whole.name == "self" && whole.kind == Kind::Unique {
+            if self.is_editable && whole.name == "self" && whole.kind == ParameterKind::Unique {
                 *place = Expr::Verbatim(code!(@place.span() => (&mut *#place)));
             }
         }
@@ -159,8 +159,9 @@ impl<'a> Uses<'a> {
         {
             self.note(&name.to_string(), |used| _ = used.dropped.get_or_insert(call.to_token_stream()));
         }
-        let is_once =
-            |callee: &Parameter| callee.kind == Kind::Owned && callee.mentions(&["FnOnce", "AsyncFnOnce"]);
+        let is_once = |callee: &Parameter| {
+            callee.kind == ParameterKind::Owned && callee.mentions(&["FnOnce", "AsyncFnOnce"])
+        };
         self.take_if(self.whole(&call.func).is_some_and(is_once), &mut call.func);
         call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
     }
@@ -178,9 +179,8 @@ impl<'a> Uses<'a> {
     fn destructure<'p>(&mut self, subject: &mut Expr, patterns: impl Iterator<Item = &'p Pat> + Clone) {
         let any = |test: fn(&Pat) -> bool| patterns.clone().any(test);
         let owner = match self.whole(subject) {
-            Some(whole) => {
-                (whole.kind == Kind::Owned && !any(|it| matches!(it, Pat::Ident(_)))).then_some(whole)
-            }
+            Some(whole) => (whole.kind == ParameterKind::Owned && !any(|it| matches!(it, Pat::Ident(_))))
+                .then_some(whole),
             // A `ref` must bind the field itself, and not a clone of it.
             None => self.owner(subject).filter(|_| any(binds_by_ref)),
         };
@@ -193,13 +193,13 @@ impl<'a> Uses<'a> {
     /// Visits a `move` closure or block. It takes all that it names, which may be only some fields.
     fn capture(&mut self, expression: &mut Expr) {
         let uses = vec![Use::default(); self.parameters.len()];
-        let mut inside = Uses { uses, shadows: self.shadows.clone(), is_editable: false, ..*self };
+        let mut inside = UseFinder { uses, shadows: self.shadows.clone(), is_editable: false, ..*self };
         match expression {
             Expr::Closure(closure) => inside.closure(closure),
             other => visit_mut::visit_expr_mut(&mut inside, other),
         }
         for (parameter, inside) in self.parameters.iter().zip(inside.uses).filter(|(_, used)| used.named) {
-            let is_given_away = !(parameter.is_receiver() && parameter.kind == Kind::Owned);
+            let is_given_away = !(parameter.is_receiver() && parameter.kind == ParameterKind::Owned);
             self.note(&parameter.name.to_string(), |used| {
                 (used.given_away, used.captured) = (used.given_away || is_given_away, true);
                 used.dropped = used.dropped.take().or(inside.dropped.clone());
@@ -244,7 +244,7 @@ impl<'a> Uses<'a> {
     }
 }
 
-impl VisitMut for Uses<'_> {
+impl VisitMut for UseFinder<'_> {
     fn visit_expr_mut(&mut self, expression: &mut Expr) {
         if root(expression).is_some() {
             return self.take(expression);

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident};
 use syn::{Generics, Type};
 
-use super::{Case, is_generic};
+use super::{DerivedVariant, is_generic};
 use crate::tokens::words;
 use crate::types::{head, may_borrow};
 
@@ -16,29 +16,30 @@ pub(super) struct Arms {
 }
 
 /// Returns the match arms, and adds the bounds that they need to `generics`.
-pub(super) fn arms(cases: &[Case<'_>], generics: &mut Generics) -> Arms {
+pub(super) fn arms(variants: &[DerivedVariant<'_>], generics: &mut Generics) -> Arms {
     let mut arms = Arms::default();
-    for case in cases.iter().filter(|case| !case.fields.is_empty()) {
+    for variant in variants.iter().filter(|variant| !variant.fields.is_empty()) {
         // If no field is known to be the source, `source()` is tried first, and then the first field that is
         // an error.
-        let fields = match &case.source {
+        let fields = match &variant.source {
             Some(source) => vec![source.clone()],
-            None => case.fields.members().zip(case.fields.iter().map(|field| &field.ty)).collect(),
+            None => variant.fields.members().zip(variant.fields.iter().map(|field| &field.ty)).collect(),
         };
         let names: Vec<_> = (0..fields.len()).map(|index| format_ident!("__retry_field_{index}")).collect();
-        let (path, members) = (&case.path, fields.iter().map(|(member, _)| member));
+        let (path, members) = (&variant.path, fields.iter().map(|(member, _)| member));
         let pattern = code!(#path { #(#members: #names,)* .. });
         let (mut links, mut contexts) = (Vec::new(), Vec::new());
         for ((_, ty), name) in fields.iter().zip(&names) {
-            let (probe, start) = (code!(({ __retry::probe(#name) })), start(ty, case, generics));
-            links.push(code!(#probe.reader(#probe.#start()).link(#name)));
+            let (type_tag, start) = (code!(({ __retry::type_tag(#name) })), start(ty, variant, generics));
+            links.push(code!(#type_tag.classifier(#type_tag.#start()).link(#name)));
             if !borrows(ty, generics) {
-                contexts.push(code!(#probe.context(|__retry_wrapper| __retry_wrapper.downcast_ref())(#name)));
+                contexts
+                    .push(code!(#type_tag.context(|__retry_wrapper| __retry_wrapper.downcast_ref())(#name)));
             }
         }
         // `source()` is tried too, because it may see more than the field shows, as for an `Option`.
-        let source = code!(__retry::probe(self).borrowed_causes()(self));
-        links.insert(if case.source.is_some() { 1 } else { 0 }, source);
+        let source = code!(__retry::type_tag(self).borrowed_causes()(self));
+        links.insert(if variant.source.is_some() { 1 } else { 0 }, source);
         arms.links.extend(code!(#pattern => __retry::Link::NONE #(.or(#links))*,));
         arms.contexts.extend(code!(#pattern => __retry::None #(.or(#contexts))*,));
     }
@@ -47,13 +48,13 @@ pub(super) fn arms(cases: &[Case<'_>], generics: &mut Generics) -> Arms {
 
 /// Returns the name of the runtime's method that begins a chain at a field of type `ty`. Only a `'static`
 /// type can be downcast.
-fn start(ty: &Type, case: &Case<'_>, generics: &mut Generics) -> TokenStream {
+fn start(ty: &Type, variant: &DerivedVariant<'_>, generics: &mut Generics) -> TokenStream {
     if borrows(ty, generics) {
         return code!(borrowed_causes);
     }
     if is_generic(ty, generics) || mentions(ty, "Self") && generics.type_params().next().is_some() {
         // These types may hold an error without implementing `Error` themselves, so they get no bound.
-        if !case.source_is_error || head(ty) == "Option" || mentions(ty, "dyn") || mentions(ty, "Self") {
+        if !variant.source_is_error || head(ty) == "Option" || mentions(ty, "dyn") || mentions(ty, "Self") {
             return code!(causes);
         }
         generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Error + 'static));

@@ -27,7 +27,7 @@ struct Marks {
 }
 
 /// One variant, or the struct.
-struct Case<'a> {
+struct DerivedVariant<'a> {
     path: TokenStream,
     mark: Mark,
     fields: &'a Fields,
@@ -38,7 +38,7 @@ struct Case<'a> {
     hint: Option<(Member, &'a Type)>,
 }
 
-impl<'a> Case<'a> {
+impl<'a> DerivedVariant<'a> {
     /// Returns the field that answers for this variant, if it has `#[transient(forward)]`.
     fn forward(&self) -> Option<&(Member, &'a Type)> {
         self.source.as_ref().filter(|_| self.mark == Mark::Forward)
@@ -52,8 +52,8 @@ pub(crate) fn transient(item: TokenStream) -> TokenStream {
     };
     let mut errors = Errors::default();
     let top = errors.ok(marks(&input.attrs)).unwrap_or_default();
-    let cases: Vec<_> = match &input.data {
-        Data::Struct(data) => vec![case(code!(Self), &input.attrs, &data.fields, top.mark)],
+    let variants: Vec<_> = match &input.data {
+        Data::Struct(data) => vec![derived_variant(code!(Self), &input.attrs, &data.fields, top.mark)],
         Data::Enum(data) => {
             if top.mark != Mark::Permanent {
                 errors.on(
@@ -67,7 +67,9 @@ pub(crate) fn transient(item: TokenStream) -> TokenStream {
                     Marks { runtime: Some(path), .. } => {
                         refuse(path, "`crate` goes on the enum, not on a variant")
                     }
-                    Marks { mark, .. } => case(code!(Self::#name), &variant.attrs, &variant.fields, mark),
+                    Marks { mark, .. } => {
+                        derived_variant(code!(Self::#name), &variant.attrs, &variant.fields, mark)
+                    }
                 }
             });
             variants.collect()
@@ -76,9 +78,9 @@ pub(crate) fn transient(item: TokenStream) -> TokenStream {
             vec![refuse(data.union_token, "`Transient` cannot be derived for a union; implement it by hand")]
         }
     };
-    let cases: Vec<_> = cases.into_iter().filter_map(|case| errors.ok(case)).collect();
+    let variants: Vec<_> = variants.into_iter().filter_map(|variant| errors.ok(variant)).collect();
     // After an error the impl is still emitted, so that code which uses it gets no second error.
-    let implementation = implement(&input, top.runtime, &cases);
+    let implementation = implement(&input, top.runtime, &variants);
     quote!(#errors #implementation)
 }
 
@@ -103,7 +105,8 @@ fn marks(attributes: &[Attribute]) -> syn::Result<Marks> {
                     "no_effect" => set(Mark::NoEffect),
                     "crate" => option.value()?.parse().map(|path| marks.runtime = Some(path)),
                     other => Err(option.error(
-                        retry_policy::unknown_option(other, &["forward", "no_effect", "crate"]).message,
+                        retry_runtime_policy::unknown_option(other, &["forward", "no_effect", "crate"])
+                            .message,
                     )),
                 })?
             }
@@ -116,12 +119,12 @@ fn marks(attributes: &[Attribute]) -> syn::Result<Marks> {
     Ok(marks)
 }
 
-fn case<'a>(
+fn derived_variant<'a>(
     path: TokenStream,
     attributes: &[Attribute],
     fields: &'a Fields,
     mark: Mark,
-) -> syn::Result<Case<'a>> {
+) -> syn::Result<DerivedVariant<'a>> {
     let those = |test: &dyn Fn(&Field) -> bool| -> Vec<_> {
         fields
             .members()
@@ -157,7 +160,7 @@ fn case<'a>(
     let is_transparent = find(attributes, "error")
         .is_some_and(|it| it.parse_args::<syn::Ident>().is_ok_and(|it| it == "transparent"));
     let source_is_error = is_transparent || fields.iter().any(is_source);
-    Ok(Case { path, mark, fields, source_is_error, source, hint: hints.pop() })
+    Ok(DerivedVariant { path, mark, fields, source_is_error, source, hint: hints.pop() })
 }
 
 /// Whether `ty` names one of the type parameters in `generics`.
@@ -166,22 +169,24 @@ fn is_generic(ty: &Type, generics: &Generics) -> bool {
     generics.type_params().any(|generic| words.contains(&generic.ident.to_string()))
 }
 
-fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> TokenStream {
+fn implement(input: &DeriveInput, runtime: Option<Path>, variants: &[DerivedVariant<'_>]) -> TokenStream {
     let runtime = runtime.map_or_else(|| code!(::retry_runtime), ToTokens::into_token_stream);
     let mut generics = input.generics.clone();
-    for (_, ty) in cases.iter().filter_map(Case::forward).filter(|(_, ty)| is_generic(ty, &input.generics)) {
+    for (_, ty) in
+        variants.iter().filter_map(DerivedVariant::forward).filter(|(_, ty)| is_generic(ty, &input.generics))
+    {
         generics.make_where_clause().predicates.push(syn::parse_quote!(#ty: __retry::Transient));
     }
-    let causes::Arms { links, contexts } = causes::arms(cases, &mut generics);
+    let causes::Arms { links, contexts } = causes::arms(variants, &mut generics);
     // This writes the arms of one method. `own` answers for a variant that does not forward.
     let arms = |method: TokenStream, own: &dyn Fn(Mark) -> Option<TokenStream>| -> TokenStream {
-        let arm = |case @ Case { path, mark, .. }: &Case<'_>| match case.forward() {
+        let arm = |variant @ DerivedVariant { path, mark, .. }: &DerivedVariant<'_>| match variant.forward() {
             Some((member, ty)) => Some(
                 code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::Transient>::#method(__retry_field),),
             ),
             None => own(*mark).map(|answer| code!(#path { .. } => #answer,)),
         };
-        cases.iter().filter_map(arm).collect()
+        variants.iter().filter_map(arm).collect()
     };
     let transient = arms(code!(is_transient), &|mark| (mark != Mark::Permanent).then(|| code!(true)));
     // A `TimedOut` or a `Refused` can get into any variant that converts from `io::Error`, without the user
@@ -190,12 +195,13 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
     let no_effect = arms(code!(had_no_effect), &|mark| (mark == Mark::NoEffect).then(unless_in_doubt));
     let forwarded_hints = arms(code!(retry_after), &|_| None);
     let statuses = arms(code!(__retry_status), &|_| None);
-    let hints = cases.iter().filter_map(|case| {
-        let (path, (member, ty)) = (&case.path, case.hint.as_ref()?);
+    let hints = variants.iter().filter_map(|variant| {
+        let (path, (member, ty)) = (&variant.path, variant.hint.as_ref()?);
         Some(code!(@ty.span() => #path { #member: __retry_field, .. } => <#ty as __retry::DurationOrOption>::hint(__retry_field),))
     });
-    let with_own_hint = cases.iter().filter(|case| case.hint.is_some() || case.forward().is_some());
-    let with_own_hint = with_own_hint.map(|Case { path, .. }| code!(#path { .. }));
+    let with_own_hint =
+        variants.iter().filter(|variant| variant.hint.is_some() || variant.forward().is_some());
+    let with_own_hint = with_own_hint.map(|DerivedVariant { path, .. }| code!(#path { .. }));
     let (name, (parameters, arguments, bounds)) = (&input.ident, generics.split_for_impl());
     let listed = input.generics.params.is_empty().then(|| code!(__retry::list_derived!(#name);));
     code! {
@@ -221,7 +227,7 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
                     match self { #no_effect _ => false }
                 }
 
-                fn __retry_status(&self) -> __retry::Status {
+                fn __retry_status(&self) -> __retry::HttpStatus {
                     match self { #statuses _ => __retry::None }
                 }
 
@@ -234,7 +240,7 @@ fn implement(input: &DeriveInput, runtime: Option<Path>, cases: &[Case<'_>]) -> 
                 }
 
                 fn __retry_text(&self) -> __retry::ErrorText<'_> {
-                    __retry::probe(self).text()(self)
+                    __retry::type_tag(self).text()(self)
                 }
             }
 

@@ -11,7 +11,7 @@ impl Loop<'_> {
     /// may no longer hold.
     pub(super) fn before_attempt(&self) -> TokenStream {
         let (condition, admission) = (self.condition(), self.admission());
-        let (site, shared) = (&self.site, self.shared());
+        let (site, option_refs) = (&self.site, self.option_refs());
         let mut admit = self.store_admission(code!(#condition #admission));
         let context = self
             .options
@@ -20,7 +20,7 @@ impl Loop<'_> {
             .map(|_| code!(__retry::enter_attempt(&mut __retry_context, &__retry_call.attempt(#site));));
         if self.options.recoveries.is_empty() {
             let scope = self.has_scope().then(|| code!(let __retry_scope =));
-            return code!(#admit #context #scope __retry_call.begin(#site, #shared););
+            return code!(#admit #context #scope __retry_call.begin(#site, #option_refs););
         }
         if !admit.is_empty() {
             admit = code!(if !__retry::Recovery::has_succeeded(&__retry_recoveries) { #admit });
@@ -28,11 +28,11 @@ impl Loop<'_> {
         code! {
             let __retry_due = __retry::Recovery::due(&__retry_recoveries);
             let __retry_scope = if let __retry::Some(_) = __retry_due {
-                __retry::Shared::begin_recovery(#shared)
+                __retry::OptionRefs::begin_recovery(#option_refs)
             } else {
                 #admit
                 #context
-                __retry_call.begin(#site, #shared)
+                __retry_call.begin(#site, #option_refs)
             };
         }
     }
@@ -56,7 +56,7 @@ impl Loop<'_> {
         };
         let met = code!(@condition.span() => async {
             use __retry::NoAnswer as _;
-            __retry::FinishesWhenMet::check(__retry::Met((#condition).await).answer());
+            __retry::FinishesWhenMet::check(__retry::ConditionOutput((#condition).await).answer());
         });
         let waited = self.store_watch(
             code!(__retry::wait_for(__retry_next, #interrupts, __retry_refusal.is_some(), #timer, __retry_condition)),
@@ -83,7 +83,8 @@ impl Loop<'_> {
             self.options.in_effect().find(|(spec, _)| matches!(spec.key, Key::Cooldown | Key::Breaker));
         let refused = self
             .refuse(self.error_of_refusal(code!(__retry_call.refused(__retry_stop)), asked?.1.key.span()));
-        let (site, shared, postpone) = (&self.site, self.shared(), self.store_pause(&code!(__retry_pause)));
+        let (site, option_refs, postpone) =
+            (&self.site, self.option_refs(), self.store_pause(&code!(__retry_pause)));
         let waited = self.pause(&code!(__retry_pause), Some(&code!(__retry_release)));
         let waited = match self.options.cancel {
             Some(_) => code!(if let __retry::Err(__retry_stop) = #waited { #refused; }),
@@ -91,7 +92,7 @@ impl Loop<'_> {
         };
         Some(code! {
             'admit: {
-                let (__retry_pause, __retry_release) = match __retry_call.before_attempt(#site, #shared) {
+                let (__retry_pause, __retry_release) = match __retry_call.before_attempt(#site, #option_refs) {
                     __retry::Admission::Run => break 'admit,
                     __retry::Admission::Hold(__retry_pause, __retry_release) => (__retry_pause, __retry_release),
                     __retry::Admission::Stop(__retry_stop) => #refused,

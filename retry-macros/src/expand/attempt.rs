@@ -2,13 +2,13 @@
 
 use proc_macro2::{Delimiter, Span, TokenStream};
 
-use crate::arguments::Lending;
-use crate::locate::Work;
-use crate::parse::Options;
+use crate::arguments::ArgumentSetup;
+use crate::locate::UserCode;
+use crate::parse::RetryOptions;
 use crate::tokens::{group, is_punct};
 use crate::types::nameable;
 
-pub(super) struct Attempt {
+pub(super) struct AttemptCode {
     /// Statements that come once, before the loop.
     pub(super) setup: TokenStream,
     /// Statements that come before each run, in a block with it.
@@ -17,9 +17,13 @@ pub(super) struct Attempt {
     pub(super) body: TokenStream,
 }
 
-pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Attempt {
-    let (Lending { before_loop, before_attempt, in_attempt, consumed, owning, .. }, output) =
-        (lending, nameable(&work.output));
+pub(super) fn attempt(
+    options: &RetryOptions,
+    work: &UserCode,
+    argument_setup: &ArgumentSetup,
+) -> AttemptCode {
+    let (ArgumentSetup { before_loop, before_attempt, in_attempt, consumed, owning, .. }, output) =
+        (argument_setup, nameable(&work.output));
     let mut setup = before_loop.clone();
     if options.blocking && !consumed.is_empty() {
         // This branch is never taken. It tells clippy that the plain function needs these parameters by
@@ -46,7 +50,7 @@ pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Atte
     // Coverage counts only the lines that lie inside the span of a closure's or a future's own block.
     let block = group(Delimiter::Brace, block, work.body.span());
     let mut body = if options.blocking { code!(|| #block) } else { code!(async #block) };
-    if let Some(advice) = advice(lending) {
+    if let Some(advice) = advice(argument_setup) {
         // The borrow checker blames the outermost closure, so that closure gets the span of the advice.
         let bars = quote::quote_spanned!(work.body.span() => ||);
         body = if options.blocking {
@@ -64,13 +68,13 @@ pub(super) fn attempt(options: &Options, work: &Work, lending: &Lending) -> Atte
             __retry_output.#method(#body, |#error| __retry::advise!(untyped #ask))
         });
     }
-    Attempt { setup, before: before_attempt.clone(), body }
+    AttemptCode { setup, before: before_attempt.clone(), body }
 }
 
 /// Chooses the rule of the runtime's `advise!` that explains what the borrow checker may say about the
 /// attempt.
-fn advice(lending: &Lending) -> Option<TokenStream> {
-    match (lending.may_move, lending.may_return_unique) {
+fn advice(argument_setup: &ArgumentSetup) -> Option<TokenStream> {
+    match (argument_setup.may_move, argument_setup.may_return_unique) {
         (false, false) => None,
         (true, false) => Some(code!(moved)),
         (false, true) => Some(code!(returned)),

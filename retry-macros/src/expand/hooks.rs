@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 
 use super::{Loop, or_stop};
-use crate::parse::{Callback, Hook};
+use crate::parse::{Callback, HookOption};
 use crate::types::nameable;
 
 impl Loop<'_> {
@@ -46,10 +46,10 @@ impl Loop<'_> {
     fn fallback(&self) -> Option<TokenStream> {
         let output = nameable(&self.work.output);
         Some(match self.options.fallback.as_ref()? {
-            Hook::Plain(Callback { code, span, .. }) => {
+            HookOption::Plain(Callback { code, span, .. }) => {
                 code!(@*span => __retry::tell::<_, _, #output>(__retry_last, __retry_ending.info, #code))
             }
-            Hook::Async { error, info, body, span } => {
+            HookOption::Async { error, info, body, span } => {
                 let statements = syn::parse2::<proc_macro2::Group>(body.clone())
                     .map_or(body.clone(), |body| body.stream());
                 let block = self.typed(&statements);
@@ -62,14 +62,14 @@ impl Loop<'_> {
         })
     }
 
-    fn hook(&self, hook: &Hook, info: &TokenStream) -> TokenStream {
+    fn hook(&self, hook: &HookOption, info: &TokenStream) -> TokenStream {
         let error = if self.options.until.is_some() {
             code!(__retry_last.as_ref().err())
         } else {
             code!(&__retry_last)
         };
         match hook {
-            Hook::Plain(callback) => {
+            HookOption::Plain(callback) => {
                 let hook = &callback.code;
                 let call = if callback.is_closure {
                     code!(@callback.span => __retry::tell(#error, #info, #hook))
@@ -78,7 +78,7 @@ impl Loop<'_> {
                 };
                 code!(@callback.span => __retry::NothingToAwait::check(#call);)
             }
-            Hook::Async { error: first, info: second, body, span } => {
+            HookOption::Async { error: first, info: second, body, span } => {
                 let future = code!(@*span => async #body);
                 code!(@*span => {
                     let #first = #error;

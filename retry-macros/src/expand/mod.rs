@@ -1,5 +1,5 @@
-//! Writes the loop that drives the runtime's steps. It holds no rule of retrying, and an absent option adds nothing
-//! to it.
+//! Writes the loop that drives the runtime's steps. It holds no rule of retrying, and an absent option adds
+//! nothing to it.
 //!
 //! [`Loop::in_steps`] is the template. Each of the other files fills in some of its lines.
 
@@ -8,23 +8,23 @@ mod attempt;
 mod hooks;
 mod judge;
 mod observe;
+mod option_refs;
 mod recover;
 mod rule;
 mod run;
-mod shared;
 mod site;
 mod store;
 mod wait;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
-use retry_policy::{Field, Jitter};
+use retry_runtime_policy::{Field, Jitter};
 use syn::Signature;
 use syn::spanned::Spanned;
 
-use crate::arguments::Lending;
-use crate::locate::Work;
-use crate::parse::{Key, Options};
+use crate::arguments::ArgumentSetup;
+use crate::locate::UserCode;
+use crate::parse::{Key, RetryOptions};
 use crate::tokens::{located, substitute};
 use crate::types::nameable;
 
@@ -38,13 +38,13 @@ pub(crate) enum Build {
 
 /// Returns the statements that replace the user's body.
 pub(crate) fn body(
-    options: &Options,
+    options: &RetryOptions,
     signature: &Signature,
-    work: &Work,
-    lending: &Lending,
+    work: &UserCode,
+    argument_setup: &ArgumentSetup,
     build: Build,
 ) -> TokenStream {
-    let site::Site { definition, reference, cases } = site::site(options, signature, work);
+    let site::SiteCode { definition, reference, cases } = site::site(options, signature, work);
     let template = Loop {
         options,
         signature,
@@ -52,13 +52,13 @@ pub(crate) fn body(
         site: reference,
         cases,
         build,
-        attempt: attempt::attempt(options, work, lending),
+        attempt: attempt::attempt(options, work, argument_setup),
     };
     let call = if template.is_plain() { template.plain() } else { template.in_steps() };
     let (import, call) = (options.import(), template.within(call));
     let output = template.declare_output();
     let mut body = code!(#definition #output #call);
-    if let Some(receiver) = &lending.receiver {
+    if let Some(receiver) = &argument_setup.receiver {
         body = substitute(body, &|ident| (ident == "self").then(|| receiver.to_token_stream()));
     }
     // Only the runtime knows its features. If a needed one is off, its macro replaces the whole body by one
@@ -74,14 +74,14 @@ pub(crate) fn body(
 }
 
 struct Loop<'a> {
-    options: &'a Options,
+    options: &'a RetryOptions,
     signature: &'a Signature,
-    work: &'a Work,
-    /// An expression of type `&Site`.
+    work: &'a UserCode,
+    /// An expression of type `&CallSite`.
     site: TokenStream,
     /// An expression of type `&[Plan]`, if there are cases.
     cases: Option<TokenStream>,
-    attempt: attempt::Attempt,
+    attempt: attempt::AttemptCode,
     build: Build,
 }
 
@@ -94,13 +94,13 @@ impl Loop<'_> {
     /// The user's expressions stay outside the closures of `rarely`, since they may hold an `.await` or a
     /// `?`.
     fn in_steps(&self) -> TokenStream {
-        let (site, shared, text) = (&self.site, self.shared(), self.text(&code!(__retry_last)));
+        let (site, option_refs, text) = (&self.site, self.option_refs(), self.text(&code!(__retry_last)));
         let (setup, before_attempt, bind_context) =
             (self.setup(), self.before_attempt(), self.bind_context());
         let (attempt_or_recovery, not_ready) = (self.attempt_or_recovery(), self.not_ready());
         let (value, error) =
             (self.outcome("from_value", code!(__retry_value)), self.as_last(code!(__retry_error)));
-        let (failure, shared_for_failure) = (self.failure(), self.shared_for_failure());
+        let (failure, option_refs_for_failure) = (self.failure(), self.option_refs_for_failure());
         let (wait_for_renewal, on_retry, wait) = (self.wait_for_renewal(), self.on_retry(), self.wait());
         let (on_give_up, result) = (self.on_give_up(), self.result());
         let (store_success, store_failure, store_finish) =
@@ -116,21 +116,21 @@ impl Loop<'_> {
                 #before_attempt
                 let #kept = {
                     #bind_context
-                    let (__retry_outcome, __retry_seen) = #attempt_or_recovery;
+                    let (__retry_outcome, __retry_notes) = #attempt_or_recovery;
                     let __retry_last = match __retry_outcome {
                         #not_ready
                         __retry::Ok(__retry_value) => {
                             #store_success
-                            __retry_call.on_success(#site, #shared);
+                            __retry_call.on_success(#site, #option_refs);
                             return #value;
                         }
                         __retry::Err(__retry_error) => #error,
                     };
                     let (__retry_last, __retry_next) = {
                         let (__retry_last, __retry_failure) = #failure;
-                        let __retry_given = (#shared_for_failure, __retry_failure);
-                        __retry::rarely(__retry_last, __retry_given, |__retry_last, (__retry_shared, __retry_failure)| {
-                            __retry_call.on_failure(#site, __retry_shared, &__retry_failure, &#text)
+                        let __retry_given = (#option_refs_for_failure, __retry_failure);
+                        __retry::rarely(__retry_last, __retry_given, |__retry_last, (__retry_options, __retry_failure)| {
+                            __retry_call.on_failure(#site, __retry_options, &__retry_failure, &#text)
                         })
                     };
                     #wait_for_renewal
@@ -147,8 +147,8 @@ impl Loop<'_> {
             };
             #store_finish
             let (__retry_last, __retry_ending) =
-                __retry::rarely(__retry_last, (#shared, __retry_stop), |__retry_last, (__retry_shared, __retry_stop)| {
-                    __retry_call.finish(#site, __retry_shared, __retry_stop, &#text)
+                __retry::rarely(__retry_last, (#option_refs, __retry_stop), |__retry_last, (__retry_options, __retry_stop)| {
+                    __retry_call.finish(#site, __retry_options, __retry_stop, &#text)
                 });
             #on_give_up
             #result
@@ -158,14 +158,14 @@ impl Loop<'_> {
     /// Writes a shorter loop for a function that has no code of its own between the steps. One call of the
     /// runtime then runs them all.
     fn plain(&self) -> TokenStream {
-        let (site, shared, wait) = (&self.site, self.shared_for_failure(), self.wait());
+        let (site, option_refs, wait) = (&self.site, self.option_refs_for_failure(), self.wait());
         let (setup, before_attempt, bind_context) =
             (self.setup(), self.before_attempt(), self.bind_context());
-        let (run, probe) = (self.run_body(), code!(__retry_probe));
-        let (examined, reader, on) = (
+        let (run, type_tag) = (self.run_body(), code!(__retry_type_tag));
+        let (examined, classifier, on) = (
             self.outcome("examine", self.as_output(code!(__retry_outcome))),
-            self.reader(&probe),
-            self.main_on(&probe),
+            self.classifier(&type_tag),
+            self.main_on(&type_tag),
         );
         let text = if self.options.no_error_text { code!(no_text) } else { code!(text) };
         code! {
@@ -174,8 +174,8 @@ impl Loop<'_> {
                 #before_attempt
                 let __retry_wait = {
                     #bind_context
-                    let (__retry_outcome, __retry_seen) = #run;
-                    match __retry_call.settle(#site, #shared, #examined, __retry_seen, |__retry_probe| (#probe.#text(), #reader, #on)) {
+                    let (__retry_outcome, __retry_notes) = #run;
+                    match __retry_call.after_attempt(#site, #option_refs, #examined, __retry_notes, |__retry_type_tag| (#type_tag.#text(), #classifier, #on)) {
                         __retry::Continue(__retry_wait) => __retry_wait,
                         __retry::Break(__retry_result) => return __retry_result,
                     }
@@ -210,8 +210,8 @@ impl Loop<'_> {
             Build::Shipped => code!(COUNTED),
             Build::Observed => code!(observed(#site)),
         };
-        let (arguments, shared, store) = (&attempt.setup, self.shared_setup(), self.store_setup());
-        code!(#arguments let mut __retry_call = __retry::Call::#call; #shared #store)
+        let (arguments, option_refs, store) = (&attempt.setup, self.option_state_setup(), self.store_setup());
+        code!(#arguments let mut __retry_call = __retry::Call::#call; #option_refs #store)
     }
 
     /// Puts the whole call, with its hooks, under its `within`.
@@ -236,7 +236,7 @@ impl Loop<'_> {
         let output = nameable(&self.work.output);
         self.work.is_block.then(|| {
             let typed = self.return_nothing();
-            code!(let __retry_output = __retry::Output::<#output>::NEW; #typed)
+            code!(let __retry_output = __retry::BlockOutput::<#output>::NEW; #typed)
         })
     }
 
@@ -273,7 +273,7 @@ impl Loop<'_> {
             false => code!(@place => __retry::PhantomData::<#output>),
         };
         code!(@place => {
-            use __retry::conversions::*;
+            use __retry::conversion_rungs::*;
             __retry::ToError(#marker, #value).#method()
         })
     }
@@ -295,7 +295,7 @@ fn or_stop(step: &TokenStream) -> TokenStream {
 
 /// Writes a check for each option that needs an operating system. Only the runtime knows its target, so its
 /// macro turns these into errors on bare metal.
-fn host_checks(options: &Options) -> Vec<TokenStream> {
+fn host_checks(options: &RetryOptions) -> Vec<TokenStream> {
     let lacks = |key: &Ident, needed| {
         (key.span(), format!("`{key}` needs {needed}, which this target lacks; remove it"))
     };

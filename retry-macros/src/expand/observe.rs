@@ -8,13 +8,13 @@ use super::{Build, Loop};
 impl Loop<'_> {
     /// Runs the `work` of an attempt, after the statements that come `before` it, and gives its output.
     ///
-    /// After a cut, a loop in the function itself runs both again. A wrapper that did so would have to borrow the
-    /// arguments that are cloned, and so could keep the future from being `Send`.
+    /// After a cut, a loop in the function itself runs both again. A wrapper that did so would have to borrow
+    /// the arguments that are cloned, and so could keep the future from being `Send`.
     pub(super) fn observed(&self, before: &TokenStream, work: TokenStream) -> TokenStream {
         if self.build == Build::Shipped {
             return after_statements(before, self.awaited(work));
         }
-        let (site, shared, options) = (&self.site, self.shared(), self.options);
+        let (site, option_refs, options) = (&self.site, self.option_refs(), self.options);
         let context =
             |name, is_there| if is_there { code!(__retry::Some(&#name)) } else { code!(__retry::None) };
         let first = context(code!(__retry_context), options.context.is_some());
@@ -29,8 +29,8 @@ impl Loop<'_> {
                 __retry::Ok(__retry_watched) => break __retry_watched,
                 __retry::Err(__retry_cut) => __retry_cut,
             };
-            __retry_call.on_cut(__retry_cut, #shared);
-            __retry_call.begin(#site, #shared);
+            __retry_call.on_cut(__retry_cut, #option_refs);
+            __retry_call.begin(#site, #option_refs);
         })
     }
 }

@@ -9,7 +9,7 @@ use crate::parse::{Alternative, Matcher};
 use crate::tokens::{display, located};
 use crate::types::{bare, error_may_borrow, error_of, head};
 
-pub(super) struct Rule<'a> {
+pub(super) struct RuleCode<'a> {
     pub(super) on: Option<&'a Matcher>,
     pub(super) has_when: bool,
     /// The span of `idempotent = false`, if the rule must be able to tell which errors had no effect.
@@ -20,47 +20,48 @@ pub(super) struct Rule<'a> {
 
 /// How far an alternative looks into the error.
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+enum SearchDepth {
     /// It looks into fields and contexts too. A type that may hide what is looked for is refused.
     Everywhere,
     /// It follows only `source()`, for `cause(…)`.
     Sources,
 }
 
-impl Rule<'_> {
-    /// An expression that implements `Matches`, for the type that `probe` stands for.
-    pub(super) fn code(&self, probe: &TokenStream) -> TokenStream {
+impl RuleCode<'_> {
+    /// An expression that implements `Matches`, for the type that `type_tag` stands for.
+    pub(super) fn code(&self, type_tag: &TokenStream) -> TokenStream {
         let mut searches = Vec::new();
         let (rule, asks_transient) = match (self.on, self.has_when) {
             (Some(matcher), _) => (
-                self.matcher(matcher, Reach::Everywhere, probe, &mut searches),
+                self.matcher(matcher, SearchDepth::Everywhere, type_tag, &mut searches),
                 matcher.has(|alternative| matches!(alternative, Alternative::Default)),
             ),
             (None, true) => (code!(__retry::Every), false),
             (None, false) => {
                 let span = error_of(self.output).unwrap_or(self.output).span();
-                (located(code!(__retry::SaysWhatIsTransient::rule(#probe)), span), true)
+                (located(code!(__retry::SaysWhatIsTransient::rule(#type_tag)), span), true)
             }
         };
-        // An error that can say whether it is transient can say that it had no effect, unless it is a `WorkResult`.
+        // An error that can say whether it is transient can say that it had no effect, unless it is a
+        // `WorkResult`.
         let knows = asks_transient && head(self.output) != "WorkResult";
         let Some(span) = self.not_idempotent.filter(|_| !knows) else { return rule };
-        let own = code!(#probe.knowledge(#probe));
+        let own = code!(#type_tag.knowledge(#type_tag));
         let knowledge = searches
             .iter()
-            .fold(own, |before, search| code!(#search.find(__retry::any).probe().knowledge(#before)));
+            .fold(own, |before, search| code!(#search.find(__retry::any).type_tag().knowledge(#before)));
         code!(@span => { __retry::SaysWhatHadNoEffect::check({ #knowledge }); #rule })
     }
 
     fn matcher(
         &self,
         matcher: &Matcher,
-        reach: Reach,
-        probe: &TokenStream,
+        depth: SearchDepth,
+        type_tag: &TokenStream,
         searches: &mut Vec<TokenStream>,
     ) -> TokenStream {
         let each = |(alternative, span): &(_, _)| {
-            self.alternative(alternative, matcher, (*span, reach), probe, searches)
+            self.alternative(alternative, matcher, (*span, depth), type_tag, searches)
         };
         let on = matcher.alternatives.iter().map(each).reduce(|first, second| code!((#first, #second)));
         code!(#on)
@@ -72,8 +73,8 @@ impl Rule<'_> {
         &self,
         alternative: &Alternative,
         matcher: &Matcher,
-        (span, reach): (Span, Reach),
-        probe: &TokenStream,
+        (span, depth): (Span, SearchDepth),
+        type_tag: &TokenStream,
         searches: &mut Vec<TokenStream>,
     ) -> TokenStream {
         let guard = matcher.guard.as_ref().map(|guard| code!(if #guard));
@@ -86,18 +87,20 @@ impl Rule<'_> {
         };
         let (wanted, test) = match alternative {
             Alternative::Any => return code!(__retry::Every),
-            Alternative::Cause(inner) => return self.matcher(inner, Reach::Sources, probe, searches),
-            Alternative::Default if reach == Reach::Sources => {
-                let search = self.search(&code!(__retry::PhantomData::<()>), (span, reach), probe);
+            Alternative::Cause(inner) => {
+                return self.matcher(inner, SearchDepth::Sources, type_tag, searches);
+            }
+            Alternative::Default if depth == SearchDepth::Sources => {
+                let search = self.search(&code!(__retry::PhantomData::<()>), (span, depth), type_tag);
                 return code!(@span => #search.outermost());
             }
             Alternative::Default => {
-                return located(code!(__retry::SaysWhatIsTransient::rule(({ #probe }).to_ask())), span);
+                return located(code!(__retry::SaysWhatIsTransient::rule(({ #type_tag }).to_ask())), span);
             }
-            Alternative::Status(cases) => return self.status(cases, (span, reach), probe, searches),
+            Alternative::Status(cases) => return self.status(cases, (span, depth), type_tag, searches),
             Alternative::Pattern { pattern, of_type: None } => {
                 let test = test(code!(*__retry_found), pattern);
-                return code!(#probe.test(#test));
+                return code!(#type_tag.test(#test));
             }
             Alternative::Type(ty) => of_type(ty, code!(__retry::any)),
             Alternative::Transient(ty) => {
@@ -107,7 +110,7 @@ impl Rule<'_> {
                 let found = code!(#star #found);
                 of_type(
                     ty,
-                    code!(|__retry_found, __retry_reading| __retry::is_transient(#found, __retry_reading)),
+                    code!(|__retry_found, __retry_classification| __retry::is_transient(#found, __retry_classification)),
                 )
             }
             Alternative::Variant(path) if self.is_associated_type(path) => of_type(path, code!(__retry::any)),
@@ -119,28 +122,33 @@ impl Rule<'_> {
                 of_pattern(code!(__retry_found), pattern, outline)
             }
         };
-        let search = self.search(&wanted, (span, reach), probe);
+        let search = self.search(&wanted, (span, depth), type_tag);
         let mut finder = code!(@span => __retry::CanHold::check(#search.find(#test)).with_facts());
-        if self.must_see(reach) {
+        if self.must_see(depth) {
             finder = code!(@span => __retry::ShowsItsCause::check(#finder.in_sight()));
         }
         searches.push(search);
         finder
     }
 
-    fn search(&self, wanted: &TokenStream, (span, reach): (Span, Reach), probe: &TokenStream) -> TokenStream {
-        let probe = located(probe.clone(), span);
-        let inside = (reach == Reach::Everywhere)
+    fn search(
+        &self,
+        wanted: &TokenStream,
+        (span, depth): (Span, SearchDepth),
+        type_tag: &TokenStream,
+    ) -> TokenStream {
+        let type_tag = located(type_tag.clone(), span);
+        let inside = (depth == SearchDepth::Everywhere)
             .then(|| code!(@span => .inside(|__retry_wrapper| __retry_wrapper.downcast_ref())));
         if error_may_borrow(self.output) {
-            code!(@span => ({ #probe }).search_sources(#wanted) #inside)
+            code!(@span => ({ #type_tag }).search_sources(#wanted) #inside)
         } else {
-            code!(@span => #probe.search(#wanted) #inside)
+            code!(@span => #type_tag.search(#wanted) #inside)
         }
     }
 
     /// Whether to refuse an error type that may hide what is looked for. A generic type cannot be checked.
-    fn must_see(&self, reach: Reach) -> bool {
+    fn must_see(&self, depth: SearchDepth) -> bool {
         let is_generic = |error: &Type| match bare(error) {
             Type::Path(path) => {
                 let owner = &path.path.segments[0].ident;
@@ -148,15 +156,15 @@ impl Rule<'_> {
             }
             other => matches!(other, Type::ImplTrait(_)),
         };
-        reach == Reach::Everywhere && !error_of(self.output).is_some_and(is_generic)
+        depth == SearchDepth::Everywhere && !error_of(self.output).is_some_and(is_generic)
     }
 
     /// A search for each of the two errors that have a status.
     fn status(
         &self,
         cases: &[Pat],
-        (span, reach): (Span, Reach),
-        probe: &TokenStream,
+        (span, depth): (Span, SearchDepth),
+        type_tag: &TokenStream,
         searches: &mut Vec<TokenStream>,
     ) -> TokenStream {
         // A name is compared and not matched, so that it may be a `StatusCode` as well as a number.
@@ -167,10 +175,10 @@ impl Rule<'_> {
         let holds = code!(|__retry_status| #((#tests))||*);
         let test = code!(@span => |__retry_found, _| __retry::has_status(__retry_found, #holds));
         let [ours, theirs] = [code!(HttpError), code!(ReqwestError)]
-            .map(|ty| self.search(&code!(__retry::PhantomData::<__retry::#ty>), (span, reach), probe));
+            .map(|ty| self.search(&code!(__retry::PhantomData::<__retry::#ty>), (span, depth), type_tag));
         let theirs = code!(@span => #theirs.find(#test).with_facts());
         // An error that can hold one can hold the other, so one check is enough.
-        let both = match self.must_see(reach) {
+        let both = match self.must_see(depth) {
             true => {
                 code!(@span => __retry::ShowsItsStatus::check(#ours.by_status(#holds, (#ours.find(#test).with_facts(), #theirs))))
             }

@@ -19,7 +19,8 @@ impl Loop<'_> {
         self.options.breaker.is_some() || self.options.no_inner_retries
     }
 
-    /// Whether any of the user's code can learn of the effects of the calls inside an attempt, or depends on them.
+    /// Whether any of the user's code can learn of the effects of the calls inside an attempt, or depends on
+    /// them.
     fn watches_effects(&self) -> bool {
         let options = self.options;
         options.not_idempotent
@@ -29,13 +30,13 @@ impl Loop<'_> {
             || options.recoveries.iter().any(|recovery| recovery.no_effect)
     }
 
-    /// One attempt, as its `Result` and its `Seen`.
+    /// One attempt, as its `Result` and its `AttemptNotes`.
     pub(super) fn attempt(&self) -> TokenStream {
         let site = &self.site;
         let Some(delay) = &self.options.hedge else {
             return self.limited_body(&code!(__retry_call.attempt(#site)), &code!(&__retry_context));
         };
-        let (shared, cancel, judge) = (self.shared(), self.cancel_alone(), self.judge_outcome());
+        let (option_refs, cancel, judge) = (self.option_refs(), self.cancel_alone(), self.judge_outcome());
         let (delay, mut timer) = (site::amount(delay), self.timer_for(&code!(__retry_wait)));
         if let Some(condition) = &self.options.wait_for {
             timer = code!({ let __retry_timer = #timer; async { __retry_timer.await; let _ = (#condition).await; } });
@@ -52,7 +53,7 @@ impl Loop<'_> {
             None => (code!(), code!(__retry::None), code!()),
         };
         let run = self.limited_body(&code!(__retry_turn), &code!(__retry_own));
-        let both = code!(__retry_call.hedged(#site, #shared, (#delay, |__retry_wait| #timer), __retry::Hedge::new(
+        let both = code!(__retry_call.hedged(#site, #option_refs, (#delay, |__retry_wait| #timer), __retry::Hedge::new(
             #cancel,
             #context,
             |__retry_turn| async {
@@ -65,20 +66,22 @@ impl Loop<'_> {
         self.observed(&second, both)
     }
 
-    /// One run of the body, as what it returns and its `Seen`, for a function with no `attempt_timeout`.
+    /// One run of the body, as what it returns and its `AttemptNotes`, for a function with no
+    /// `attempt_timeout`.
     pub(super) fn run_body(&self) -> TokenStream {
-        self.seen(self.observed(&self.attempt.before, self.watched_body()))
+        self.notes(self.observed(&self.attempt.before, self.watched_body()))
     }
 
-    /// One run of the body under any time limit, as a `Result` and its `Seen`.
+    /// One run of the body under any time limit, as a `Result` and its `AttemptNotes`.
     fn limited_body(&self, attempt: &TokenStream, context: &TokenStream) -> TokenStream {
-        let (split, seen) =
-            (self.outcome("split", self.as_output(code!(__retry_outcome))), self.seen(code!(__retry_ended)));
-        let ended = code!({ let (__retry_outcome, __retry_seen) = #seen; (#split, __retry_seen) });
+        let (split, notes) =
+            (self.outcome("split", self.as_output(code!(__retry_outcome))), self.notes(code!(__retry_ended)));
+        let ended = code!({ let (__retry_outcome, __retry_notes) = #notes; (#split, __retry_notes) });
         self.limited(Timed::Attempt(attempt, context), self.watched_body(), &ended)
     }
 
-    /// Awaits `work` under any time limit. `ended` makes a `Result` and a `Seen` of its output, `__retry_ended`.
+    /// Awaits `work` under any time limit. `ended` makes a `Result` and an `AttemptNotes` of its output,
+    /// `__retry_ended`.
     pub(super) fn limited(&self, timed: Timed<'_>, work: TokenStream, ended: &TokenStream) -> TokenStream {
         let awaited = |work| match timed {
             // The two attempts of a hedge are observed as one.
@@ -116,14 +119,14 @@ impl Loop<'_> {
             #limit
             match #output {
                 __retry::Ok(__retry_ended) => #ended,
-                __retry::Err(__retry_limit) => (__retry::Err(#error), __retry::Seen::timed_out(__retry_limit)),
+                __retry::Err(__retry_limit) => (__retry::Err(#error), __retry::AttemptNotes::timed_out(__retry_limit)),
             }
         });
         match timed {
             Timed::Attempt(attempt, _) if self.options.not_idempotent => {
                 code!(match (#limits).refuse(&#attempt) {
                     __retry::None => #run,
-                    __retry::Some(__retry_limit) => (__retry::Err(#error), __retry::Seen::not_begun(__retry_limit)),
+                    __retry::Some(__retry_limit) => (__retry::Err(#error), __retry::AttemptNotes::not_begun(__retry_limit)),
                 })
             }
             _ => run,
@@ -152,12 +155,13 @@ impl Loop<'_> {
     /// Wraps a future in its scope, or a closure if the function is blocking.
     pub(super) fn watch(&self, scope: &TokenStream, work: &TokenStream) -> TokenStream {
         let wrapper = if self.options.blocking { code!(run) } else { code!(around) };
-        code!(__retry::Seen::#wrapper(#scope, #work))
+        code!(__retry::AttemptNotes::#wrapper(#scope, #work))
     }
 
-    /// Pairs the body's `output` with an empty `Seen`, unless the scope's wrapper has already done so.
-    fn seen(&self, output: TokenStream) -> TokenStream {
-        if self.is_watched() { output } else { code!((#output, __retry::Seen::NOTHING)) }
+    /// Pairs the body's `output` with an empty `AttemptNotes`, unless the scope's wrapper has already done
+    /// so.
+    fn notes(&self, output: TokenStream) -> TokenStream {
+        if self.is_watched() { output } else { code!((#output, __retry::AttemptNotes::NOTHING)) }
     }
 
     pub(super) fn awaited(&self, work: TokenStream) -> TokenStream {

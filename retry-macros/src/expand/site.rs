@@ -4,25 +4,25 @@ use std::time::Duration;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use retry_policy::{Field, Jitter, Plan};
+use retry_runtime_policy::{Field, Jitter, Plan};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{GenericParam, Signature};
 
-use crate::locate::Work;
-use crate::parse::{Amount, Case, Options, Schedule};
+use crate::locate::UserCode;
+use crate::parse::{Case, RetryOptions, Schedule, TimeValue};
 use crate::requests;
 use crate::tokens::{flatten, starts_with_colons, words};
 
-pub(super) struct Site {
+pub(super) struct SiteCode {
     pub(super) definition: TokenStream,
-    /// An expression of type `&Site`.
+    /// An expression of type `&SiteCode`.
     pub(super) reference: TokenStream,
     /// An expression of type `&[Plan]`, if there are cases.
     pub(super) cases: Option<TokenStream>,
 }
 
-pub(super) fn site(options: &Options, signature: &Signature, work: &Work) -> Site {
+pub(super) fn site(options: &RetryOptions, signature: &Signature, work: &UserCode) -> SiteCode {
     let main = policy(options, signature, &code!(__RETRY_PLAN));
     let (mut definition, mut value) = (main.checks, with_plan(options, signature, &main.plan, work));
     let mut is_constant = main.is_constant;
@@ -58,14 +58,14 @@ pub(super) fn site(options: &Options, signature: &Signature, work: &Work) -> Sit
         // The site is mutable, because a stored record replaces the policy by the one that it began with.
         (code!(let mut __retry_site = #value;), code!(&__retry_site))
     } else if is_constant {
-        (code!(const __RETRY_SITE: &__retry::Site = &#value;), code!(__RETRY_SITE))
+        (code!(const __RETRY_SITE: &__retry::CallSite = &#value;), code!(__RETRY_SITE))
     } else {
         (code!(let __retry_site = #value;), code!(&__retry_site))
     };
-    Site { definition: code!(#definition #site), reference, cases }
+    SiteCode { definition: code!(#definition #site), reference, cases }
 }
 
-struct Policy {
+struct PlanCode {
     checks: TokenStream,
     /// An expression of type `Plan`.
     plan: TokenStream,
@@ -74,7 +74,7 @@ struct Policy {
 }
 
 /// The policy of a function or of a case. If it has constants to check, it is the item `name`.
-fn policy(options: &Options, signature: &Signature, name: &TokenStream) -> Policy {
+fn policy(options: &RetryOptions, signature: &Signature, name: &TokenStream) -> PlanCode {
     let (schedule, plan) = (&options.schedule, plan(&options.schedule));
     let is_generic = |constant: &TokenStream| needs_generics(constant, signature);
     let in_item = !schedule.settings.iter().filter_map(|setting| setting.constant.as_ref()).any(is_generic);
@@ -95,10 +95,15 @@ fn policy(options: &Options, signature: &Signature, name: &TokenStream) -> Polic
             (code!(const { let plan = #plan; #(#checks)* plan }), code!())
         }
     };
-    Policy { checks, plan, is_constant: in_item && options.policy.is_none() }
+    PlanCode { checks, plan, is_constant: in_item && options.policy.is_none() }
 }
 
-fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream, work: &Work) -> TokenStream {
+fn with_plan(
+    options: &RetryOptions,
+    signature: &Signature,
+    plan: &TokenStream,
+    work: &UserCode,
+) -> TokenStream {
     let name = options.name.as_ref().map_or_else(|| signature.ident.unraw().to_string(), syn::LitStr::value);
     let name =
         if work.is_block && options.name.is_none() { code!(::core::module_path!()) } else { code!(#name) };
@@ -112,7 +117,7 @@ fn with_plan(options: &Options, signature: &Signature, plan: &TokenStream, work:
         options.no_inner_retries.then(|| code!(inner_retries: false)),
         options.blocking.then(|| code!(blocking: true)),
     ];
-    update(&code!(__retry::Site), changes, code!(__retry::Site::new(#name, #plan)))
+    update(&code!(__retry::CallSite), changes, code!(__retry::CallSite::new(#name, #plan)))
 }
 
 fn update(
@@ -124,10 +129,10 @@ fn update(
     if changes.is_empty() { base } else { code!(#ty { #(#changes,)* ..#base }) }
 }
 
-pub(super) fn amount(amount: &Amount) -> TokenStream {
+pub(super) fn amount(amount: &TimeValue) -> TokenStream {
     match amount {
-        Amount::Literal(literal) => duration(*literal),
-        Amount::Expression(expression) => expression.clone(),
+        TimeValue::Literal(literal) => duration(*literal),
+        TimeValue::Expression(expression) => expression.clone(),
     }
 }
 
@@ -196,11 +201,11 @@ fn fail(blame: &TokenStream, message: &TokenStream) -> TokenStream {
 /// Writes a compile-time check of a timeout or a hedge. These may also be run-time values, so only a path in
 /// capitals is checked.
 fn time_check(
-    time: Option<&Amount>,
+    time: Option<&TimeValue>,
     signature: &Signature,
     check: fn(&TokenStream) -> TokenStream,
 ) -> Option<TokenStream> {
-    let Amount::Expression(time) = time? else { return None };
+    let TimeValue::Expression(time) = time? else { return None };
     let name = syn::parse2::<syn::Path>(time.clone()).ok()?.segments.last()?.ident.to_string();
     let (check, fail) = (check(time), fail(time, &code!(message)));
     let check = code!(if let __retry::Err(message) = __retry::#check { #fail });

@@ -18,11 +18,11 @@ impl Loop<'_> {
             (Some(job), Some(input)) => code!(@input.span() => (#job).encode(&(#input))),
         };
         Some(code!(@self.options.span(Key::Durable) =>
-            let mut __retry_store = __retry::Stored::new(&(#store), #site, &(#key), #input, #replaces);
+            let mut __retry_store = __retry::StoredCall::new(&(#store), #site, &(#key), #input, #replaces);
         ))
     }
 
-    /// Puts the store's steps around the core's `admission` of an attempt.
+    /// Puts the store's steps around the engine's `admission` of an attempt.
     pub(super) fn store_admission(&self, admission: TokenStream) -> TokenStream {
         if self.options.durable.is_none() {
             return admission;
@@ -30,9 +30,10 @@ impl Loop<'_> {
         let (interrupts, budget) = (self.interrupts(), self.budget());
         let context =
             if self.options.context.is_some() { code!(Some(&mut __retry_context)) } else { code!(None) };
-        let is_ready =
-            self.or_halt(code!(before_attempt(&mut __retry_site, &mut __retry_call, #budget, #interrupts)));
-        let is_claimed = self.or_halt(code!(claim(&mut __retry_site, &mut __retry_call, __retry::#context)));
+        let is_ready = self
+            .or_store_stop(code!(before_attempt(&mut __retry_site, &mut __retry_call, #budget, #interrupts)));
+        let is_claimed =
+            self.or_store_stop(code!(claim(&mut __retry_site, &mut __retry_call, __retry::#context)));
         code! {
             if !#is_ready { continue 'call; }
             #admission
@@ -42,13 +43,14 @@ impl Loop<'_> {
 
     /// Awaits a `wait_for`.
     pub(super) fn store_watch(&self, condition: TokenStream) -> TokenStream {
-        self.or_halt(code!(watch(&__retry_site, &mut __retry_call, #condition)))
+        self.or_store_stop(code!(watch(&__retry_site, &mut __retry_call, #condition)))
             .unwrap_or(code!(#condition.await))
     }
 
     /// Writes the store's step before a `Pause`.
     pub(super) fn store_pause(&self, pause: &TokenStream) -> Option<TokenStream> {
-        self.or_halt(code!(before_pause(&__retry_site, &mut __retry_call, #pause))).map(|step| code!(#step;))
+        self.or_store_stop(code!(before_pause(&__retry_site, &mut __retry_call, #pause)))
+            .map(|step| code!(#step;))
     }
 
     /// Awaits work that is done under the attempt's lease: its body, or a recovery.
@@ -56,7 +58,8 @@ impl Loop<'_> {
         if self.options.durable.is_none() {
             return code!(#work.await);
         }
-        let halt = self.halt(&code!(__retry_store.on_interruption(&mut __retry_call, __retry_error)));
+        let store_stop =
+            self.store_stop(&code!(__retry_store.on_interruption(&mut __retry_call, __retry_error)));
         code!({
             let __retry_guarded = {
                 let __retry_work = __retry::pin!(#work);
@@ -64,7 +67,7 @@ impl Loop<'_> {
             };
             match __retry_guarded {
                 __retry::Ok(__retry_done) => __retry_done,
-                __retry::Err(__retry_error) => #halt,
+                __retry::Err(__retry_error) => #store_stop,
             }
         })
     }
@@ -76,8 +79,8 @@ impl Loop<'_> {
 
     pub(super) fn store_failure(&self) -> Option<TokenStream> {
         let (text, has_hook) = (self.text(&code!(&__retry_last)), self.options.on_retry.is_some());
-        let stored =
-            self.or_halt(code!(on_failure(&__retry_site, &mut __retry_call, &__retry_next, #has_hook)))?;
+        let stored = self
+            .or_store_stop(code!(on_failure(&__retry_site, &mut __retry_call, &__retry_next, #has_hook)))?;
         Some(code!(__retry_store.note(#text); #stored;))
     }
 
@@ -88,11 +91,11 @@ impl Loop<'_> {
 
     pub(super) fn store_finish(&self) -> Option<TokenStream> {
         self.options.durable.as_ref()?;
-        let reader = self.reader(&code!(__retry::probe(__retry_error)));
+        let classifier = self.classifier(&code!(__retry::type_tag(__retry_error)));
         let (says_no_effect, error) = (
             self.with_error(
                 &code!(&__retry_last),
-                &code!(#reader.says_no_effect(__retry_error)),
+                &code!(#classifier.says_no_effect(__retry_error)),
                 &code!(false),
             ),
             self.store_error(),
@@ -109,20 +112,20 @@ impl Loop<'_> {
     }
 
     /// Awaits a step of the store's, and gives its value. Its failure ends the call.
-    fn or_halt(&self, step: TokenStream) -> Option<TokenStream> {
+    fn or_store_stop(&self, step: TokenStream) -> Option<TokenStream> {
         self.options.durable.as_ref()?;
-        let halt = self.halt(&code!(__retry_halt));
+        let store_stop = self.store_stop(&code!(__retry_store_stop));
         Some(code!(match __retry_store.#step.await {
             __retry::Ok(__retry_done) => __retry_done,
-            __retry::Err(__retry_halt) => #halt,
+            __retry::Err(__retry_store_stop) => #store_stop,
         }))
     }
 
     /// Ends the call with a `DurableError` and a `Stop`.
-    fn halt(&self, halt: &TokenStream) -> TokenStream {
+    fn store_stop(&self, store_stop: &TokenStream) -> TokenStream {
         let error = self.store_error();
         code!({
-            let (__retry_error, __retry_stop) = #halt;
+            let (__retry_error, __retry_stop) = #store_stop;
             break 'call (#error, __retry_stop);
         })
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use proc_macro2::{Ident, TokenStream};
-use retry_policy::{Field, Plan, Reader, Violation};
+use retry_runtime_policy::{Field, Plan, PlanReader, Violation};
 
 use super::argument::{Argument, arguments, split};
 use super::value::{is_expression, text};
@@ -22,7 +22,7 @@ pub(crate) struct Setting {
 
 #[derive(Default)]
 pub(crate) struct Schedule {
-    reader: Reader,
+    reader: PlanReader,
     pub(crate) settings: Vec<Setting>,
     /// The fields whose option was misspelt or could not be parsed. Checks that depend on them are skipped.
     pub(super) doubtful: Vec<Field>,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
-use retry_policy::{repeated_option, unknown_option};
+use retry_runtime_policy::{repeated_option, unknown_option};
 use syn::parse::{Parse, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -16,7 +16,7 @@ use crate::tokens::{flatten, is_punct, reprinted};
 use crate::types::is_primitive;
 
 /// A duration that is written out, or an expression that gives one.
-pub(crate) enum Amount {
+pub(crate) enum TimeValue {
     Literal(Duration),
     Expression(TokenStream),
 }
@@ -33,21 +33,21 @@ pub(crate) struct Callback {
 }
 
 /// A `budget`, a `breaker` or a `cooldown`.
-pub(crate) struct Pointer {
+pub(crate) struct SharedValue {
     pub(crate) code: TokenStream,
     /// A place, such as `&self.budget`, is evaluated for each step, and so leaves `self` free for the body.
     /// Any other expression is evaluated once for each call.
     pub(crate) is_place: bool,
 }
 
-pub(crate) struct Cancel {
+pub(crate) struct CancelOption {
     pub(crate) code: TokenStream,
     /// It can be evaluated for each wait, and so need not borrow its token through the attempts.
     pub(crate) is_repeatable: bool,
 }
 
 /// `on_retry`, `on_give_up` or `fallback`.
-pub(crate) enum Hook {
+pub(crate) enum HookOption {
     Plain(Callback),
     /// An async closure's parameters and block. The block is inlined, because the compiler cannot prove that
     /// a call of an async closure is `Send`.
@@ -59,7 +59,7 @@ pub(crate) enum Hook {
     },
 }
 
-impl Hook {
+impl HookOption {
     /// Whether it may look at its second argument.
     pub(crate) fn reads_info(&self) -> bool {
         match self {
@@ -122,20 +122,20 @@ impl Value<'_> {
         }
     }
 
-    pub(super) fn pointer(&self) -> syn::Result<Pointer> {
+    pub(super) fn pointer(&self) -> syn::Result<SharedValue> {
         let expression = self.parse("an expression")?;
         if holds_lock(&expression, false) {
             let message = "this would hold the lock for the whole call, waits included; keep an `Arc` behind the lock, and clone that";
             return Err(syn::Error::new_spanned(expression, message));
         }
-        Ok(Pointer { code: self.object()?, is_place: is_place(&expression) })
+        Ok(SharedValue { code: self.object()?, is_place: is_place(&expression) })
     }
 
-    pub(super) fn cancel(&self) -> syn::Result<Cancel> {
+    pub(super) fn cancel(&self) -> syn::Result<CancelOption> {
         let code = self.object()?;
         let is_repeatable =
             matches!(syn::parse2(code.clone()), Ok(Expr::MethodCall(call)) if call.method == "cancelled");
-        Ok(Cancel { code, is_repeatable })
+        Ok(CancelOption { code, is_repeatable })
     }
 
     /// Parses an expression that is evaluated each time that it is needed. It must not be a closure.
@@ -188,14 +188,14 @@ impl Value<'_> {
             .map_or_else(|| self.wrong(&wanted), Ok)
     }
 
-    pub(super) fn amount(&self) -> syn::Result<Amount> {
+    pub(super) fn amount(&self) -> syn::Result<TimeValue> {
         let tokens = self.tokens("a duration")?;
         if is_expression(&tokens) {
-            return self.expression().map(Amount::Expression);
+            return self.expression().map(TimeValue::Expression);
         }
-        let duration = retry_policy::parse_duration(&text(tokens.clone()));
+        let duration = retry_runtime_policy::parse_duration(&text(tokens.clone()));
         duration
-            .map(Amount::Literal)
+            .map(TimeValue::Literal)
             .or_else(|cause| refuse(tokens, format_args!("`{}`: {cause}", self.argument.key)))
     }
 
@@ -217,10 +217,10 @@ impl Value<'_> {
         }
     }
 
-    pub(super) fn hook(&self) -> syn::Result<Hook> {
+    pub(super) fn hook(&self) -> syn::Result<HookOption> {
         let closure = match self.callable(2)? {
             Expr::Closure(closure) => closure,
-            function => return Ok(Hook::Plain(function.into())),
+            function => return Ok(HookOption::Plain(function.into())),
         };
         let body = match (closure.asyncness, async_block(&closure)) {
             (Some(_), _) => match &*closure.body {
@@ -231,10 +231,10 @@ impl Value<'_> {
                 }
             },
             (None, Some(block)) => reprinted(block),
-            (None, None) => return Ok(Hook::Plain(Expr::Closure(closure).into())),
+            (None, None) => return Ok(HookOption::Plain(Expr::Closure(closure).into())),
         };
         let [error, info] = [0, 1].map(|index| Box::new(closure.inputs[index].clone()));
-        Ok(Hook::Async { error, info, body, span: closure.body.span() })
+        Ok(HookOption::Async { error, info, body, span: closure.body.span() })
     }
 
     pub(super) fn durable(&self) -> syn::Result<Durable> {

@@ -1,19 +1,24 @@
 use std::io;
 use std::time::Duration;
 
-use retry_policy::parse_duration;
+use proc_macro2::{Delimiter, Group};
 use retry_runtime::Policy;
 use retry_runtime::testing::{seed_jitter, skip_waits};
+use retry_runtime_policy::parse_duration;
 
 use super::tokens;
 use crate::errors::Errors;
 use crate::parse;
 
 fn section(options: &str) -> String {
+    section_with_body(options, "")
+}
+
+fn section_with_body(options: &str, body: &str) -> String {
     let mut errors = Errors::default();
     let options = parse::options(tokens(options), &mut errors);
     assert!(errors.is_empty());
-    crate::document::section(&options, "upload", false)
+    crate::document::section(&options, &Group::new(Delimiter::Brace, tokens(body)), false)
 }
 
 /// `30s` or `30s to 1m`, with the rounding undone.
@@ -29,7 +34,7 @@ fn the_headline_reads_well() {
 
 # Retry policy
 
-Retries failures that match `TransientHttpError`. Any other is returned at once.
+Retries errors that match `TransientHttpError`, for at most 8 attempts.
 
 | Attempt | Wait before it | Time waited so far |
 |--:|--:|--:|
@@ -42,13 +47,7 @@ Retries failures that match `TransientHttpError`. Any other is returned at once.
 | 7 | 16m | 31m30s |
 | 8 | 32m | 1h3m30s |
 
-Longest total wait: **1h3m30s** (not counting hints).
-
-- At most 8 attempts, the first included.
-- Waits are exponential: 30s, multiplied by 2 each time. The limits for background work are 10s and 5h.
-- No jitter. No deadline.
-- A hint such as `Retry-After` can lengthen a wait. One above 5h ends the call.
-- Retries are logged as `upload` at `WARN`, with the error's text.
+- An error may ask for a longer wait. If it asks for more than 5h, the call ends.
 ";
     assert_eq!(section("exponential(30s), max_attempts = 8, on = TransientHttpError"), expected);
 }
@@ -98,38 +97,57 @@ async fn the_table_has_the_waits_that_a_run_makes() {
 }
 
 #[test]
-fn equal_rows_fold_and_every_control_is_described() {
-    let text = section(
-        "fixed(30s), jitter = 10%, deadline = 2m, reset_after = 1s, until = ready, retry_after = hint, attempt_timeout = 9s, \
-         idempotent = false, budget = &B, inner_retries = false, cancel = pending::<()>(), control = &C, on_retry = a, \
-         on_give_up = b, durable(store, key), when = |e| !e.is_fatal() && e.code > 1",
-    );
-    for phrase in [
-        "| 2–5 | 27s to 33s each | 1m48s to 2m |",
-        "deadline leaves room for fewer",
-        "runs for 1s resets",
-        "`ready`",
-        "`hint`",
-        "after `9s`",
-        "Not idempotent",
-        "`&B`",
-        "Inner retries are off",
-        "`pending::<()>()`",
-        "`&C`",
-        "`on_retry`",
-        "`on_give_up`",
-        "durable",
-        "`|e| !e.is_fatal() && e.code > 1`",
+fn it_says_only_what_is_true_of_this_function() {
+    for (options, true_here, false_here) in [
+        ("fixed(30s), jitter = 10%, deadline = 2m", "| 2–5 | 27s to 33s each | 1m48s to 2m |", "5h"),
+        ("fixed(30s), deadline = 2m", "for at most 5 attempts.", "10"),
+        ("network, reset_after = 1m", "8 attempts in a row", "8 attempts."),
+        ("network, breaker = &B", "is open, it waits", "at once"),
+        ("fixed(1s), foreground, breaker = &B", "is open, it fails at once", "it waits"),
+        ("reconnect, breaker = &B", "is open, it waits", "at once"),
+        ("policy = P, breaker = &B", "is open, it makes no attempt", "at once"),
+        ("network, attempt_timeout = 9s", "after 9s, and that is retried", "deadline"),
+        ("network, attempt_timeout = 9s, idempotent = false", "that ends the call", "is retried"),
+        ("network, fallback = cached", "a fallback gives the result", "idempotent"),
+        ("network, max_attempts = 1", "Makes one attempt", "longer wait"),
+        ("fixed(1s), foreground", "more than 1m,", "5h"),
+        (
+            "fixed(1s), foreground, case(on = A, fixed(2s), max_delay = 3s)",
+            "than the policy allows",
+            "than 1m",
+        ),
+        ("exponential(FIRST), max_attempts = Self::N", "for at most `Self::N` attempts", "|"),
+        ("exponential(FIRST)", "The first wait is `FIRST`, and each is 2 times", "30s"),
     ] {
-        assert!(text.contains(phrase), "{phrase}\n{text}");
+        let text = section(options);
+        assert!(text.contains(true_here) && !text.contains(false_here), "{options}: {text}");
     }
-    assert!(section("exponential(FIRST), max_attempts = Self::N").contains("At most `Self::N` attempts"));
+}
+
+#[test]
+fn it_mentions_progress_only_if_the_body_may_report_it() {
+    let mentions = |body| section_with_body("network, context = cx", body).contains("progress");
+    assert!(mentions("loop { cx.progress(); }") && mentions("download(cx).await"));
+    assert!(!mentions("send(cx.idempotency_key()).await"));
+}
+
+#[test]
+fn it_shows_no_private_code() {
+    let text = section(
+        "policy = self.secret, on = cause(Api::Busy(code) if code == self.secret), when = |e| self.secret(e), \
+         until = secret, poll_after = secret, retry_after = secret, attempt_timeout = self.secret, within = self.secret, \
+         hedge = self.secret(), wait_for = self.secret(), budget = &self.secret, breaker = &SECRET, cooldown = &self.secret, \
+         cancel = self.secret(), control = &self.secret, on_retry = secret, fallback = secret, name = \"secret\", \
+         recover(on = Api::Expired, with = self.secret(), shared = &self.secret)",
+    );
+    assert!(!text.to_lowercase().contains("secret"), "{text}");
+    assert!(text.contains("match `cause(Api::Busy(code))` and pass the function's own test"), "{text}");
 }
 
 #[test]
 fn the_users_text_stays_text() {
-    let text = section(r#"network, name = "a`` <script>\n# Heading""#);
-    assert!(text.contains("logged as ``` a`` <script> # Heading ``` at"), "{text}");
+    let text = section(r#"network, on = Api::Code("a`` <script>")"#);
+    assert!(text.contains(r#"match ``` Api::Code("a`` <script>") ```,"#), "{text}");
 }
 
 #[test]
@@ -141,15 +159,14 @@ fn the_section_follows_the_authors_docs_and_can_be_left_out() {
 }
 
 #[test]
-fn the_reference_has_a_row_for_every_option() {
-    let reference = include_str!("../../../retry-runtime/docs/attribute.md");
+fn the_reference_has_a_section_and_an_example_for_every_option() {
+    let sections: Vec<_> = include_str!("../../../docs/reference.md").split("\n### ").skip(1).collect();
     for name in parse::names() {
-        let names_it = |line: &str| {
-            [" =", "(", "`"]
-                .iter()
-                .any(|next| line.split(" | ").next().unwrap().contains(&format!("`{name}{next}")))
-        };
-        assert!(reference.lines().filter(|line| line.starts_with('|')).any(names_it), "`{name}` is missing");
+        let is_its_section = |section: &&&str| section.lines().next().unwrap().contains(&format!("`{name}`"));
+        let section =
+            sections.iter().find(is_its_section).unwrap_or_else(|| panic!("`{name}` has no section"));
+        let mut examples = section.split("```").skip(1).step_by(2);
+        assert!(examples.any(|example| example.contains(name)), "`{name}` has no example");
     }
 }
 
@@ -163,44 +180,36 @@ fn each_case_has_a_table_and_the_worst_case_is_stated() {
 
 # Retry policy
 
-Recovers from failures that match `Api::Unauthorized` with `self.refresh()`, once in a row, and tries again at once. That counts as no attempt.
+Retries by the first of these rules that fits the error, for at most 10 attempts in all.
 
-The first case that matches takes a failure. Each has its own count, and the call stops when one runs out. In all there are at most **10 attempts** and **7m3s** of waits (not counting hints and resets).
-
-## Case 1
-
-Retries failures that match `Api::RateLimited`.
+**Rule 1** retries errors that match `Api::RateLimited`, for at most 8 attempts.
 
 | Attempt | Wait before it | Time waited so far |
 |--:|--:|--:|
 | 1 | none | 0s |
 | 2–8 | 1m each | 7m |
 
-Longest total wait: **7m** (not counting hints).
+**Rule 2** retries errors that match `Api::Server`, for at most 3 attempts.
 
-- At most 8 attempts, the first included.
-- Waits are fixed at 1m. The limits for foreground work are 1ms and 5h.
+| Attempt | Wait before it | Time waited so far |
+|--:|--:|--:|
+| 1 | none | 0s |
+| 2 | 1s | 1s |
+| 3 | 2s | 3s |
 
-## Otherwise
-
-Retries failures that match `Api::Server`. Any other is returned at once.
+- An error may ask for a longer wait. If it asks for more than 1m, the call ends.
+- If it runs out of attempts or time, a fallback gives the result.
+- No wait ends later than `left` after the start.
+- It recovers from errors that match `Api::Unauthorized`, once in a row, and then tries again at once. That counts as no attempt.
 ";
-    assert!(text.starts_with(expected), "{text}");
-    assert!(
-        text.contains("| 3 | 2s | 3s |") && text.contains("`fallback`") && text.contains("`left`"),
-        "{text}"
-    );
+    assert_eq!(text, expected);
     let many = section("fixed(10s), max_attempts = 30, case(on = A, fixed(1m), max_attempts = 11)");
-    assert!(many.contains("**30 attempts** and **13m10s**"), "{many}");
+    assert!(many.contains("at most 30 attempts in all"), "{many}");
 }
 
 #[test]
 fn a_policy_that_is_a_constant_is_linked() {
-    assert!(
-        section("policy = &config::UPLOADS")
-            .contains("the policy [`config::UPLOADS`]. To see them as a table")
-    );
-    assert!(section("policy = self.policy").contains("the policy `self.policy`."));
+    assert!(section("policy = &config::UPLOADS").contains("limits of [`config::UPLOADS`]."));
 }
 
 #[test]
@@ -210,20 +219,20 @@ fn with_no_count_it_says_what_ends_the_call() {
             "reconnect, budget = &B",
             [
                 "| 11 and later | 22.5s to 30s each |",
-                "a hint is too long, its budget is spent, a deadline",
-                "above 5h",
+                "is not retried, its budget is spent, a deadline",
+                "more than 5h",
             ],
         ),
         (
             "fixed(10s), max_attempts = unlimited, deadline = 1h",
-            ["| 2 and later | 10s each |", "The deadline ends the call.", "The deadline is 1h"],
+            ["| 2 and later | 10s each |", "with no limit on the attempts", "later than 1h"],
         ),
         (
             "local_io, case(on = A, reconnect)",
             [
-                "no limit on the attempts in all",
-                "- There is no limit on these attempts.\n",
-                "At most 3 attempts",
+                "until one rule has used up its attempts",
+                "`A`, with no limit on the attempts",
+                "at most 3 attempts",
             ],
         ),
     ] {

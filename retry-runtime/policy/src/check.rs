@@ -162,7 +162,8 @@ impl Plan {
         Some(Violation { field: Field::MaxAttempts, given, message })
     }
 
-    /// The plan without a preset's `reset_after`, if a deadline that was written beside the preset makes that useless.
+    /// The plan without a preset's `reset_after`, if a deadline that was written beside the preset makes that
+    /// useless.
     pub const fn without_useless_reset(mut self) -> Self {
         if matches!(self.reset_after, Some(after) if self.resets_too_late(after)) {
             self.reset_after = None;
@@ -181,8 +182,8 @@ impl Plan {
         self.holds(Field::First) && self.holds(Field::Deadline) && longer(soonest_retry, deadline)
     }
 
-    /// The first limit that a stored plan breaks. A record keeps the policy that it began with, so it may have a
-    /// `reset_after` that its deadline makes useless.
+    /// The first limit that a stored plan breaks. A record keeps the policy that it began with, so it may
+    /// have a `reset_after` that its deadline makes useless.
     pub const fn first_stored_violation(&self) -> Option<Violation> {
         let without_reset = Self { reset_after: None, ..*self };
         match without_reset.first_violation() {

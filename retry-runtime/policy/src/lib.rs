@@ -1,6 +1,6 @@
 //! The limits, schedule arithmetic and wording that `retry-runtime` and `retry-macros` share.
 //!
-//! The compile-time checks, the generated docs and the core all read this crate, so they cannot
+//! The compile-time checks, the generated docs and the engine all read this crate, so they cannot
 //! disagree. It is an implementation detail with no stable API: depend on `retry-runtime`.
 #![no_std]
 #![forbid(unsafe_code)]

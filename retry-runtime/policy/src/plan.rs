@@ -163,10 +163,10 @@ impl Plan {
         self.is_unlimited() && self.deadline.is_none()
     }
 
-    /// Whether someone is waiting for a call, so that it should stop rather than be held for long. Nobody waits for the
-    /// end of an endless one.
+    /// Whether someone is waiting for a call, so that it should stop rather than be held for long. Nobody
+    /// waits for the end of an endless one.
     #[inline]
-    pub const fn is_impatient(&self) -> bool {
+    pub const fn has_waiting_caller(&self) -> bool {
         self.foreground && !self.is_endless()
     }
 

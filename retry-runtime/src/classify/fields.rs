@@ -6,7 +6,7 @@ use core::ops::Deref;
 
 use super::chain::AsError;
 use super::link::Start;
-use super::{Link, Probe};
+use super::{Link, TypeTag};
 use crate::Transient;
 
 /// A type that hides no cause from `on`: one that derives `Transient`, or one that this crate knows.
@@ -64,29 +64,29 @@ pub(super) type FindContext<E, T> = fn(&E) -> Option<&T>;
 // Chooses where the causes of a field begin, for a field that does not borrow. The third rung is for
 // `Arc<anyhow::Error>`.
 ladder! {
-    impl[E] Probe<E> where [E: Deref<Target: AsError>] {
+    impl[E] TypeTag<E> where [E: Deref<Target: AsError>] {
         fn field(self) -> Start<E> { |error| Link::at(E::deref(error).as_error()) }
     }
-    ErrorField[E] for Probe<E> where [E: Error + 'static] {
+    ErrorField[E] for TypeTag<E> where [E: Error + 'static] {
         fn field(self) -> Start<E> { |error| Link::at(error) }
     }
-    SharedWrapperField[E] for Probe<E> where [E: Deref<Target: Deref<Target: AsError>>] {
+    SharedWrapperField[E] for TypeTag<E> where [E: Deref<Target: Deref<Target: AsError>>] {
         fn field(&self) -> Start<E> { |error| Link::at(E::deref(error).deref().as_error()) }
     }
-    OtherField[E] for Probe<E> where [] {
+    OtherField[E] for TypeTag<E> where [] {
         fn field(&mut self) -> Start<E> { |_| Link::NONE }
     }
 }
 
 // Chooses how to find an anyhow or eyre context in a field.
 ladder! {
-    impl[E] Probe<E> where [E: SeeThrough] {
+    impl[E] TypeTag<E> where [E: SeeThrough] {
         fn context[T: ContextValue](self, _find: FindContext<NoWrapper, T>) -> FindContext<E, T> { E::__retry_context }
     }
-    ContextOfWrapper[E] for Probe<E> where [E: HoldsContext] {
+    ContextOfWrapper[E] for TypeTag<E> where [E: HoldsContext] {
         fn context[T](self, find: FindContext<E, T>) -> FindContext<E, T> { find }
     }
-    NoContext[E] for Probe<E> where [] {
+    NoContext[E] for TypeTag<E> where [] {
         fn context[T](&self, _find: FindContext<NoWrapper, T>) -> FindContext<E, T> { |_| None }
     }
 }

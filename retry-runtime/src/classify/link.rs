@@ -5,7 +5,7 @@ use core::error::Error;
 use core::time::Duration;
 
 use super::chain::{self, DynError, MAX_DEPTH};
-use super::{Signs, known};
+use super::{ErrorDetails, known};
 use crate::Transient;
 
 /// A function that returns the first link in the chain of an `E`.
@@ -117,21 +117,21 @@ impl<'a> Link<'a> {
     /// Collects what the values in the chain say about the peer. It stops at the first one that decides the
     /// kind of failure.
     #[inline(never)]
-    pub(crate) fn signs(mut self) -> Signs {
-        let mut signs = Signs::NONE;
+    pub(crate) fn details(mut self) -> ErrorDetails {
+        let mut details = ErrorDetails::NONE;
         for _ in 0..MAX_DEPTH {
             let transient = self.transient();
             if let Some(known) = transient {
-                signs = signs.or(known.__retry_signs());
-                signs.is_transient |= known.is_transient();
+                details = details.or(known.__retry_details());
+                details.is_transient |= known.is_transient();
             }
-            if signs.kind.is_some() || signs.is_request {
+            if details.kind.is_some() || details.is_request {
                 break;
             }
             let Some(next) = self.next(transient) else { break };
             self = next;
         }
-        signs
+        details
     }
 
     /// Returns the first `T` in the chain that passes `test`.

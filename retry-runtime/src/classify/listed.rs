@@ -14,7 +14,7 @@ use core::any::Any;
 use core::error::Error;
 
 #[cfg(feature = "_derived")]
-use super::Probe;
+use super::TypeTag;
 use super::chain::DynError;
 use crate::Transient;
 
@@ -70,17 +70,17 @@ fn of_any<T: Transient + 'static>(error: &dyn Any) -> Option<&dyn Transient> {
 
 /// Returns the tag for a type.
 #[cfg(feature = "_derived")]
-pub fn probe_of<T>() -> Probe<T> {
-    Probe::NEW
+pub fn type_tag_of<T>() -> TypeTag<T> {
+    TypeTag::NEW
 }
 
 // A type that derives `Transient` need not be an `Error`.
 #[cfg(feature = "_derived")]
 ladder! {
-    impl[T] Probe<T> where [T: Transient + Error + 'static] {
+    impl[T] TypeTag<T> where [T: Transient + Error + 'static] {
         fn among_errors(self) -> Downcast<DynError> { of_error::<T> }
     }
-    IsNoError[T] for Probe<T> where [] {
+    IsNoError[T] for TypeTag<T> where [] {
         fn among_errors(self) -> Downcast<DynError> { |_| None }
     }
 }

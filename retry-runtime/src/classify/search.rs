@@ -12,7 +12,7 @@ use super::chain::ErrorObject;
 use super::fields::{ContextValue, FindContext, HoldsContext, NoWrapper};
 use super::link::Start;
 use super::rule::Matches;
-use super::{IsTransient, Met, Probe, Reading, Same, SeeThrough};
+use super::{Classification, IsTransient, Same, Satisfied, SeeThrough, TypeTag};
 use crate::Transient;
 
 /// Marks a chain of causes that starts at the error itself.
@@ -59,26 +59,26 @@ pub struct HasContext;
 
 /// Says how much of the error can be seen. It is [`Opaque`], [`HasContext`], or [`Satisfied`] if everything
 /// can.
-pub trait Sight {
+pub trait Visibility {
     /// The type that must implement `CanHold` when no chain of an `E` can contain a `T`.
     type Holder<E>;
 }
 
-impl<Target: ?Sized> Sight for Opaque<Target> {
+impl<Target: ?Sized> Visibility for Opaque<Target> {
     type Holder<E> = E;
 }
 
-impl Sight for Met {
+impl Visibility for Satisfied {
     type Holder<E> = E;
 }
 
-impl Sight for HasContext {
-    type Holder<E> = Met;
+impl Visibility for HasContext {
+    type Holder<E> = Satisfied;
 }
 
 /// Marks an error that cannot hide a cause itself.
 pub trait IsOpen {}
-impl IsOpen for Met {}
+impl IsOpen for Satisfied {}
 impl IsOpen for HasContext {}
 impl<Target: ErrorObject + ?Sized> IsOpen for Opaque<Target> {}
 
@@ -86,12 +86,12 @@ pub(super) type AsTransient<E> = fn(&E) -> Option<&dyn Transient>;
 
 /// A search for a `T` that has not been given its test yet.
 pub struct Search<E, T, C, S> {
-    ways: Ways<E, T>,
+    paths: SearchPaths<E, T>,
     types: PhantomData<(C, S)>,
 }
 
 /// The places in an error where a search looks.
-struct Ways<E, T> {
+struct SearchPaths<E, T> {
     start: Start<E>,
     /// Gives access to the error's fields. If it is `None`, the search follows only `source()`.
     fields: Option<AsTransient<E>>,
@@ -106,15 +106,15 @@ impl<E, T, C, S> Clone for Search<E, T, C, S> {
 
 impl<E, T, C, S> Copy for Search<E, T, C, S> {}
 
-impl<E, T> Clone for Ways<E, T> {
+impl<E, T> Clone for SearchPaths<E, T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<E, T> Copy for Ways<E, T> {}
+impl<E, T> Copy for SearchPaths<E, T> {}
 
-impl<E, T> Ways<E, T> {
+impl<E, T> SearchPaths<E, T> {
     #[inline(always)]
     fn in_chain<'a, Found: Error + 'static>(
         self,
@@ -144,18 +144,18 @@ impl<E, T> Ways<E, T> {
 impl<E, T, C, S> Search<E, T, C, S> {
     #[inline(always)]
     pub(super) fn new(_: PhantomData<T>, start: Start<E>) -> Self {
-        Self { ways: Ways { start, fields: None, context: |_| None }, types: PhantomData }
+        Self { paths: SearchPaths { start, fields: None, context: |_| None }, types: PhantomData }
     }
 
     #[inline(always)]
     fn seeing<C2, S2>(self, fields: AsTransient<E>, context: FindContext<E, T>) -> Search<E, T, C2, S2> {
-        Search { ways: Ways { fields: Some(fields), context, ..self.ways }, types: PhantomData }
+        Search { paths: SearchPaths { fields: Some(fields), context, ..self.paths }, types: PhantomData }
     }
 
     /// Returns a function that gives the error as `Transient`, if the search can see its fields.
     #[inline(always)]
     pub(super) fn own(self) -> AsTransient<E> {
-        self.ways.fields.unwrap_or(|_| None)
+        self.paths.fields.unwrap_or(|_| None)
     }
 }
 
@@ -166,19 +166,19 @@ impl<E, C, S> Search<E, (), C, S> {
     where
         C: HasLinks,
     {
-        IsTransient::outermost(self.ways.start)
+        IsTransient::outermost(self.paths.start)
     }
 }
 
 // Lets the search look further than `source()`. `HoldsContext` explains the closure.
 ladder! {
     impl[E, T, C, S] Search<E, T, C, S> where [E: SeeThrough, T: ContextValue, C: Chain] {
-        fn inside(self, _find: FindContext<NoWrapper, T>) -> Search<E, T, C::WithFields, Met> {
+        fn inside(self, _find: FindContext<NoWrapper, T>) -> Search<E, T, C::WithFields, Satisfied> {
             self.seeing(|error| Some(error), E::__retry_context)
         }
     }
     InsideFields[E, T, C, S, Longer] for Search<E, T, C, S> where [E: SeeThrough, C: Chain<WithFields = Longer>] {
-        fn inside(self, _find: FindContext<NoWrapper, T>) -> Search<E, T, Longer, Met> {
+        fn inside(self, _find: FindContext<NoWrapper, T>) -> Search<E, T, Longer, Satisfied> {
             self.seeing(|error| Some(error), |_| None)
         }
     }
@@ -197,74 +197,75 @@ pub fn type_of<T>(_: impl FnOnce(T)) -> PhantomData<T> {
     PhantomData
 }
 
-type Find<E, T, Found> = for<'a> fn(&'a E, Ways<E, T>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
+type Find<E, T, Found> =
+    for<'a> fn(&'a E, SearchPaths<E, T>, &mut dyn FnMut(&T) -> bool) -> Option<&'a Found>;
 
 /// Matches an `E` that holds a `T` which passes the test `F`.
 ///
 /// `Holder` is a [`Visibility`]. If an `E` can never hold a `T`, it is `E` instead, which `CanHold` then
 /// refuses.
-pub struct Finder<E, T, Found, F, Holder = Met> {
+pub struct Finder<E, T, Found, F, Holder = Satisfied> {
     find: Find<E, T, Found>,
-    ways: Ways<E, T>,
+    paths: SearchPaths<E, T>,
     test: F,
-    facts: fn(&Found, &mut Reading),
+    facts: fn(&Found, &mut Classification),
     holder: PhantomData<Holder>,
 }
 
 impl<E, T, Found, F, Holder> Finder<E, T, Found, F, Holder> {
     #[inline(always)]
-    fn new(ways: Ways<E, T>, test: F, find: Find<E, T, Found>) -> Self {
-        Self { find, ways, test, facts: |_, _| {}, holder: PhantomData }
+    fn new(paths: SearchPaths<E, T>, test: F, find: Find<E, T, Found>) -> Self {
+        Self { find, paths, test, facts: |_, _| {}, holder: PhantomData }
     }
 
     #[inline(always)]
     fn held_by<Other>(self) -> Finder<E, T, Found, F, Other> {
-        let Self { find, ways, test, facts, .. } = self;
-        Finder { find, ways, test, facts, holder: PhantomData }
+        let Self { find, paths, test, facts, .. } = self;
+        Finder { find, paths, test, facts, holder: PhantomData }
     }
 
     /// Returns the tag for the type that it finds.
-    pub fn probe(self) -> Probe<Found> {
-        Probe::NEW
+    pub fn type_tag(self) -> TypeTag<Found> {
+        TypeTag::NEW
     }
 }
 
 ladder! {
     // Here `E` is `T` itself, and may also wrap another `T`.
     impl[E, T, S] Search<E, T, Whole, S> where [E: Same<T>, T: Error + 'static] {
-        fn find[F: FnMut(&T, &Reading) -> bool](self, test: F) -> Finder<E, T, T, F> {
-            Finder::new(self.ways, test, |error: &E, ways, test| {
-                if test(error.same()) { Some(error.same()) } else { ways.anywhere(error, test) }
+        fn find[F: FnMut(&T, &Classification) -> bool](self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(self.paths, test, |error: &E, paths, test| {
+                if test(error.same()) { Some(error.same()) } else { paths.anywhere(error, test) }
             })
         }
     }
     Itself[E, T, C, S] for Search<E, T, C, S> where [E: Same<T>] {
-        fn find[F: FnMut(&T, &Reading) -> bool](self, test: F) -> Finder<E, T, T, F> {
-            Finder::new(self.ways, test, |error: &E, _, test| Some(error.same()).filter(|found| test(found)))
+        fn find[F: FnMut(&T, &Classification) -> bool](self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(self.paths, test, |error: &E, _, test| Some(error.same()).filter(|found| test(found)))
         }
     }
     BehindPointer[E, T] for Search<E, T, Whole, Opaque<T>> where [T: Error + 'static] {
-        fn find[F: FnMut(&T, &Reading) -> bool](self, test: F) -> Finder<E, T, T, F> {
-            Finder::new(self.ways, test, |error, ways, test| ways.anywhere(error, test))
+        fn find[F: FnMut(&T, &Classification) -> bool](self, test: F) -> Finder<E, T, T, F> {
+            Finder::new(self.paths, test, |error, paths, test| paths.anywhere(error, test))
         }
     }
     InChain[E, T, C, S] for Search<E, T, C, S> where [C: HasLinks, T: Error + 'static] {
-        fn find[F: FnMut(&T, &Reading) -> bool](&self, test: F) -> Finder<E, T, T, F, S> {
-            Finder::new(self.ways, test, |error, ways, test| ways.anywhere(error, test))
+        fn find[F: FnMut(&T, &Classification) -> bool](&self, test: F) -> Finder<E, T, T, F, S> {
+            Finder::new(self.paths, test, |error, paths, test| paths.anywhere(error, test))
         }
     }
     // A pattern on `io::ErrorKind` stands for an `io::Error` of that kind.
     #[cfg(not(target_os = "none"))]
     OfKind[E, C, S] for Search<E, io::ErrorKind, C, S> where [C: HasLinks] {
-        fn find[F: FnMut(&io::ErrorKind, &Reading) -> bool](&self, test: F) -> Finder<E, io::ErrorKind, io::Error, F, S> {
-            Finder::new(self.ways, test, |error, ways, test| {
-                ways.in_chain(error, &mut |found: &io::Error| test(&found.kind()))
+        fn find[F: FnMut(&io::ErrorKind, &Classification) -> bool](&self, test: F) -> Finder<E, io::ErrorKind, io::Error, F, S> {
+            Finder::new(self.paths, test, |error, paths, test| {
+                paths.in_chain(error, &mut |found: &io::Error| test(&found.kind()))
             })
         }
     }
-    Nowhere[E, T, C, S, Holder] for Search<E, T, C, S> where [S: Sight<Holder<E> = Holder>] {
-        fn find[F: FnMut(&T, &Reading) -> bool](&mut self, test: F) -> Finder<E, T, T, F, Holder> {
-            Finder::new(self.ways, test, |error, ways, test| ways.in_context(error, test))
+    Nowhere[E, T, C, S, Holder] for Search<E, T, C, S> where [S: Visibility<Holder<E> = Holder>] {
+        fn find[F: FnMut(&T, &Classification) -> bool](&mut self, test: F) -> Finder<E, T, T, F, Holder> {
+            Finder::new(self.paths, test, |error, paths, test| paths.in_context(error, test))
         }
     }
 }
@@ -272,7 +273,7 @@ ladder! {
 // Makes the finder report the hint and effect of what it finds, if that type implements `Transient`.
 ladder! {
     impl[E, T, Found, F, Holder] Finder<E, T, Found, F, Holder> where [Found: Transient] {
-        fn with_facts(self) -> Self { Self { facts: |found, reading| *reading = reading.or(Reading::of(found)), ..self } }
+        fn with_facts(self) -> Self { Self { facts: |found, classification| *classification = classification.or(Classification::of(found)), ..self } }
     }
     NoFacts[E, T, Found, F, Holder] for Finder<E, T, Found, F, Holder> where [] {
         fn with_facts(self) -> Self { self }
@@ -300,11 +301,13 @@ ladder! {
     }
 }
 
-impl<E, T, Found, F: FnMut(&T, &Reading) -> bool, Holder> Matches<E> for Finder<E, T, Found, F, Holder> {
+impl<E, T, Found, F: FnMut(&T, &Classification) -> bool, Holder> Matches<E>
+    for Finder<E, T, Found, F, Holder>
+{
     #[inline(always)]
-    fn matches(self, error: &E, reading: &mut Reading) -> bool {
+    fn matches(self, error: &E, classification: &mut Classification) -> bool {
         let mut test = self.test;
-        let found = (self.find)(error, self.ways, &mut |found| test(found, reading));
-        found.map(|found| (self.facts)(found, reading)).is_some()
+        let found = (self.find)(error, self.paths, &mut |found| test(found, classification));
+        found.map(|found| (self.facts)(found, classification)).is_some()
     }
 }

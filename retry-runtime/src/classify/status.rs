@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use super::search::{AsTransient, IsOpen, Search};
-use super::{Matches, Met, Reading};
+use super::{Classification, Matches, Satisfied};
 
 /// An error that `on = status(…)` looks for.
 #[diagnostic::on_unimplemented(
@@ -50,11 +50,11 @@ impl HasStatus for ReqwestError {
 /// Matches by a status among the causes, or else by the one that `#[transient(forward)]` passes on.
 ///
 /// `Visibility` is [`Satisfied`], or says why the status may be hidden.
-pub struct ByStatus<E, Sight, F, Causes> {
+pub struct ByStatus<E, Visibility, F, Causes> {
     own: AsTransient<E>,
     test: F,
     causes: Causes,
-    sight: PhantomData<Sight>,
+    visibility: PhantomData<Visibility>,
 }
 
 /// Marks an error that converts from one with a status, and so may hide that status.
@@ -62,24 +62,26 @@ pub struct MayHideIt;
 /// Marks an error of which only the `source()` can be seen.
 pub struct BySource;
 
-impl<E, Sight, F: Fn(u16) -> bool, Causes: Matches<E>> Matches<E> for ByStatus<E, Sight, F, Causes> {
+impl<E, Visibility, F: Fn(u16) -> bool, Causes: Matches<E>> Matches<E>
+    for ByStatus<E, Visibility, F, Causes>
+{
     #[inline(always)]
-    fn matches(self, error: &E, reading: &mut Reading) -> bool {
-        self.causes.matches(error, reading)
+    fn matches(self, error: &E, classification: &mut Classification) -> bool {
+        self.causes.matches(error, classification)
             || (self.own)(error).and_then(|own| own.__retry_status()).is_some_and(self.test)
     }
 }
 
-impl<E, Sight, F, Causes> ByStatus<E, Sight, F, Causes> {
+impl<E, Visibility, F, Causes> ByStatus<E, Visibility, F, Causes> {
     #[inline(always)]
     fn new(own: AsTransient<E>, test: F, causes: Causes) -> Self {
-        Self { own, test, causes, sight: PhantomData }
+        Self { own, test, causes, visibility: PhantomData }
     }
 }
 
 ladder! {
     impl[E, C, S] Search<E, HttpError, C, S> where [S: IsOpen] {
-        fn by_status[F: Fn(u16) -> bool, Causes](self, test: F, causes: Causes) -> ByStatus<E, Met, F, Causes> {
+        fn by_status[F: Fn(u16) -> bool, Causes](self, test: F, causes: Causes) -> ByStatus<E, Satisfied, F, Causes> {
             ByStatus::new(self.own(), test, causes)
         }
     }

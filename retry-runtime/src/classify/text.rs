@@ -27,7 +27,7 @@ impl ErrorText<'_> {
     pub(crate) fn render(self) -> Option<String> {
         use std::fmt::Write;
 
-        use crate::secrets::{TextKind, without_secrets};
+        use crate::events::secrets::{TextKind, without_secrets};
 
         let mut raw = String::new();
         // A `Display` that fails half-way still leaves what it wrote.

@@ -14,26 +14,26 @@ use tokio::time::timeout_at;
 pub(super) type AlarmId = (Instant, u64);
 
 /// Something that runs when its time comes. It must not block.
-pub(super) trait Ring: Send + Sync {
+pub(super) trait Alarm: Send + Sync {
     fn ring(self: Arc<Self>);
 }
 
 #[derive(Default)]
 pub(super) struct Alarms {
-    state: Mutex<State>,
+    state: Mutex<AlarmQueue>,
     has_earlier: Notify,
 }
 
 #[derive(Default)]
-struct State {
-    set: BTreeMap<AlarmId, Arc<dyn Ring>>,
+struct AlarmQueue {
+    set: BTreeMap<AlarmId, Arc<dyn Alarm>>,
     count: u64,
     /// When `run` will next wake up by itself.
     wakes_at: Option<Instant>,
 }
 
 impl Alarms {
-    pub(super) fn set(&self, at: Instant, alarm: Arc<dyn Ring>) -> AlarmId {
+    pub(super) fn set(&self, at: Instant, alarm: Arc<dyn Alarm>) -> AlarmId {
         let mut state = self.state();
         state.count += 1;
         let id = (at, state.count);
@@ -45,7 +45,7 @@ impl Alarms {
         id
     }
 
-    pub(super) fn call_off(&self, id: AlarmId) {
+    pub(super) fn cancel(&self, id: AlarmId) {
         let alarm = self.state().set.remove(&id);
         drop(alarm);
     }
@@ -71,11 +71,11 @@ impl Alarms {
         state.wakes_at = state.wakes_at.filter(|at| *at > now).or(first);
         let wakes_at = state.wakes_at;
         drop(state);
-        due.into_values().for_each(Ring::ring);
+        due.into_values().for_each(Alarm::ring);
         wakes_at
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, AlarmQueue> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 /// A reading of both clocks.
 ///
-/// A database counts by the wall clock, which runs on in a suspend and may be set back. The monotonic clock does
-/// neither.
+/// A database counts by the wall clock, which runs on in a suspend and may be set back. The monotonic clock
+/// does neither.
 #[derive(Clone, Copy)]
 pub(super) struct Timestamp {
     pub(super) monotonic: Instant,

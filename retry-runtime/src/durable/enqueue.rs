@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::database::{Borrowed, Fetched, Step};
+use super::database::{Borrowed, DbRow, Step};
 use super::input::is_same;
-use super::row::{Row, State};
+use super::row::{Row, RowState};
 use super::test_clock::ClockHold;
 use super::transition::{Id, Keeper, Transition, Work, new_token};
 use super::{DurableError, Store};
@@ -22,7 +22,8 @@ pub enum Enqueued {
     Kept,
     /// The key has this work already, and an attempt has begun that may finish it.
     ///
-    /// That attempt may have read your data before you changed it. To have the work run again, [replace](Enqueue::replace) it.
+    /// That attempt may have read your data before you changed it. To have the work run again,
+    /// [replace](Enqueue::replace) it.
     Running,
     /// The key had other work, which this has replaced.
     Replaced,
@@ -59,8 +60,8 @@ impl<'a> Enqueue<'a> {
         Self { replaces: true, ..self }
     }
 
-    /// Writes the record in the caller's transaction, so that it commits or rolls back with that. Work that is
-    /// [kept](Enqueued::Kept) does not start before then.
+    /// Writes the record in the caller's transaction, so that it commits or rolls back with that. Work that
+    /// is [kept](Enqueued::Kept) does not start before then.
     ///
     /// The transaction must be on the store's database.
     pub fn in_transaction(self, transaction: &'a mut impl Transaction) -> Self {
@@ -88,11 +89,11 @@ impl<'a> Enqueue<'a> {
             }
             let Some(row) = self.peek(&work).await? else { continue };
             let (change, outcome) = match row.state {
-                State::Removed => (Transition::Revive { work: work.clone(), after }, Enqueued::New),
+                RowState::Removed => (Transition::Revive { work: work.clone(), after }, Enqueued::New),
                 _ if self.replaces => {
                     (Transition::Replace { work: work.clone(), after, keeper }, Enqueued::Replaced)
                 }
-                State::Exhausted => return Err(row.into_exhausted()),
+                RowState::Exhausted => return Err(row.into_exhausted()),
                 _ if !is_same(row.input.as_deref(), work.input.as_deref()) => {
                     return Err(DurableError::Conflict);
                 }
@@ -111,7 +112,7 @@ impl<'a> Enqueue<'a> {
     async fn keep(&mut self, row: Row) -> Result<Option<Enqueued>, DurableError> {
         // An attempt that was treated as interrupted may still succeed.
         let outcome = |has_attempt| if has_attempt { Enqueued::Running } else { Enqueued::Kept };
-        if self.transaction.is_none() || row.state == State::Running {
+        if self.transaction.is_none() || row.state == RowState::Running {
             return Ok(Some(outcome(row.ran.is_some())));
         }
         let locked = self.apply(&Transition::Lock { idempotency_key: row.idempotency_key }).await?;
@@ -141,9 +142,11 @@ impl<'a> Enqueue<'a> {
         rows.first().map(|row| Row::read(row)).transpose()
     }
 
-    async fn apply(&mut self, transition: &Transition) -> Result<Vec<Arc<Fetched>>, DurableError> {
+    async fn apply(&mut self, transition: &Transition) -> Result<Vec<Arc<DbRow>>, DurableError> {
         let Self { store, id, transaction, .. } = self;
-        let Some(transaction) = transaction else { return Ok(store.ask(id, transition).await?.rows) };
+        let Some(transaction) = transaction else {
+            return Ok(store.apply_with_retries(id, transition).await?.rows);
+        };
         let (statement, fields) = transition.statement(id, store.lease);
         let step = Step::new(statement, [&*fields.quiet().into_json()]);
         let _clock = ClockHold::new(store.background());
@@ -153,7 +156,8 @@ impl<'a> Enqueue<'a> {
         let is_named = store.prepares_enqueue && matches!(transition, Transition::Enqueue { .. });
         let rows = store.database().run_in(transaction, &step, is_named).await?;
         if transition.frees_work() && !rows.is_empty() {
-            // On SQLite, a worker then waits for the transaction's lock. On Postgres it finds the work when it polls.
+            // On SQLite, a worker then waits for the transaction's lock. On Postgres it finds the work when
+            // it polls.
             store.announce(Some(Arc::clone(id)));
         }
         Ok(rows.into_iter().map(Arc::new).collect())

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use super::database::{describe, is_lasting};
-use crate::classify::{ErrorText, Kind, Signs};
+use crate::classify::{ErrorDetails, ErrorText, Kind};
 use crate::{GiveUp, Transient, WorkResult};
 
 /// A durable call did not run its body, or the store failed. No variant prints a connection string.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum DurableError {
-    /// This work has given up. It stays so until it is [replayed](super::Store::replay), [reset](super::Store::reset)
-    /// or [replaced](super::Enqueue::replace).
+    /// This work has given up. It stays so until it is [replayed](super::Store::replay),
+    /// [reset](super::Store::reset) or [replaced](super::Enqueue::replace).
     #[non_exhaustive]
     Exhausted {
         /// The attempts that were made.
@@ -25,7 +25,8 @@ pub enum DurableError {
     },
     /// The key has unfinished work with another input, which stays as it is. Nothing was written.
     ///
-    /// To put the new work in its place, write [`.replace()`](super::Enqueue::replace), or `replace` in `durable(…)`.
+    /// To put the new work in its place, write [`.replace()`](super::Enqueue::replace), or `replace` in
+    /// `durable(…)`.
     Conflict,
     /// The call has stopped, but its work is stored, and a worker or a later call will make the next attempt.
     ///
@@ -131,8 +132,8 @@ impl Transient for DurableError {
         matches!(self, Self::Database(error) if error.is_transient())
     }
 
-    fn __retry_signs(&self) -> Signs {
-        Signs::of_kind(Kind::Ours)
+    fn __retry_details(&self) -> ErrorDetails {
+        ErrorDetails::of_kind(Kind::Ours)
     }
 
     fn __retry_text(&self) -> ErrorText<'_> {

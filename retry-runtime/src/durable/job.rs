@@ -33,10 +33,11 @@ impl<Input> Job<Input> {
 }
 
 impl<Input: Serialize> Job<Input> {
-    /// Stores work for a worker to run. Awaiting it returns once the record is committed, with no attempt spent.
+    /// Stores work for a worker to run. Awaiting it returns once the record is committed, with no attempt
+    /// spent.
     ///
-    /// The policy and deadline begin with the first attempt. If `key` has unfinished work with the same input, that is
-    /// kept. With another input, this fails with [`DurableError::Conflict`].
+    /// The policy and deadline begin with the first attempt. If `key` has unfinished work with the same
+    /// input, that is kept. With another input, this fails with [`DurableError::Conflict`].
     pub fn enqueue<'a>(&self, store: &Store, key: impl Display, input: &Input) -> Enqueue<'a> {
         let key = key.to_string();
         let input =

@@ -11,12 +11,12 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use super::Store;
-use super::alarms::{AlarmId, Ring};
+use super::alarms::{Alarm, AlarmId};
+use super::backoff::Backoff;
 use super::clock::Timestamp;
 use super::database::CommitError;
 use super::test_clock::ClockHold;
 use super::transition::{Grant, Id, Transition};
-use super::tries::Tries;
 use crate::platform::unless;
 
 /// The furthest ahead that a renewal is scheduled. A longer time could overflow the clock, and an early
@@ -25,15 +25,15 @@ const LONGEST_ALARM: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// A lease, which is renewed until this is dropped.
 pub(super) struct Lease {
-    shared: Arc<Shared>,
+    shared: Arc<LeaseState>,
     first_renewal: AlarmId,
 }
 
-struct Shared {
+struct LeaseState {
     store: Store,
     id: Arc<Id>,
     grant: Grant,
-    status: Mutex<Status>,
+    status: Mutex<LeaseStatus>,
     /// The holder's task, which is woken when the lease is in doubt, renewed or lost.
     holder: AtomicWaker,
     /// Tells the renewals that the lease has been dropped.
@@ -41,7 +41,7 @@ struct Shared {
 }
 
 #[derive(Clone, Copy)]
-struct Status {
+struct LeaseStatus {
     /// When the latest write that the database accepted was sent. The lease there began no earlier.
     sent: Timestamp,
     /// When work under the lease was first polled.
@@ -61,16 +61,16 @@ impl Grant {
 impl Lease {
     /// Starts to renew a lease, which a write that was `sent` at that time has granted.
     pub(super) fn start(store: &Store, id: &Arc<Id>, grant: Grant, sent: Timestamp) -> Self {
-        let status = Mutex::new(Status { sent, began: None, is_lost: false });
+        let status = Mutex::new(LeaseStatus { sent, began: None, is_lost: false });
         let (id, holder, dropped) = (Arc::clone(id), AtomicWaker::new(), Notify::new());
-        let shared = Arc::new(Shared { store: store.clone(), id, grant, status, holder, dropped });
+        let shared = Arc::new(LeaseState { store: store.clone(), id, grant, status, holder, dropped });
         let third = store.lease / 3;
         let first_after = match grant {
             Grant::Record { due_in, .. } => due_in.min(LONGEST_ALARM).saturating_sub(third * 2).max(third),
             Grant::Cycle { .. } => third,
         };
         let at = store.now().monotonic + shared.left_of(first_after);
-        Self { first_renewal: store.alarms().set(at, Arc::<Shared>::clone(&shared)), shared }
+        Self { first_renewal: store.alarms().set(at, Arc::<LeaseState>::clone(&shared)), shared }
     }
 
     pub(super) fn token(&self) -> i64 {
@@ -114,19 +114,19 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.shared.store.alarms().call_off(self.first_renewal);
+        self.shared.store.alarms().cancel(self.first_renewal);
         self.shared.dropped.notify_one();
     }
 }
 
-impl Ring for Shared {
+impl Alarm for LeaseState {
     fn ring(self: Arc<Self>) {
         tokio::spawn(async move { unless(self.dropped.notified(), self.keep()).await });
     }
 }
 
-impl Shared {
-    fn status(&self) -> MutexGuard<'_, Status> {
+impl LeaseState {
+    fn status(&self) -> MutexGuard<'_, LeaseStatus> {
         self.status.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -143,7 +143,7 @@ impl Shared {
 
     /// Returns the time until `share` has passed since the last renewal.
     fn left_of(&self, share: Duration) -> Duration {
-        let Status { sent, is_lost, .. } = *self.status();
+        let LeaseStatus { sent, is_lost, .. } = *self.status();
         if is_lost { Duration::ZERO } else { share.saturating_sub(self.store.now().since(sent)) }
     }
 
@@ -176,11 +176,11 @@ impl Shared {
     }
 
     async fn renew(&self) -> Option<Timestamp> {
-        let mut tries = Tries::new(&self.store, self.store.lease);
+        let mut backoff = Backoff::new(&self.store, self.store.lease);
         loop {
             match self.store.apply(&self.id, &self.grant.renewal(self.ran())).await {
                 Ok(answer) => return answer.matched().then_some(answer.sent),
-                Err(error) => tries.back_off(error, CommitError::may_pass).await.ok()?,
+                Err(error) => backoff.back_off(error, CommitError::may_pass).await.ok()?,
             }
         }
     }

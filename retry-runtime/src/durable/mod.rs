@@ -21,13 +21,14 @@ mod transition;
 mod writer;
 
 mod alarms;
+mod backoff;
 mod lease;
 mod open;
 mod store;
 #[cfg_attr(not(feature = "testing"), path = "real_clock.rs")]
 mod test_clock;
-mod tries;
 
+mod budget;
 mod enqueue;
 pub(crate) mod input;
 mod job;

@@ -25,8 +25,8 @@ pub(super) fn background() -> Result<&'static Handle, DurableError> {
 impl Store {
     /// Opens `sqlite://path` or `postgres://…`, and creates or upgrades the tables.
     ///
-    /// An SQLite file that is missing is created, for its owner alone to read. It is put in WAL mode. Any number of
-    /// processes may open one store at once.
+    /// An SQLite file that is missing is created, for its owner alone to read. It is put in WAL mode. Any
+    /// number of processes may open one store at once.
     ///
     /// # Errors
     ///
@@ -54,14 +54,17 @@ impl Store {
     /// As for [`open`](Self::open).
     #[cfg(feature = "sqlite")]
     pub async fn from_sqlite_pool(pool: sqlx::SqlitePool) -> Result<Self, DurableError> {
-        use database::{Owner, sqlite::Sqlite};
-        Self::on(async { Sqlite::open(pool, Owner::Application, Access::CreateOrUpgrade).await.map(shared) })
-            .await
+        use database::{PoolOwner, sqlite::Sqlite};
+        Self::on(async {
+            Sqlite::open(pool, PoolOwner::Application, Access::CreateOrUpgrade).await.map(shared)
+        })
+        .await
     }
 
     /// A store on the application's own Postgres pool. Leave a connection free to renew leases.
     ///
-    /// The store keeps to the schema that it finds or makes its tables in now, whatever a later `search_path` says.
+    /// The store keeps to the schema that it finds or makes its tables in now, whatever a later `search_path`
+    /// says.
     ///
     /// # Errors
     ///

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::database::{CommitError, Fetched, Limits, Reach, Step};
-use super::row::{Row, State};
+use super::backoff::Backoff;
+use super::database::{CommitError, DbRow, ErrorScope, Limits, Step};
+use super::row::{Row, RowState};
 use super::transition::{Fence, Id, PAGE, Removal, Transition};
-use super::tries::Tries;
 use super::{DurableError, Failure, Record, Store, Summary};
 
 /// The time limit of `summary`, which reads every record.
@@ -74,7 +74,8 @@ impl Store {
         rows.first().map_or(Ok(Vec::new()), Failure::read_all)
     }
 
-    /// The number of records in each state, for each name that has any. It reads them all, but holds up no write.
+    /// The number of records in each state, for each name that has any. It reads them all, but holds up no
+    /// write.
     ///
     /// # Errors
     ///
@@ -87,8 +88,8 @@ impl Store {
             .collect()
     }
 
-    /// Makes an exhausted or unreadable record pending, from attempt 1, with its input and idempotency key. Returns
-    /// whether there was one.
+    /// Makes an exhausted or unreadable record pending, from attempt 1, with its input and idempotency key.
+    /// Returns whether there was one.
     ///
     /// The policy and deadline begin again with the next attempt.
     ///
@@ -97,14 +98,14 @@ impl Store {
     /// If the database fails.
     pub async fn replay(&self, name: &str, key: &str) -> Result<bool, DurableError> {
         let id = Id::new(name, key);
-        let is_wanted = |row: &Row| matches!(row.state, State::Exhausted | State::Unreadable);
+        let is_wanted = |row: &Row| matches!(row.state, RowState::Exhausted | RowState::Unreadable);
         while let Some(row) = self.peek(&id, None).await?.filter(is_wanted) {
             let replay = Transition::Replay { fence: Fence::seen(row.token, &row.idempotency_key) };
-            match self.ask(&id, &replay).await? {
+            match self.apply_with_retries(&id, &replay).await? {
                 answer if answer.matched() => return Ok(true),
                 // The stored key is not valid text, so no fence will ever match it. Report that instead of
                 // looping.
-                _ if row.idempotency_key.contains('\u{FFFD}') => return row.terms().map(|_| false),
+                _ if row.idempotency_key.contains('\u{FFFD}') => return row.policy_and_key().map(|_| false),
                 _ => {}
             }
         }
@@ -143,8 +144,8 @@ impl Store {
         let (id, mut pruned) = (Id::new(name, ""), 0);
         loop {
             let began = self.now();
-            let rows = self.ask(&id, &Transition::Prune { age }).await?.rows;
-            pruned += rows.iter().filter(|row| State::of(row) == State::Exhausted).count() as u64;
+            let rows = self.apply_with_retries(&id, &Transition::Prune { age }).await?.rows;
+            pruned += rows.iter().filter(|row| RowState::of(row) == RowState::Exhausted).count() as u64;
             if rows.len() < PAGE {
                 return Ok(pruned);
             }
@@ -161,23 +162,23 @@ impl Store {
 
     async fn records(&self, id: &Id, query: &Transition) -> Result<Vec<Record>, DurableError> {
         let rows = self.read(id, query, self.time_limit()).await?;
-        let rows = rows.iter().filter(|row| State::of(row) != State::Removed);
+        let rows = rows.iter().filter(|row| RowState::of(row) != RowState::Removed);
         rows.map(|row| Row::read(row).map(Record::from)).collect()
     }
 
     /// Runs a query on a connection of its own, so that it neither waits for writes nor holds them up.
-    async fn read(&self, id: &Id, query: &Transition, limit: Duration) -> Result<Vec<Fetched>, DurableError> {
+    async fn read(&self, id: &Id, query: &Transition, limit: Duration) -> Result<Vec<DbRow>, DurableError> {
         let (store, (statement, fields)) = (self.clone(), query.statement(id, self.lease));
         let steps = [Step::new(statement, [&*fields.into_json()])];
         let is_worth_waiting =
-            |error: &CommitError| error.is_hiccup() || error.reach() == Reach::LockedDatabase;
+            |error: &CommitError| error.is_brief() || error.scope() == ErrorScope::LockedDatabase;
         let read = async move {
-            let (mut session, mut tries) =
-                (store.database().session(), Tries::new(&store, store.time_limit()));
+            let (mut session, mut backoff) =
+                (store.database().session(), Backoff::new(&store, store.time_limit()));
             while !store.is_closed() {
                 match session.commit(&steps, Limits { total: limit, lock: limit }).await {
                     Ok(mut results) => return Ok(results.pop().unwrap_or_default()),
-                    Err(error) => tries.back_off(error, is_worth_waiting).await?,
+                    Err(error) => backoff.back_off(error, is_worth_waiting).await?,
                 }
             }
             Err(DurableError::database(sqlx::Error::PoolClosed))

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use super::DurableError;
 use super::clock::millis;
-use super::database::Fetched;
-use super::row::{Row, State};
+use super::database::DbRow;
+use super::row::{Row, RowState};
 use crate::GiveUp;
 
 /// Where a piece of durable work stands.
@@ -55,15 +55,17 @@ fn time(at: i64) -> SystemTime {
 impl From<Row> for Record {
     fn from(row: Row) -> Self {
         let (state, due_at) = match row.state {
-            State::Exhausted => (RecordState::Exhausted(row.reason), row.due_at),
-            State::Unreadable => (RecordState::Unreadable, row.due_at),
-            State::Running if row.attempt_holds_for().is_some() => {
+            RowState::Exhausted => (RecordState::Exhausted(row.reason), row.due_at),
+            RowState::Unreadable => (RecordState::Unreadable, row.due_at),
+            RowState::Running if row.attempt_holds_for().is_some() => {
                 (RecordState::Running, row.lease_ends_at())
             }
             _ => (RecordState::Pending, row.due_at),
         };
-        let deadline =
-            row.terms().ok().and_then(|(policy, _)| time(row.started_at).checked_add(policy?.deadline?));
+        let deadline = row
+            .policy_and_key()
+            .ok()
+            .and_then(|(policy, _)| time(row.started_at).checked_add(policy?.deadline?));
         Self {
             state,
             attempts: row.attempts,
@@ -92,7 +94,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(super) fn read_all(row: &Fetched) -> Result<Vec<Self>, DurableError> {
+    pub(super) fn read_all(row: &DbRow) -> Result<Vec<Self>, DurableError> {
         let failures: Vec<(u32, i64, Option<String>)> =
             serde_json::from_str(row.text("history").unwrap_or("[]")).map_err(|cause| {
                 DurableError::Unreadable(format!("the stored history cannot be read: {cause}"))
@@ -123,7 +125,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn read(row: &Fetched) -> Result<Self, DurableError> {
+    pub(super) fn read(row: &DbRow) -> Result<Self, DurableError> {
         let count = |column| row.number(column).map(|count| count.unwrap_or_default().unsigned_abs());
         let (running, exhausted, unreadable) = (count("running")?, count("exhausted")?, count("unreadable")?);
         let pending = count("records")? - running - exhausted - unreadable;

@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use retry_policy::Plan;
+use retry_runtime_policy::Plan;
 use uuid::Uuid;
 
 use super::DurableError;
 use super::clock::millis;
-use super::database::Fetched;
+use super::database::DbRow;
 use crate::GiveUp;
 
 /// Where a record stands. `docs/architecture.md` draws the transitions.
 ///
 /// The states from `Kept` to `Removed` have a lease. Once that has run out, anyone may take the record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum State {
+pub(super) enum RowState {
     /// The next attempt is due at some time, and nobody holds the record.
     Waiting,
     /// It is due, but its `wait_for` was false or its budget spent. Workers look at a few of these at a time.
@@ -34,9 +34,9 @@ pub(super) enum State {
     Unreadable,
 }
 
-impl State {
+impl RowState {
     const ALL: [Self; 9] = {
-        use State::*;
+        use RowState::*;
         [Waiting, Held, Kept, Reserved, Running, Replaced, Removed, Exhausted, Unreadable]
     };
 
@@ -54,7 +54,7 @@ impl State {
         }
     }
 
-    pub(super) fn of(row: &Fetched) -> Self {
+    pub(super) fn of(row: &DbRow) -> Self {
         let label = row.text("state");
         Self::ALL.into_iter().find(|state| label == Some(state.label())).unwrap_or(Self::Unreadable)
     }
@@ -63,7 +63,7 @@ impl State {
 /// The columns of `retry_records`, with the database's time when they were read.
 pub(super) struct Row {
     pub(super) key: String,
-    pub(super) state: State,
+    pub(super) state: RowState,
     pub(super) token: i64,
     lease: i64,
     pub(super) started_at: i64,
@@ -90,7 +90,7 @@ pub(super) struct Row {
 }
 
 impl Row {
-    pub(super) fn read(row: &Fetched) -> Result<Self, DurableError> {
+    pub(super) fn read(row: &DbRow) -> Result<Self, DurableError> {
         let numbers: [i64; 15] = serde_json::from_str(row.text("numbers").unwrap_or_default())
             .map_err(|cause| DurableError::Unreadable(format!("a stored number cannot be read: {cause}")))?;
         let [token, lease, started_at, written_at, due_at, attempts, cases, previous_wait, rest @ ..] =
@@ -100,7 +100,7 @@ impl Row {
         let text = |column| row.text(column).map(String::from);
         Ok(Self {
             key: text("key").unwrap_or_default(),
-            state: State::of(row),
+            state: RowState::of(row),
             token,
             lease,
             started_at,
@@ -136,7 +136,7 @@ impl Row {
     /// Returns what is left of the lease of a running attempt. That includes an attempt whose work has been
     /// replaced or removed.
     pub(super) fn attempt_holds_for(&self) -> Option<Duration> {
-        let has_attempt = matches!(self.state, State::Running | State::Replaced | State::Removed);
+        let has_attempt = matches!(self.state, RowState::Running | RowState::Replaced | RowState::Removed);
         Some(millis(self.lease_ends_at().saturating_sub(self.now)))
             .filter(|left| has_attempt && !left.is_zero())
     }
@@ -157,12 +157,13 @@ impl Row {
 
     /// Returns the policy and the idempotency key. The first attempt fixes the policy, so there is none
     /// before it.
-    pub(super) fn terms(&self) -> Result<(Option<Plan>, Uuid), DurableError> {
+    pub(super) fn policy_and_key(&self) -> Result<(Option<Plan>, Uuid), DurableError> {
         let unreadable = |what, cause: &dyn std::fmt::Display| {
             DurableError::Unreadable(format!("the stored {what} cannot be read: {cause}"))
         };
-        let policy =
-            (!self.policy.is_empty()).then(|| retry_policy::parse_stored_plan(&self.policy)).transpose();
+        let policy = (!self.policy.is_empty())
+            .then(|| retry_runtime_policy::parse_stored_plan(&self.policy))
+            .transpose();
         Ok((
             policy.map_err(|cause| unreadable("policy", &cause))?,
             self.idempotency_key.parse().map_err(|cause| unreadable("idempotency key", &cause))?,

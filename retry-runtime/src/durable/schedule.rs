@@ -10,19 +10,19 @@ use super::clock::millis;
 use super::transition::{Id, Transition, new_token};
 use super::{DurableError, Store};
 use crate::classify::ErrorText;
-use crate::protocol::report;
+use crate::events;
 
 /// The longest sleep between checks. The stored grid follows the wall clock, which keeps running while the
 /// machine is suspended.
 const LOOK_AGAIN: Duration = Duration::from_secs(60);
 
 /// One named grid.
-pub(crate) struct Schedule<'a> {
+pub(crate) struct StoredSchedule<'a> {
     pub(crate) store: &'a Store,
     pub(crate) name: &'a str,
 }
 
-impl Schedule<'_> {
+impl StoredSchedule<'_> {
     /// Runs the cycles that this process wins, until the store fails for good.
     pub(crate) async fn run<F: Future>(
         &self,
@@ -36,7 +36,7 @@ impl Schedule<'_> {
             let pause = match self.turn(interval, &mut cycle).await {
                 Ok(pause) => pause.min(LOOK_AGAIN),
                 Err(error) if error.may_pass() => {
-                    report::trouble(
+                    events::trouble(
                         self.name,
                         "cannot use the schedule, and will try again",
                         ErrorText::Display(&error),
@@ -61,10 +61,10 @@ impl Schedule<'_> {
         if let Some(lease) = store.apply(&id, &Transition::ClaimCycle { token, interval }).await?.lease {
             if lease.hold(pin!(async { drop(cycle().await) })).await.is_some() {
                 unfinished.undo = None;
-                store.conclude(&id, Transition::FinishCycle { token, interval }).await?;
+                store.write_result(&id, Transition::FinishCycle { token, interval }).await?;
             } else {
                 let error = ErrorText::Display(&DurableError::LeaseLost);
-                report::trouble(self.name, "a periodic cycle was dropped", error);
+                events::trouble(self.name, "a periodic cycle was dropped", error);
             }
         } else {
             unfinished.undo = None;
@@ -77,7 +77,7 @@ impl Schedule<'_> {
 
     /// Waits until a cycle that was dropped has been given back.
     pub(crate) async fn stop(&self) {
-        self.store.errands_done().await;
+        self.store.background_writes_done().await;
     }
 }
 
@@ -93,7 +93,7 @@ impl Drop for Unfinished<'_> {
         // A cycle that panics is not made due again, or each restart would repeat it.
         if let Some(undo) = self.undo.take().filter(|_| !std::thread::panicking()) {
             let (store, id) = (self.store.clone(), Arc::clone(self.id));
-            self.store.send_errand(async move { store.conclude(&id, undo).await });
+            self.store.write_in_background(async move { store.write_result(&id, undo).await });
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Every statement, written once for both databases.
 //!
-//! A statement's one parameter is a JSON array of objects, which it reads as the table `b`. Users' text reaches
-//! SQL in no other way. Each object has `name`, `key`, and the fields that the statement lists. A table's name always
-//! follows a space, where Postgres puts the store's schema.
+//! A statement's one parameter is a JSON array of objects, which it reads as the table `b`. Users' text
+//! reaches SQL in no other way. Each object has `name`, `key`, and the fields that the statement lists. A
+//! table's name always follows a space, where Postgres puts the store's schema.
 //!
 //! `docs/durable.md` describes the columns.
 
@@ -97,7 +97,7 @@ macro_rules! word {
     ($dialect:ident UNTRIED) => {
         concat!(
             " AND state = 'unreadable' AND written_at >= ", word!($dialect NOW), " - ", word!($dialect [age]),
-            " AND refused_by NOT LIKE '%' || ", word!($dialect [reader]), " || '%'"
+            " AND refused_by NOT LIKE '%' || ", word!($dialect [worker_tag]), " || '%'"
         )
     };
     // How far the clock has jumped back since the last write. Each write moves the record's times with it.
@@ -223,21 +223,23 @@ statements! {
         NEW_RECORDS, " DO UPDATE SET fence = r.fence WHERE coalesce(r.input, 'null') <> coalesce(excluded.input, 'null')",
         CHANGED, ", fence", ANNOUNCED;
 
-    /// Moves a record to `state`, and sets the columns whose fields are not null. A `ran` of -1 sets it to null.
+    /// Moves a record to `state`, and sets the columns whose fields are not null. A `ran` of -1 sets it to
+    /// null.
     ///
-    /// `held`, `seen`, `work` and `next` are a `Fence`. A record whose fence is `next` has had this write already.
+    /// `held`, `seen`, `work` and `next` are a `Fence`. A record whose fence is `next` has had this write
+    /// already.
     UPDATE(
         held: bigint, seen: bigint, work: text, next: bigint, state: text, lease: bigint, due_in: bigint, attempts: bigint,
         cases: bigint, previous_wait: bigint, is_paid: bigint, ran: bigint, crashes: bigint, looks: bigint, misses: bigint,
-        reader: text, policy: text, reason: text, failed: bigint, error: text, is_quiet: bigint
+        worker_tag: text, policy: text, reason: text, failed: bigint, error: text, is_quiet: bigint
     ) WRITE_EACH:
         "UPDATE retry_records AS r SET fence = b.next, state = b.state, lease = coalesce(b.lease, 0), reason = b.reason, \
         attempts = coalesce(b.attempts, r.attempts), cases = coalesce(b.cases, r.cases), \
         previous_wait = coalesce(b.previous_wait, r.previous_wait), is_paid = coalesce(b.is_paid, r.is_paid), \
         ran = nullif(coalesce(b.ran, r.ran), -1), looks = coalesce(b.looks, r.looks), misses = coalesce(b.misses, r.misses), \
         crashes = coalesce(b.crashes, r.crashes + CASE WHEN r.fence = b.seen AND r.state = 'running' THEN 1 ELSE 0 END), \
-        refused_by = CASE WHEN b.reader IS NULL THEN r.refused_by WHEN b.reader = '' THEN '' \
-        ELSE substr(b.reader || r.refused_by, 1, 2048) END, ", POLICY, ", \
+        refused_by = CASE WHEN b.worker_tag IS NULL THEN r.refused_by WHEN b.worker_tag = '' THEN '' \
+        ELSE substr(b.worker_tag || r.refused_by, 1, 2048) END, ", POLICY, ", \
         last_error = CASE WHEN b.failed IS NULL THEN coalesce(b.error, r.last_error) ELSE b.error END, \
         history = CASE WHEN b.failed IS NULL OR r.fence = b.next THEN r.history ELSE ", WITH_FAILURE, " END, \
         due_at = coalesce(", NOW, " + b.due_in, r.due_at - ", JUMP, "), written_at = ", NOW, FOR_EACH,
@@ -299,12 +301,12 @@ statements! {
     RESERVE_HELD(next: bigint, lease: bigint, slots: bigint) WRITE:
         RESERVE_FROM, " AND state = 'held' ORDER BY written_at", RESERVED;
 
-    RESERVE_UNREADABLE(next: bigint, lease: bigint, slots: bigint, reader: text, age: bigint) WRITE:
+    RESERVE_UNREADABLE(next: bigint, lease: bigint, slots: bigint, worker_tag: text, age: bigint) WRITE:
         RESERVE_FROM, UNTRIED, " ORDER BY written_at", RESERVED;
 
     /// Returns the time until a worker may take any record, and until it may take one that nobody holds.
     /// `held` and `unreadable` are null unless there is such a record for this worker.
-    SURVEY(reader: text, age: bigint) READ:
+    SURVEY(worker_tag: text, age: bigint) READ:
         "SELECT min(free_at) - ", NOW, " AS any_in, min(CASE WHEN lease = 0 THEN free_at END) - ", NOW, " AS waiting_in, \
         (SELECT written_at FROM retry_records WHERE ", NAMED, " AND state = 'held' ORDER BY written_at LIMIT 1) AS held, \
         (SELECT written_at FROM retry_records WHERE ", NAMED, UNTRIED, " ORDER BY written_at LIMIT 1) AS unreadable \

@@ -12,13 +12,13 @@ use tokio::time::{Sleep, timeout};
 
 use super::alarms::Alarms;
 use super::clock::Timestamp;
-use super::database::{CommitError, Database, Fetched};
+use super::database::{CommitError, Database, DbRow};
 use super::error::check_text;
 use super::lease::Lease;
 use super::test_clock::ClockHold;
 use super::transition::{Id, Transition};
 use super::worker::Offers;
-use super::writer::{self, Committed, Request};
+use super::writer::{self, Committed, WriteRequest};
 use super::{DurableError, MAX_NAME_BYTES};
 use crate::platform::unless;
 
@@ -27,27 +27,28 @@ const LEASES: RangeInclusive<Duration> = Duration::from_millis(10)..=Duration::f
 
 /// The database that holds durable work. Clones share one pool, and their writes share commits.
 ///
-/// One thread, which the first store of a process starts, makes the commits and renews the leases of all of them.
+/// One thread, which the first store of a process starts, makes the commits and renews the leases of all of
+/// them.
 #[derive(Clone)]
 pub struct Store {
-    shared: Arc<Shared>,
+    shared: Arc<StoreState>,
     pub(super) lease: Duration,
     pub(super) prepares_enqueue: bool,
 }
 
-struct Shared {
+struct StoreState {
     database: Arc<dyn Database>,
     /// The runtime for the writer, the renewals and the background writes.
     background: Handle,
     /// The channel to the writer. It is `None` once the store is closed.
-    requests: RwLock<Option<mpsc::UnboundedSender<Request>>>,
+    requests: RwLock<Option<mpsc::UnboundedSender<WriteRequest>>>,
     gatherers: watch::Sender<()>,
     /// The writer holds a receiver of this, so that `close` can wait for it to end.
     writer: watch::Sender<()>,
     /// Each background write holds a receiver of this, so that `close` can wait for them.
-    errands: watch::Sender<()>,
+    background_writes: watch::Sender<()>,
     /// Tells workers that a name may have work. `None` means that any name may.
-    news: broadcast::Sender<Option<Arc<Id>>>,
+    notices: broadcast::Sender<Option<Arc<Id>>>,
     offers: Offers,
     alarms: Arc<Alarms>,
     /// The task that rings the alarms ends when this is dropped.
@@ -55,9 +56,9 @@ struct Shared {
 }
 
 /// What a transition has done, once it is committed.
-pub(super) struct Answer {
+pub(super) struct Applied {
     /// The rows that it returned. For a write, they are the rows that it changed.
-    pub(super) rows: Vec<Arc<Fetched>>,
+    pub(super) rows: Vec<Arc<DbRow>>,
     /// The lease that it has granted, which is being renewed already.
     pub(super) lease: Option<Lease>,
     /// When its transaction was sent.
@@ -66,7 +67,7 @@ pub(super) struct Answer {
     pub(super) met_other_input: bool,
 }
 
-impl Answer {
+impl Applied {
     pub(super) fn matched(&self) -> bool {
         !self.rows.is_empty()
     }
@@ -75,21 +76,21 @@ impl Answer {
 impl Store {
     pub(super) fn new(database: Arc<dyn Database>, background: Handle) -> Self {
         let (sender, requests) = mpsc::unbounded_channel();
-        let [gatherers, writer, errands] = [(); 3].map(watch::Sender::new);
+        let [gatherers, writer, background_writes] = [(); 3].map(watch::Sender::new);
         let is_writing = writer.subscribe();
         let write = writer::write(Arc::clone(&database), requests, gatherers.clone());
         background.spawn(write.map(|()| drop(is_writing)));
         let (alarms, (alive, gone)) = (Arc::<Alarms>::default(), oneshot::channel());
         let ringing = Arc::clone(&alarms);
         background.spawn(async move { unless(gone, ringing.run()).await });
-        let shared = Shared {
+        let shared = StoreState {
             database,
             background,
             requests: RwLock::new(Some(sender)),
             gatherers,
             writer,
-            errands,
-            news: broadcast::Sender::new(256),
+            background_writes,
+            notices: broadcast::Sender::new(256),
             offers: Offers::default(),
             alarms,
             _alive: alive,
@@ -99,9 +100,9 @@ impl Store {
 
     /// Sets how long a silent holder keeps its work. The default is 30 seconds.
     ///
-    /// A lease is renewed each third of this, so an attempt may run for any time. A short lease recovers sooner from a
-    /// crash, and gives up sooner on a slow database. With one outside 10ms to 24h, calls fail with
-    /// [`DurableError::Invalid`].
+    /// A lease is renewed each third of this, so an attempt may run for any time. A short lease recovers
+    /// sooner from a crash, and gives up sooner on a slow database. With one outside 10ms to 24h, calls fail
+    /// with [`DurableError::Invalid`].
     #[must_use]
     pub fn with_lease(self, lease: Duration) -> Self {
         Self { lease, ..self }
@@ -121,7 +122,7 @@ impl Store {
     ///
     /// A pool that came from the application stays open.
     pub async fn close(&self) {
-        self.errands_done().await;
+        self.background_writes_done().await;
         self.shared.requests.write().unwrap_or_else(PoisonError::into_inner).take();
         let shared = Arc::clone(&self.shared);
         self.in_background(async move {
@@ -183,13 +184,13 @@ impl Store {
         &self,
         id: &Arc<Id>,
         transition: &Transition,
-    ) -> impl Future<Output = Result<Answer, CommitError>> + Send + use<> {
+    ) -> impl Future<Output = Result<Applied, CommitError>> + Send + use<> {
         self.apply_and(id, transition, 0, |answer| answer)
     }
 
     /// Like `apply`, but the writer itself passes the result through `then`. So that happens even if the
     /// caller's task is busy or gone. The rows are expected to have `reply_size` bytes.
-    pub(super) fn apply_and<T: Send + 'static, Then: FnOnce(Answer) -> T + Send + 'static>(
+    pub(super) fn apply_and<T: Send + 'static, Then: FnOnce(Applied) -> T + Send + 'static>(
         &self,
         id: &Arc<Id>,
         transition: &Transition,
@@ -202,7 +203,7 @@ impl Store {
         let (is_in_burst, (reply, replied)) = (!self.shared.gatherers.is_closed(), oneshot::channel());
         let answer = move |result: Result<Committed, CommitError>| {
             let result = result.map(|Committed { mut rows, sent, token }| {
-                let fence = |row: &Fetched| row.number("fence").ok().flatten();
+                let fence = |row: &DbRow| row.number("fence").ok().flatten();
                 let met_other_input = inserted.is_some() && rows.iter().any(|row| fence(row) != token);
                 rows.retain(|row| inserted.is_none() || fence(row) == inserted);
                 let lease = grant
@@ -211,7 +212,7 @@ impl Store {
                 if frees_work && !rows.is_empty() {
                     store.announce(Some(subject));
                 }
-                then(Answer { rows, lease, sent, met_other_input })
+                then(Applied { rows, lease, sent, met_other_input })
             });
             // The callers of one burst soon send the next, so the writer waits a moment until they have all
             // taken their results.
@@ -220,7 +221,7 @@ impl Store {
         };
         let (statement, fields) = transition.statement(id, self.lease);
         let object = fields.into_json();
-        self.submit(Request {
+        self.submit(WriteRequest {
             id: Arc::clone(id),
             statement,
             size: object.len() + reply_size,
@@ -238,7 +239,7 @@ impl Store {
         })
     }
 
-    fn submit(&self, request: Request) {
+    fn submit(&self, request: WriteRequest) {
         let requests = self.shared.requests.read().unwrap_or_else(PoisonError::into_inner);
         let unsent = match &*requests {
             Some(requests) => requests.send(request).err().map(|unsent| unsent.0),
@@ -265,24 +266,24 @@ impl Store {
     }
 
     /// Makes a write in the background, for a future that has been dropped.
-    pub(super) fn send_errand(&self, errand: impl Future + Send + 'static) {
-        let held = (self.shared.errands.subscribe(), ClockHold::new(self.background()));
-        self.background().spawn(errand.map(|_| drop(held)));
+    pub(super) fn write_in_background(&self, write: impl Future + Send + 'static) {
+        let held = (self.shared.background_writes.subscribe(), ClockHold::new(self.background()));
+        self.background().spawn(write.map(|_| drop(held)));
     }
 
     /// Waits for the background writes, but no longer than one transaction may take.
-    pub(super) async fn errands_done(&self) {
-        let (errands, limit) = (self.shared.errands.clone(), self.time_limit());
-        self.in_background(async move { timeout(limit, errands.closed()).await }).await;
+    pub(super) async fn background_writes_done(&self) {
+        let (background_writes, limit) = (self.shared.background_writes.clone(), self.time_limit());
+        self.in_background(async move { timeout(limit, background_writes.closed()).await }).await;
     }
 
     pub(super) fn announce(&self, id: Option<Arc<Id>>) {
         // An error means that no worker listens.
-        let _ = self.shared.news.send(id);
+        let _ = self.shared.notices.send(id);
     }
 
-    pub(super) fn news(&self) -> broadcast::Receiver<Option<Arc<Id>>> {
-        self.shared.news.subscribe()
+    pub(super) fn notices(&self) -> broadcast::Receiver<Option<Arc<Id>>> {
+        self.shared.notices.subscribe()
     }
 }
 

@@ -84,12 +84,12 @@ impl FastForward {
         cx: &mut Context<'_>,
         store: &Store,
         names: &[Box<str>],
-        has_news: bool,
+        has_notice: bool,
     ) -> Poll<bool> {
         if let Self::Waiting { wait, began, sleep } = self {
             let skipped = match sleep.poll_unpin(cx) {
                 Poll::Ready(()) => *wait,
-                Poll::Pending if has_news => began.elapsed().min(*wait),
+                Poll::Pending if has_notice => began.elapsed().min(*wait),
                 Poll::Pending => return Poll::Pending,
             };
             let skip = |name| store.apply(&Id::new(name, ""), &Transition::SkipAhead { skipped });

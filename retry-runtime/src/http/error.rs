@@ -8,7 +8,7 @@ use ::http::{HeaderMap, StatusCode};
 
 use super::head::Head;
 use super::route::Sent;
-use crate::classify::{ErrorText, Signs};
+use crate::classify::{ErrorDetails, ErrorText};
 #[cfg(feature = "reqwest")]
 use crate::integrations::reqwest::last_part_had_no_effect;
 use crate::{Refused, TimedOut, Transient};
@@ -23,14 +23,14 @@ pub(super) const MAX_BODY: usize = 64 * 1024;
 /// Events and stores leave out the URL's path too.
 #[derive(Debug)]
 pub struct HttpError {
-    kind: Kind,
+    kind: Cause,
     /// The scheme, host, port and path.
     address: Option<Box<str>>,
     sent: Sent,
 }
 
 #[derive(Debug)]
-enum Kind {
+enum Cause {
     Status(Box<Reply>),
     TimedOut(TimedOut),
     Refused(Refused),
@@ -65,8 +65,8 @@ impl Transient for Reply {
         self.head().had_no_effect()
     }
 
-    fn __retry_signs(&self) -> Signs {
-        self.head().__retry_signs()
+    fn __retry_details(&self) -> ErrorDetails {
+        self.head().__retry_details()
     }
 }
 
@@ -84,22 +84,24 @@ impl fmt::Debug for Reply {
 impl HttpError {
     /// The error for a reply from any HTTP client.
     ///
-    /// It takes the reply for the answer to your own request, so a rate limit [had no effect](Transient::had_no_effect).
-    /// If the client follows redirects, that does not hold for a write, so turn them off there.
+    /// It takes the reply for the answer to your own request, so a rate limit [had no
+    /// effect](Transient::had_no_effect). If the client follows redirects, that does not hold for a write, so
+    /// turn them off there.
     pub fn new(status: StatusCode, headers: &HeaderMap) -> Self {
         let retry_after = Head { status, headers }.retry_after();
         let reply = Reply { status, headers: headers.clone(), body: None, retry_after };
-        Self::of_kind(Kind::Status(Box::new(reply)))
+        Self::of_kind(Cause::Status(Box::new(reply)))
     }
 
-    fn of_kind(kind: Kind) -> Self {
+    fn of_kind(kind: Cause) -> Self {
         Self { kind, address: None, sent: Sent::DIRECT }
     }
 
-    /// Keeps the first 64 KiB of the reply's body, for [`body`](Self::body). An error with no reply keeps none.
+    /// Keeps the first 64 KiB of the reply's body, for [`body`](Self::body). An error with no reply keeps
+    /// none.
     #[must_use]
     pub fn with_body(mut self, body: impl AsRef<[u8]>) -> Self {
-        if let Kind::Status(reply) = &mut self.kind {
+        if let Cause::Status(reply) = &mut self.kind {
             let body = body.as_ref();
             reply.body = Some(body[..body.len().min(MAX_BODY)].to_vec());
         }
@@ -121,7 +123,7 @@ impl HttpError {
     pub fn status(&self) -> Option<StatusCode> {
         match &self.kind {
             #[cfg(feature = "reqwest")]
-            Kind::Transport(error) => error.status(),
+            Cause::Transport(error) => error.status(),
             _ => self.reply().map(|reply| reply.status),
         }
     }
@@ -133,23 +135,23 @@ impl HttpError {
     }
 
     /// The first 64 KiB of the reply's body, if
-    /// [`check_status_with_body`](super::ResponseExt::check_status_with_body) or [`with_body`](Self::with_body)
-    /// kept it.
+    /// [`check_status_with_body`](super::ResponseExt::check_status_with_body) or
+    /// [`with_body`](Self::with_body) kept it.
     pub fn body(&self) -> Option<&[u8]> {
         self.reply()?.body.as_deref()
     }
 
     fn reply(&self) -> Option<&Reply> {
-        if let Kind::Status(reply) = &self.kind { Some(reply) } else { None }
+        if let Cause::Status(reply) = &self.kind { Some(reply) } else { None }
     }
 
     fn inner(&self) -> &dyn Transient {
         match &self.kind {
-            Kind::Status(reply) => reply,
-            Kind::TimedOut(error) => error,
-            Kind::Refused(error) => error,
+            Cause::Status(reply) => reply,
+            Cause::TimedOut(error) => error,
+            Cause::Refused(error) => error,
             #[cfg(feature = "reqwest")]
-            Kind::Transport(error) => error,
+            Cause::Transport(error) => error,
         }
     }
 }
@@ -170,13 +172,13 @@ impl Transient for HttpError {
     fn had_no_effect(&self) -> bool {
         self.sent.had_no_effect(match &self.kind {
             #[cfg(feature = "reqwest")]
-            Kind::Transport(error) => last_part_had_no_effect(error),
+            Cause::Transport(error) => last_part_had_no_effect(error),
             _ => self.inner().had_no_effect(),
         })
     }
 
-    fn __retry_signs(&self) -> Signs {
-        Signs { is_request: true, ..self.inner().__retry_signs().or(self.sent.signs()) }
+    fn __retry_details(&self) -> ErrorDetails {
+        ErrorDetails { is_request: true, ..self.inner().__retry_details().or(self.sent.details()) }
     }
 
     fn __retry_text(&self) -> ErrorText<'_> {
@@ -188,14 +190,14 @@ impl fmt::Display for HttpError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.kind {
             // `StatusCode` would add "<unknown status code>" to one such as 529.
-            Kind::Status(reply) if reply.status.canonical_reason().is_none() => {
+            Cause::Status(reply) if reply.status.canonical_reason().is_none() => {
                 write!(f, "HTTP {}", reply.status.as_str())?
             }
-            Kind::Status(reply) => write!(f, "HTTP {}", reply.status)?,
-            Kind::TimedOut(_) => f.write_str("HTTP request timed out")?,
-            Kind::Refused(refused) => write!(f, "HTTP request not sent: {}", refused.reason())?,
+            Cause::Status(reply) => write!(f, "HTTP {}", reply.status)?,
+            Cause::TimedOut(_) => f.write_str("HTTP request timed out")?,
+            Cause::Refused(refused) => write!(f, "HTTP request not sent: {}", refused.reason())?,
             #[cfg(feature = "reqwest")]
-            Kind::Transport(error) => write!(f, "HTTP request failed: {error}")?,
+            Cause::Transport(error) => write!(f, "HTTP request failed: {error}")?,
         }
         self.address.as_ref().map_or(Ok(()), |address| write!(f, " ({address})"))
     }
@@ -204,24 +206,24 @@ impl fmt::Display for HttpError {
 impl Error for HttpError {
     fn source(&self) -> Option<&(dyn Error + 'static)> {
         match &self.kind {
-            Kind::Status(_) => None,
-            Kind::TimedOut(error) => Some(error),
-            Kind::Refused(error) => Some(error),
+            Cause::Status(_) => None,
+            Cause::TimedOut(error) => Some(error),
+            Cause::Refused(error) => Some(error),
             #[cfg(feature = "reqwest")]
-            Kind::Transport(error) => Some(error),
+            Cause::Transport(error) => Some(error),
         }
     }
 }
 
 impl From<TimedOut> for HttpError {
     fn from(error: TimedOut) -> Self {
-        Self::of_kind(Kind::TimedOut(error))
+        Self::of_kind(Cause::TimedOut(error))
     }
 }
 
 impl From<Refused> for HttpError {
     fn from(error: Refused) -> Self {
-        Self::of_kind(Kind::Refused(error))
+        Self::of_kind(Cause::Refused(error))
     }
 }
 
@@ -230,7 +232,7 @@ impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
         Self {
             address: error.url().map(address_of),
-            kind: Kind::Transport(error.without_url()),
+            kind: Cause::Transport(error.without_url()),
             sent: Sent::default(),
         }
     }

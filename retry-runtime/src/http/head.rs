@@ -7,7 +7,7 @@ use ::http::{HeaderMap, StatusCode};
 
 use super::hint;
 use crate::Transient;
-use crate::classify::{Kind, Signs};
+use crate::classify::{ErrorDetails, Kind};
 use crate::integrations::grpc::GrpcStatus;
 
 /// A reply's status and headers. Asking them allocates nothing.
@@ -89,9 +89,9 @@ impl Transient for Head<'_> {
         Some(self.status.as_u16())
     }
 
-    fn __retry_signs(&self) -> Signs {
+    fn __retry_details(&self) -> ErrorDetails {
         if let Some(grpc) = self.grpc() {
-            return grpc.__retry_signs();
+            return grpc.__retry_details();
         }
         let kind = match self.should_retry() {
             _ if self.is_rate_limit() => Kind::Throttle,
@@ -100,13 +100,13 @@ impl Transient for Head<'_> {
             }
             _ => Kind::Answer,
         };
-        Signs {
+        ErrorDetails {
             is_forbidden: self.should_retry() == Some(false),
             is_timeout: matches!(self.status.as_u16(), 408 | 504 | 524),
             is_conflict: self.status == StatusCode::CONFLICT,
             is_request: true,
             was_redirected: matches!(self.status.as_u16(), 301..=303),
-            ..Signs::of_kind(kind)
+            ..ErrorDetails::of_kind(kind)
         }
     }
 }

@@ -66,7 +66,8 @@ fn reset(value: &str, headers: &HeaderMap) -> Option<Duration> {
             }
             Some(time.saturating_sub(sent_at(headers).duration_since(UNIX_EPOCH).ok()?))
         }
-        _ => retry_after(value, || sent_at(headers)).or_else(|| retry_policy::parse_duration(value).ok()),
+        _ => retry_after(value, || sent_at(headers))
+            .or_else(|| retry_runtime_policy::parse_duration(value).ok()),
     }
 }
 
@@ -87,7 +88,8 @@ fn retry_after(value: &str, now: impl FnOnce() -> SystemTime) -> Option<Duration
         .or_else(|| Some(httpdate::parse_http_date(value).ok()?.duration_since(now()).unwrap_or_default()))
 }
 
-/// The `reset` in an older form of `RateLimit`, such as `limit=10, remaining=0, reset=30`, if nothing remains.
+/// The `reset` in an older form of `RateLimit`, such as `limit=10, remaining=0, reset=30`, if nothing
+/// remains.
 fn spent_dictionary(value: &str) -> Option<Duration> {
     let member = |key| {
         split(value, ',').filter_map(|member| split(member, ';').next()?.trim().strip_prefix(key)).last()

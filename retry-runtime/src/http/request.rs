@@ -4,15 +4,16 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 
 use super::response::{is_success, read_error};
 use super::{HttpError, route};
+use crate::engine::Effects;
 
 /// Sends a request, and learns more about a failure than reqwest's own error says.
 pub trait RequestExt {
-    /// Sends the request, and turns a reply that is no success into an error. That keeps the headers, and the first
-    /// 64 KiB of the body.
+    /// Sends the request, and turns a reply that is no success into an error. That keeps the headers, and the
+    /// first 64 KiB of the body.
     ///
-    /// Its error can prove that the request [had no effect](crate::Transient::had_no_effect), which one from `send`
-    /// cannot. That takes a refused connection or a rate limit, with no redirect before it. There is no proof for a
-    /// request with a streaming body, or in a browser.
+    /// Its error can prove that the request [had no effect](crate::Transient::had_no_effect), which one from
+    /// `send` cannot. That takes a refused connection or a rate limit, with no redirect before it. There is
+    /// no proof for a request with a streaming body, or in a browser.
     ///
     /// ```
     /// use retry_runtime::http::{HttpError, RequestExt};
@@ -33,9 +34,16 @@ pub trait RequestExt {
 impl RequestExt for RequestBuilder {
     async fn send_checked(self) -> Result<Response, HttpError> {
         let (client, request) = self.build_split();
-        let (result, sent) = route::send(request?, |request| client.execute(request)).await;
+        let request = request?;
+        let is_idempotent = request.method().is_idempotent();
+        let (result, sent) = route::send(request, |request| client.execute(request)).await;
         let error = match result {
             Ok(reply) if is_success(reply.status()) && reply.status() != StatusCode::SEE_OTHER => {
+                if !is_idempotent && !sent.has_key {
+                    // A later request of this attempt may be turned away, and that must not repeat this
+                    // write.
+                    Effects::ONE_UNKNOWN.count();
+                }
                 return Ok(reply);
             }
             Ok(reply) => read_error(reply).await,

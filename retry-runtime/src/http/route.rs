@@ -1,18 +1,18 @@
 //! Finds out whether reqwest has followed a redirect, which it does not tell.
 //!
-//! A server that answers 301, 302 or 303 may have acted on the request. What the next server says, or that it cannot
-//! be reached, then proves nothing. Two things show a redirect, both in tower-http's `FollowRedirect`, which reqwest
-//! uses:
+//! A server that answers 301, 302 or 303 may have acted on the request. What the next server says, or that it
+//! cannot be reached, then proves nothing. Two things show a redirect, both in tower-http's `FollowRedirect`,
+//! which reqwest uses:
 //!
 //! - After it has prepared the next request, it wakes its own task and returns `Pending`.
 //! - It keeps a copy of the body to send again, and drops that early when it turns the request into a GET.
 //!
-//! Either sign takes the proof away. A body that lives on does not show a harmless 307 or 308: the connection holds a
-//! copy too, for as long as the server has not read it.
+//! Either sign takes the proof away. A body that lives on does not show a harmless 307 or 308: the connection
+//! holds a copy too, for as long as the server has not read it.
 //!
 //! The tests of `send_checked` hold both against the real client.
 
-use crate::classify::Signs;
+use crate::classify::ErrorDetails;
 
 /// What is known of the way that a request took.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,8 +44,12 @@ impl Sent {
         last_part && self.route == Route::Direct
     }
 
-    pub(crate) fn signs(self) -> Signs {
-        Signs { has_key: self.has_key, was_redirected: self.route == Route::Redirected, ..Signs::NONE }
+    pub(crate) fn details(self) -> ErrorDetails {
+        ErrorDetails {
+            has_key: self.has_key,
+            was_redirected: self.route == Route::Redirected,
+            ..ErrorDetails::NONE
+        }
     }
 }
 
@@ -77,7 +81,7 @@ mod watched {
         // reqwest keeps no copy of a stream or of an empty body, so there is nothing to watch then.
         let body = (length > 0).then(|| witness(&mut request));
         let mut sending = pin!(start(request));
-        let (wakes, mut has_dropped_body) = (Arc::new(Wakes::default()), false);
+        let (wakes, mut has_dropped_body) = (Arc::new(SelfWakeDetector::default()), false);
         let mut result = poll_fn(|cx| {
             let poll = wakes.around(cx, |cx| sending.as_mut().poll(cx));
             has_dropped_body |=
@@ -120,10 +124,10 @@ mod watched {
 
     /// Passes wakes on to the task, and notes one that the future makes while it is polled.
     #[derive(Default)]
-    struct Wakes(Mutex<State>);
+    struct SelfWakeDetector(Mutex<WakeState>);
 
     #[derive(Default)]
-    struct State {
+    struct WakeState {
         task: Option<Waker>,
         /// The thread that is polling the future now. A wake from any other thread comes from the
         /// connection's task, and is not a redirect.
@@ -131,8 +135,8 @@ mod watched {
         has_woken_itself: bool,
     }
 
-    impl Wakes {
-        fn state(&self) -> std::sync::MutexGuard<'_, State> {
+    impl SelfWakeDetector {
+        fn state(&self) -> std::sync::MutexGuard<'_, WakeState> {
             self.0.lock().unwrap_or_else(PoisonError::into_inner)
         }
 
@@ -145,7 +149,7 @@ mod watched {
         }
     }
 
-    impl Wake for Wakes {
+    impl Wake for SelfWakeDetector {
         fn wake(self: Arc<Self>) {
             let task = self.state().task.clone();
             task.into_iter().for_each(Waker::wake);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::Transient;
-use crate::classify::{Kind, Signs};
+use crate::classify::{ErrorDetails, Kind};
 
 const CANCELLED: i32 = 1;
 const DEADLINE_EXCEEDED: i32 = 4;
@@ -60,9 +60,9 @@ impl Transient for GrpcStatus<'_> {
         self.pushback().max(self.retry_info)
     }
 
-    fn __retry_signs(&self) -> Signs {
+    fn __retry_details(&self) -> ErrorDetails {
         let is_timeout = self.code == DEADLINE_EXCEEDED || self.is_tonics_timeout();
-        Signs {
+        ErrorDetails {
             kind: if is_timeout {
                 Some(Kind::Fault)
             } else {
@@ -70,7 +70,7 @@ impl Transient for GrpcStatus<'_> {
             },
             is_forbidden: self.is_forbidden(),
             is_timeout,
-            ..Signs::NONE
+            ..ErrorDetails::NONE
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::io::{Error, ErrorKind};
 
 use crate::Transient;
-use crate::classify::{ErrorText, Link, Signs};
+use crate::classify::{ErrorDetails, ErrorText, Link};
 
 /// The codes of transient errors that have no `ErrorKind`. In order, they mean too many open files in the
 /// process, too many in the system, a connection that the network has dropped, no buffer space, and a host
@@ -71,8 +71,8 @@ impl Transient for Error {
         self.__retry_cause().outermost()?.__retry_status()
     }
 
-    fn __retry_signs(&self) -> Signs {
-        Signs { is_timeout: self.kind() == ErrorKind::TimedOut, ..Signs::NONE }
+    fn __retry_details(&self) -> ErrorDetails {
+        ErrorDetails { is_timeout: self.kind() == ErrorKind::TimedOut, ..ErrorDetails::NONE }
     }
 
     fn __retry_cause(&self) -> Link<'_> {

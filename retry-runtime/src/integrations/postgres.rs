@@ -1,7 +1,7 @@
 //! What a Postgres error code means for another attempt.
 
 use crate::Transient;
-use crate::classify::Signs;
+use crate::classify::ErrorDetails;
 
 /// The codes of errors that had no effect. A serialization failure, a deadlock and a lock that is not
 /// available roll the transaction back. Too many connections, and a server that is starting or stopping,
@@ -48,8 +48,8 @@ const POOLER_LOSSES: &[&str] = &[
 
 /// Reads a Postgres error by its SQLSTATE, for a client other than sqlx.
 ///
-/// The message is needed for PgBouncer, which has one code for most of its errors. Do not use this for another
-/// database: MySQL has some of the same codes, and other rules.
+/// The message is needed for PgBouncer, which has one code for most of its errors. Do not use this for
+/// another database: MySQL has some of the same codes, and other rules.
 ///
 /// ```
 /// use retry_runtime::{Transient, postgres_sqlstate};
@@ -84,7 +84,7 @@ impl Transient for SqlState {
         self.is_refusal
     }
 
-    fn __retry_signs(&self) -> Signs {
-        Signs { is_timeout: self.is_timeout, ..Signs::NONE }
+    fn __retry_details(&self) -> ErrorDetails {
+        ErrorDetails { is_timeout: self.is_timeout, ..ErrorDetails::NONE }
     }
 }

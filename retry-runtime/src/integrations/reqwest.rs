@@ -4,9 +4,9 @@
 use ::http::HeaderMap;
 use reqwest::Error;
 
-use super::transport::{self, Outlook};
+use super::transport::{self, Retryability};
 use crate::Transient;
-use crate::classify::{ErrorText, Signs};
+use crate::classify::{ErrorDetails, ErrorText};
 use crate::http::head::Head;
 
 /// This error never says that there was no effect, since reqwest may have followed a redirect before it
@@ -14,17 +14,17 @@ use crate::http::head::Head;
 /// [`send_checked`](crate::http::RequestExt::send_checked) has neither problem.
 impl Transient for Error {
     fn is_transient(&self) -> bool {
-        outlook(self) != Outlook::Permanent
+        retryability(self) != Retryability::Permanent
     }
 
     fn __retry_status(&self) -> Option<u16> {
         self.status().map(u16::from)
     }
 
-    fn __retry_signs(&self) -> Signs {
+    fn __retry_details(&self) -> ErrorDetails {
         match self.status() {
-            Some(status) => Head { status, headers: &HeaderMap::new() }.__retry_signs(),
-            None => Signs { is_timeout: self.is_timeout(), is_request: true, ..Signs::NONE },
+            Some(status) => Head { status, headers: &HeaderMap::new() }.__retry_details(),
+            None => ErrorDetails { is_timeout: self.is_timeout(), is_request: true, ..ErrorDetails::NONE },
         }
     }
 
@@ -35,22 +35,22 @@ impl Transient for Error {
 
 /// Whether the last request that reqwest made had no effect. Another may have been redirected before it.
 pub(crate) fn last_part_had_no_effect(error: &Error) -> bool {
-    outlook(error) == Outlook::NoEffect
+    retryability(error) == Retryability::NoEffect
 }
 
-fn outlook(error: &Error) -> Outlook {
+fn retryability(error: &Error) -> Retryability {
     if let Some(status) = error.status() {
-        return Outlook::of(&Head { status, headers: &HeaderMap::new() });
+        return Retryability::of(&Head { status, headers: &HeaderMap::new() });
     }
     transport::of_exchange(error, !error.is_request())
         .or_else(|| of_connecting(error))
-        .unwrap_or_else(|| Outlook::transient_if(error.is_timeout()))
+        .unwrap_or_else(|| Retryability::transient_if(error.is_timeout()))
 }
 
 #[cfg(not(all(target_arch = "wasm32", target_os = "unknown")))]
-fn of_connecting(error: &Error) -> Option<Outlook> {
+fn of_connecting(error: &Error) -> Option<Retryability> {
     match error.is_connect() {
-        true if error.is_timeout() || error.is_dns() => Some(Outlook::NoEffect),
+        true if error.is_timeout() || error.is_dns() => Some(Retryability::NoEffect),
         true => transport::of_connecting(error),
         false => None,
     }
@@ -58,6 +58,6 @@ fn of_connecting(error: &Error) -> Option<Outlook> {
 
 /// A browser does not say how far a request that failed had got.
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
-fn of_connecting(error: &Error) -> Option<Outlook> {
-    error.is_request().then_some(Outlook::Transient)
+fn of_connecting(error: &Error) -> Option<Retryability> {
+    error.is_request().then_some(Retryability::Transient)
 }

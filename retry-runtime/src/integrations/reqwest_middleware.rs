@@ -8,8 +8,8 @@ use crate::classify::{ErrorText, Link};
 use crate::http::HttpError;
 use crate::{Refused, TimedOut, Transient};
 
-/// It answers as the outermost known error inside it does. It never says that there was no effect, since a middleware
-/// may fail after the request has worked.
+/// It answers as the outermost known error inside it does. It never says that there was no effect, since a
+/// middleware may fail after the request has worked.
 impl Transient for Error {
     fn is_transient(&self) -> bool {
         self.__retry_cause().outermost().is_some_and(Transient::is_transient)

@@ -7,7 +7,7 @@ use sqlx::error::ErrorKind;
 use sqlx::postgres::PgDatabaseError;
 
 use super::io::text_of;
-use crate::classify::{ErrorText, Kind, Link, Signs};
+use crate::classify::{ErrorDetails, ErrorText, Kind, Link};
 use crate::{Refused, TimedOut, Transient, postgres_sqlstate};
 
 const SQLITE_BUSY: u16 = 5;
@@ -37,8 +37,8 @@ fn is_sqlite_busy(error: &Error) -> bool {
 
 /// A failed statement may have ended its transaction, so retry the whole transaction.
 ///
-/// No error that MySQL or MariaDB sends is transient. After a deadlock they leave the transaction in silence, so a
-/// statement that was repeated would commit alone.
+/// No error that MySQL or MariaDB sends is transient. After a deadlock they leave the transaction in silence,
+/// so a statement that was repeated would commit alone.
 impl Transient for Error {
     fn is_transient(&self) -> bool {
         match self {
@@ -61,13 +61,13 @@ impl Transient for Error {
         }
     }
 
-    fn __retry_signs(&self) -> Signs {
+    fn __retry_details(&self) -> ErrorDetails {
         match self {
-            Self::RowNotFound => Signs::of_kind(Kind::Answer),
+            Self::RowNotFound => ErrorDetails::of_kind(Kind::Answer),
             // A broken constraint shows that the database is well. Other codes could mean anything, such as a
             // full disk.
-            Self::Database(error) if error.kind() != ErrorKind::Other => Signs::of_kind(Kind::Answer),
-            _ => of_postgres(self).map_or(Signs::NONE, |state| state.__retry_signs()),
+            Self::Database(error) if error.kind() != ErrorKind::Other => ErrorDetails::of_kind(Kind::Answer),
+            _ => of_postgres(self).map_or(ErrorDetails::NONE, |state| state.__retry_details()),
         }
     }
 

@@ -8,20 +8,22 @@ use std::time::Duration;
 use tonic::{ConnectError, Status};
 
 use super::grpc::{self, GrpcStatus};
-use super::transport::{self, Outlook};
+use super::transport::{self, Retryability};
 use crate::classify::chain::find;
-use crate::classify::{ErrorText, Link, Signs};
+use crate::classify::{ErrorDetails, ErrorText, Link};
 use crate::{Refused, TimedOut, Transient};
 
-/// Of the statuses that a server sends, `Unavailable` is transient, and `ResourceExhausted` with a hint. So is tonic's
-/// own timeout. One that tonic makes of a transport error goes by that error, whatever its code.
+/// Of the statuses that a server sends, `Unavailable` is transient, and `ResourceExhausted` with a hint. So
+/// is tonic's own timeout. One that tonic makes of a transport error goes by that error, whatever its code.
 ///
-/// The hint is `grpc-retry-pushback-ms`, or a `RetryInfo` among the details. A negative or unreadable pushback means
-/// "do not retry": the status is then not transient, its hint is endless, and no option repeats the request.
+/// The hint is `grpc-retry-pushback-ms`, or a `RetryInfo` among the details. A negative or unreadable
+/// pushback means "do not retry": the status is then not transient, its hint is endless, and no option
+/// repeats the request.
 impl Transient for Status {
     fn is_transient(&self) -> bool {
         let sent = as_sent(self);
-        of_source(self).map_or_else(|| sent.is_transient(), |outlook| outlook != Outlook::Permanent)
+        of_source(self)
+            .map_or_else(|| sent.is_transient(), |retryability| retryability != Retryability::Permanent)
             && !sent.is_forbidden()
     }
 
@@ -30,16 +32,16 @@ impl Transient for Status {
     }
 
     fn had_no_effect(&self) -> bool {
-        of_source(self) == Some(Outlook::NoEffect)
+        of_source(self) == Some(Retryability::NoEffect)
     }
 
-    fn __retry_signs(&self) -> Signs {
-        let mut own = Signs { is_request: true, ..as_sent(self).__retry_signs() };
+    fn __retry_details(&self) -> ErrorDetails {
+        let mut own = ErrorDetails { is_request: true, ..as_sent(self).__retry_details() };
         // tonic made this status from a lost connection, so its code did not come from the server.
-        if of_source(self).is_some_and(|outlook| outlook != Outlook::Permanent) {
+        if of_source(self).is_some_and(|retryability| retryability != Retryability::Permanent) {
             own.kind = None;
         }
-        Link::before(self.source()).signs().or(own)
+        Link::before(self.source()).details().or(own)
     }
 
     fn __retry_text(&self) -> ErrorText<'_> {
@@ -63,16 +65,16 @@ fn ours(status: &Status) -> Option<&dyn Transient> {
 }
 
 /// Classifies the error that `status` was made from, if that error is known.
-fn of_source(status: &Status) -> Option<Outlook> {
+fn of_source(status: &Status) -> Option<Retryability> {
     let source = status.source()?;
     // A channel wraps the error of a call in its own type. The error of a reply's body is not wrapped.
     let exchange = transport::of_exchange(source, source.is::<hyper::Error>());
     let connecting = || {
         let error = find::<ConnectError>(Some(source), &mut |_| true)?;
-        Some(transport::of_connecting(error).unwrap_or(Outlook::NoEffect))
+        Some(transport::of_connecting(error).unwrap_or(Retryability::NoEffect))
     };
-    exchange.or_else(connecting).or_else(|| ours(status).map(Outlook::of)).or_else(|| {
-        find::<io::Error>(Some(source), &mut |_| true)?.is_transient().then_some(Outlook::Transient)
+    exchange.or_else(connecting).or_else(|| ours(status).map(Retryability::of)).or_else(|| {
+        find::<io::Error>(Some(source), &mut |_| true)?.is_transient().then_some(Retryability::Transient)
     })
 }
 

@@ -16,8 +16,8 @@ const TOKEN: Amount = 100;
 /// stops with [`GiveUp::BudgetExhausted`](crate::GiveUp::BudgetExhausted). First attempts are never
 /// refused. A budget takes no lock, and a success writes nothing while it is full.
 ///
-/// A durable retry that finds no token stays stored, and one goes through every 10 seconds all the same. A durable
-/// retry that succeeds also earns a whole token, so that a backlog can start again.
+/// A durable retry that finds no token stays stored, and one goes through every 10 seconds all the same. A
+/// durable retry that succeeds also earns a whole token, so that a backlog can start again.
 ///
 /// ```
 /// use retry_runtime::{Budget, retry};
@@ -34,11 +34,10 @@ pub struct Budget {
     balance: Balance,
     capacity: Balance,
     reward: Amount,
-    #[cfg(not(target_os = "none"))]
-    name: Option<Box<str>>,
+    name: Option<crate::platform::OwnedName>,
     /// When the next retry of stored work may go through without a token.
     #[cfg(feature = "_durable")]
-    next_free: std::sync::Mutex<Option<crate::platform::Moment>>,
+    pub(crate) next_free: std::sync::Mutex<Option<crate::platform::Moment>>,
 }
 
 impl Budget {
@@ -48,7 +47,6 @@ impl Budget {
         Self {
             balance: Balance::new(capacity),
             capacity: Balance::new(capacity),
-            #[cfg(not(target_os = "none"))]
             name: None,
             reward: TOKEN / 10,
             #[cfg(feature = "_durable")]
@@ -64,15 +62,14 @@ impl Budget {
     }
 
     /// Names it in events, and gives it a gauge. A `static` with a name needs a `LazyLock`.
-    #[cfg(not(target_os = "none"))]
     #[must_use]
+    #[cfg(not(target_os = "none"))]
     pub fn named(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into().into());
-        crate::protocol::report::budget_changed(&self);
+        crate::events::budget_changed(&self);
         self
     }
 
-    #[cfg(not(target_os = "none"))]
     #[inline]
     pub(crate) fn name(&self) -> Option<&str> {
         self.name.as_deref()
@@ -125,32 +122,7 @@ impl Budget {
     #[inline]
     fn update(&self, change: impl Fn(Amount) -> Option<Amount>) -> bool {
         let is_changed = self.balance.fetch_update(Relaxed, Relaxed, change).is_ok();
-        #[cfg(not(target_os = "none"))]
-        crate::protocol::report::budget_changed(self);
+        crate::events::budget_changed(self);
         is_changed
-    }
-}
-
-#[cfg(feature = "_durable")]
-impl Budget {
-    /// Takes a token for the retry of stored work, or else lets one such retry through every 10 seconds.
-    ///
-    /// Without that, a backlog with no first attempts beside it would never earn another token.
-    pub(crate) fn spend_on_stored_retry(&self) -> bool {
-        const INTERVAL: core::time::Duration = core::time::Duration::from_secs(10);
-        if self.spend() {
-            return true;
-        }
-        let mut next_free = self.next_free.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let is_free = next_free.is_none_or(|next| next.left().is_zero());
-        if is_free {
-            *next_free = Some(crate::platform::Moment::after(INTERVAL, false));
-        }
-        is_free
-    }
-
-    /// Returns the token of a stored retry that has succeeded.
-    pub(crate) fn reward_stored_retry(&self) {
-        self.refund();
     }
 }

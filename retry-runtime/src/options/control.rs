@@ -7,8 +7,8 @@ use std::task::{Context, Poll, ready};
 use tokio::sync::futures::OwnedNotified;
 use tokio::sync::{Notify, watch};
 
+use crate::engine::Pause;
 use crate::platform::Instant;
-use crate::protocol::Pause;
 use crate::{GiveUp, Hold};
 
 /// What a call is doing.
@@ -47,12 +47,12 @@ pub enum Status {
 }
 
 #[derive(Debug, Default)]
-struct Shared {
+struct ControlState {
     status: watch::Sender<Status>,
     retry_now: Arc<Notify>,
 }
 
-impl Shared {
+impl ControlState {
     fn show(&self, status: Status) {
         // Waking receivers is most of the cost, so it is skipped while there are none. Their number is read
         // under the status's lock, so a receiver that subscribes later sees this status.
@@ -83,7 +83,7 @@ impl Shared {
 #[derive(Debug, Default)]
 pub struct Control {
     // The state is made on first use, so that `new` can be `const`.
-    shared: OnceLock<Arc<Shared>>,
+    shared: OnceLock<Arc<ControlState>>,
 }
 
 impl Control {
@@ -110,7 +110,7 @@ impl Control {
     }
 
     #[inline]
-    fn shared(&self) -> &Arc<Shared> {
+    fn shared(&self) -> &Arc<ControlState> {
         self.shared.get_or_init(Arc::default)
     }
 }
@@ -124,25 +124,25 @@ impl Clone for Control {
 pin_project_lite::pin_project! {
     /// One call's connection to a [`Control`]. It owns an `Arc` of the state, so the body is free to borrow
     /// `self` mutably.
-    pub struct Reporter {
-        shared: Arc<Shared>,
-        last_word: Status,
+    pub struct ControlHandle {
+        shared: Arc<ControlState>,
+        final_status: Status,
         #[pin]
         pressed: Option<OwnedNotified>,
     }
 
-    impl PinnedDrop for Reporter {
+    impl PinnedDrop for ControlHandle {
         fn drop(this: Pin<&mut Self>) {
-            this.shared.show(this.last_word);
+            this.shared.show(this.final_status);
         }
     }
 }
 
-impl Reporter {
+impl ControlHandle {
     /// Attaches a call that is about to begin.
     #[inline]
     pub fn new(control: &Control) -> Self {
-        Self { shared: Arc::clone(control.shared()), last_word: Status::Cancelled, pressed: None }
+        Self { shared: Arc::clone(control.shared()), final_status: Status::Cancelled, pressed: None }
     }
 
     pub(crate) fn show_running(&self, attempt: u32) {
@@ -170,7 +170,7 @@ impl Reporter {
     /// Sets the status that is shown once the call has returned.
     #[inline]
     pub(crate) fn end(self: Pin<&mut Self>, end: Result<(), GiveUp>) {
-        *self.project().last_word = match end {
+        *self.project().final_status = match end {
             Ok(()) => Status::Succeeded,
             Err(GiveUp::Cancelled) => Status::Cancelled,
             Err(reason) => Status::Failed { reason },

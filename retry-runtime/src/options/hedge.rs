@@ -5,7 +5,9 @@ use core::task::{Context as TaskContext, Poll};
 use core::time::Duration;
 
 use crate::Context;
-use crate::protocol::{Attempt, Beside, Call, Failure, Interrupts, Memory, Seen, Shared, Site};
+use crate::engine::{
+    Attempt, AttemptNotes, Call, CallSite, FailedAttempt, HistorySlot, Interrupts, OptionRefs, OtherAttempt,
+};
 
 /// What a second attempt needs.
 pub struct Hedge<'a, C, Start, Judge> {
@@ -30,21 +32,21 @@ impl<'a, C, Start, Judge> Hedge<'a, C, Start, Judge> {
     ) -> Self
     where
         Start: FnMut(Attempt<'a>) -> F,
-        F: Future<Output = (T, Seen)>,
-        Judge: FnMut(&T, Seen) -> Option<Failure>,
+        F: Future<Output = (T, AttemptNotes)>,
+        Judge: FnMut(&T, AttemptNotes) -> Option<FailedAttempt>,
     {
         Self { cancel, context, start, judge }
     }
 }
 
-impl<M: Memory> Call<M> {
+impl<M: HistorySlot> Call<M> {
     /// Runs an attempt, and a second beside it if the first has no result after `delay`. Gives the outcome
     /// that decides the call, and drops the other attempt.
     #[inline(always)]
     pub fn hedged<'a, C, D: IntoFuture, F, Start: FnMut(Attempt<'a>) -> F, Judge>(
         &'a mut self,
-        site: &'a Site,
-        shared: Shared<'a>,
+        site: &'a CallSite,
+        options: OptionRefs<'a>,
         (delay, timer): (Duration, impl FnOnce(Duration) -> D),
         mut hedge: Hedge<'a, C, Start, Judge>,
     ) -> Hedged<'a, M, C, impl Future, F, Start, Judge> {
@@ -55,10 +57,10 @@ impl<M: Memory> Call<M> {
             may_hedge: !delay.is_zero(),
             first: Some((hedge.start)(self.attempt(site))),
             second: None,
-            beside: None,
+            other_attempt: None,
             call: self,
             site,
-            shared,
+            options,
             hedge,
         }
     }
@@ -73,10 +75,10 @@ enum Which {
 pin_project_lite::pin_project! {
     /// The future of a hedged attempt. It is written by hand because an `async fn` would store most of it
     /// twice.
-    pub struct Hedged<'a, M: Memory, C, D, F, Start, Judge> {
+    pub struct Hedged<'a, M: HistorySlot, C, D, F, Start, Judge> {
         call: &'a mut Call<M>,
-        site: &'a Site,
-        shared: Shared<'a>,
+        site: &'a CallSite,
+        options: OptionRefs<'a>,
         hedge: Hedge<'a, C, Start, Judge>,
         #[pin]
         delay: D,
@@ -85,23 +87,23 @@ pin_project_lite::pin_project! {
         first: Option<F>,
         #[pin]
         second: Option<F>,
-        beside: Option<Beside>,
+        other_attempt: Option<OtherAttempt>,
     }
 }
 
 impl<'a, M, C, D, F, Start, Judge, T> Future for Hedged<'a, M, C, D, F, Start, Judge>
 where
-    M: Memory,
+    M: HistorySlot,
     C: Future<Output = ()> + Unpin,
     D: Future,
-    F: Future<Output = (T, Seen)>,
+    F: Future<Output = (T, AttemptNotes)>,
     Start: FnMut(Attempt<'a>) -> F,
-    Judge: FnMut(&T, Seen) -> Option<Failure>,
+    Judge: FnMut(&T, AttemptNotes) -> Option<FailedAttempt>,
 {
-    type Output = (T, Seen);
+    type Output = (T, AttemptNotes);
 
     #[inline(always)]
-    fn poll(mut self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, AttemptNotes)> {
         let this = self.as_mut().project();
         // Until the hedge is due, the first attempt runs alone and needs none of the work below.
         match this.first.as_pin_mut().filter(|_| *this.may_hedge).map(|first| first.poll(cx)) {
@@ -114,26 +116,31 @@ where
 
 impl<'a, M, C, D, F, Start, Judge, T> Hedged<'a, M, C, D, F, Start, Judge>
 where
-    M: Memory,
+    M: HistorySlot,
     C: Future<Output = ()> + Unpin,
     D: Future,
-    F: Future<Output = (T, Seen)>,
+    F: Future<Output = (T, AttemptNotes)>,
     Start: FnMut(Attempt<'a>) -> F,
-    Judge: FnMut(&T, Seen) -> Option<Failure>,
+    Judge: FnMut(&T, AttemptNotes) -> Option<FailedAttempt>,
 {
     /// Polls these attempts in order. Before it polls the hedge, it starts the hedge if that is due.
     #[inline(never)]
-    fn poll_in_turn(self: Pin<&mut Self>, attempts: &[Which], cx: &mut TaskContext<'_>) -> Poll<(T, Seen)> {
+    fn poll_in_turn(
+        self: Pin<&mut Self>,
+        attempts: &[Which],
+        cx: &mut TaskContext<'_>,
+    ) -> Poll<(T, AttemptNotes)> {
         let mut this = self.project();
         for is_hedge in attempts.iter().map(|which| matches!(which, Which::Hedge)) {
             if is_hedge && *this.may_hedge && this.delay.as_mut().poll(cx).is_ready() {
                 *this.may_hedge = false;
                 if this.hedge.cancel.poll(cx).is_pending() {
-                    this.second.set(this.call.begin_hedge(this.site, this.shared).map(&mut this.hedge.start));
+                    this.second
+                        .set(this.call.begin_hedge(this.site, this.options).map(&mut this.hedge.start));
                 }
             }
             let (own, other, context) = match is_hedge {
-                false => (&mut this.first, &mut this.second, this.shared.context),
+                false => (&mut this.first, &mut this.second, this.options.context),
                 true => (&mut this.second, &mut this.first, this.hedge.context),
             };
             let Some(polled) = own.as_mut().as_pin_mut().map(|attempt| attempt.poll(cx)) else { continue };
@@ -143,22 +150,25 @@ where
                 other.set(None);
                 this.call.note_effect();
             }
-            let Poll::Ready((outcome, seen)) = polled else { continue };
+            let Poll::Ready((outcome, notes)) = polled else { continue };
             own.set(None);
-            if let Some((first, second)) = this.shared.context.zip(this.hedge.context) {
+            if let Some((first, second)) = this.options.context.zip(this.hedge.context) {
                 first.take_over(second);
             }
             if other.is_some() {
-                let failure = (this.hedge.judge)(&outcome, seen);
-                if let Some(beside) =
-                    failure.and_then(|it| this.call.on_hedged_failure(this.site, this.shared, &it))
+                let failure = (this.hedge.judge)(&outcome, notes);
+                if let Some(other_attempt) =
+                    failure.and_then(|it| this.call.on_hedged_failure(this.site, this.options, &it))
                 {
-                    *this.beside = Some(beside);
+                    *this.other_attempt = Some(other_attempt);
                     continue;
                 }
                 this.call.note_effect();
             }
-            return Poll::Ready((outcome, Seen { beside: this.beside.unwrap_or(Beside::NOTHING), ..seen }));
+            return Poll::Ready((
+                outcome,
+                AttemptNotes { other_attempt: this.other_attempt.unwrap_or(OtherAttempt::NOTHING), ..notes },
+            ));
         }
         Poll::Pending
     }

@@ -37,7 +37,7 @@ pub fn within<F: IntoFuture>(time: Duration, future: F) -> impl Future<Output = 
 
 /// Like [`within`], but for a blocking call.
 pub fn within_blocking<T>(time: Duration, call: impl FnOnce() -> T) -> T {
-    let _inside = scope::Deadline::enter(Moment::after(time, true));
+    let _inside = scope::DeadlineGuard::enter(Moment::after(time, true));
     call()
 }
 
@@ -64,7 +64,7 @@ impl<F: Future> Future for Within<F> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let _inside = this.deadline.map(scope::Deadline::enter);
+        let _inside = this.deadline.map(scope::DeadlineGuard::enter);
         this.future.poll(cx)
     }
 }

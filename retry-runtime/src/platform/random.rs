@@ -20,7 +20,7 @@ pub(crate) fn draw(low: Duration, high: Duration) -> Duration {
 }
 
 /// Mixes `seed` into all later draws.
-pub(crate) fn stir(seed: u64) {
+pub(crate) fn mix_in(seed: u64) {
     with_rng(|rng| rng.seed(rng.get_seed() ^ Rng::with_seed(seed).u64(..)));
 }
 

@@ -101,12 +101,12 @@ fn edit_passes(change: impl FnOnce(&mut Vec<usize>)) {
 }
 
 /// A deadline that holds until this is dropped, so that a panic lifts it too.
-pub(crate) struct Deadline {
+pub(crate) struct DeadlineGuard {
     outer_flags: u8,
     outer: Option<Moment>,
 }
 
-impl Deadline {
+impl DeadlineGuard {
     /// Sets `deadline` for this thread, unless an inherited deadline comes first.
     #[inline]
     pub(crate) fn enter(deadline: Moment) -> Self {
@@ -119,7 +119,7 @@ impl Deadline {
     }
 }
 
-impl Drop for Deadline {
+impl Drop for DeadlineGuard {
     #[inline]
     fn drop(&mut self) {
         FLAGS.set(self.outer_flags);

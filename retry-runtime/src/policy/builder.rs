@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use retry_policy::{Curve, Plan};
+use retry_runtime_policy::{Curve, Plan};
 
 use super::{Policy, PolicyError};
 use crate::Jitter;
@@ -48,7 +48,8 @@ impl Policy {
         PolicyBuilder::of(Plan::BATCH)
     }
 
-    /// Starts from `exponential(100ms), foreground, jitter, max_delay = 30s, reset_after = 1m, max_attempts = unlimited`.
+    /// Starts from `exponential(100ms), foreground, jitter, max_delay = 30s, reset_after = 1m, max_attempts =
+    /// unlimited`.
     #[cfg(not(target_os = "none"))]
     pub const fn reconnect() -> PolicyBuilder {
         PolicyBuilder::of(Plan::RECONNECT)
@@ -69,13 +70,14 @@ impl PolicyBuilder {
         Self { plan: Plan { factor: Some(factor), ..self.plan }, ..self }
     }
 
-    /// The most calls, the first included: 1 to 30. The default is 10. For no limit, see [`unlimited`](Self::unlimited).
+    /// The most calls, the first included: 1 to 30. The default is 10. For no limit, see
+    /// [`unlimited`](Self::unlimited).
     pub const fn max_attempts(self, max_attempts: u32) -> Self {
         Self { plan: Plan { max_attempts: Plan::count(max_attempts as i128), ..self.plan }, ..self }
     }
 
-    /// Stands for `max_attempts = unlimited`. A curve that grows then needs a `max_delay`. With no `deadline` either, the
-    /// longest wait must be at least 1s.
+    /// Stands for `max_attempts = unlimited`. A curve that grows then needs a `max_delay`. With no `deadline`
+    /// either, the longest wait must be at least 1s.
     pub const fn unlimited(self) -> Self {
         Self { plan: Plan { max_attempts: Plan::UNLIMITED, ..self.plan }, ..self }
     }
@@ -85,7 +87,8 @@ impl PolicyBuilder {
         Self { plan: Plan { max_delay: Some(max_delay), ..self.plan }, ..self }
     }
 
-    /// The longest hint that is obeyed, up to 5 hours. It may be above `max_delay`. A longer hint ends the call.
+    /// The longest hint that is obeyed, up to 5 hours. It may be above `max_delay`. A longer hint ends the
+    /// call.
     pub const fn max_retry_after(self, limit: Duration) -> Self {
         Self { plan: Plan { max_retry_after: Some(limit), ..self.plan }, ..self }
     }
@@ -107,8 +110,8 @@ impl PolicyBuilder {
         Self { plan: Plan { deadline: Some(deadline), ..self.plan }, ..self }
     }
 
-    /// Counts an attempt that ran this long before failing as the first. It must leave room for a wait before the
-    /// deadline.
+    /// Counts an attempt that ran this long before failing as the first. It must leave room for a wait before
+    /// the deadline.
     #[cfg(not(target_os = "none"))]
     pub const fn reset_after(self, healthy: Duration) -> Self {
         Self { plan: Plan { reset_after: Some(healthy), ..self.plan }, is_preset: false }

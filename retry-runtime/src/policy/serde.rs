@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use retry_policy::{DurationText, MAX_TEXT_BYTES, Reader};
+use retry_runtime_policy::{DurationText, MAX_TEXT_BYTES, PlanReader};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, Unexpected, Visitor};
 use serde::{Serialize, Serializer};
 
@@ -42,11 +42,11 @@ impl<'de> Visitor<'de> for TextOrTable {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Policy, A::Error> {
-        let mut reader = Reader::default();
+        let mut reader = PlanReader::default();
         while let Some(Scalar(key)) = table.next_key()? {
             // The key is checked first. Another tool's key may have a list or a table as its value, and the
             // message should name the key.
-            match Reader::name_of(&key) {
+            match PlanReader::name_of(&key) {
                 Ok(name) => {
                     if let Some(Scalar(value)) = table.next_value_seed(ValueOf(name))? {
                         reader.set(name, Some(&value)).map_err(A::Error::custom)?;

@@ -1,7 +1,7 @@
 //! Waits that a test skips, on a clock that moves as tokio's does when it is paused.
 //!
-//! The wait that ends first moves the clock to its end, and wakes the next. Before that it gives other tasks the time to
-//! reach their own waits, so that waits which would overlap do.
+//! The wait that ends first moves the clock to its end, and wakes the next. Before that it gives other tasks
+//! the time to reach their own waits, so that waits which would overlap do.
 
 use std::collections::BTreeMap;
 use std::pin::Pin;
@@ -22,18 +22,18 @@ const TURNS: u8 = 4;
 const PATIENCE: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Clock(Arc<Mutex<State>>);
+pub(super) struct Clock(Arc<Mutex<ClockState>>);
 
 /// Orders the waits: first by when they end, and then by when they began.
-type Place = (Duration, usize);
+type WaitOrder = (Duration, usize);
 
 #[derive(Debug, Default)]
-struct State {
+struct ClockState {
     /// How far skipping has moved the clock ahead.
     now: Duration,
     waits: Vec<Duration>,
     /// The waits under way that have been polled.
-    pending: BTreeMap<Place, Waker>,
+    pending: BTreeMap<WaitOrder, Waker>,
     /// The calls under way that have a deadline.
     timed_calls: usize,
 }
@@ -43,7 +43,7 @@ impl Clock {
         Test::current().map(|test| test.clock.clone())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ClockState> {
         lock(&self.0)
     }
 
@@ -61,9 +61,9 @@ impl Clock {
     }
 }
 
-impl State {
+impl ClockState {
     /// The waits that are not over, the earliest first.
-    fn waiting(&self) -> impl Iterator<Item = (&Place, &Waker)> {
+    fn waiting(&self) -> impl Iterator<Item = (&WaitOrder, &Waker)> {
         self.pending.range((self.now, usize::MAX)..)
     }
 
@@ -139,7 +139,7 @@ impl<F: Future> Future for Skippable<F> {
 /// A skipped wait that is under way.
 pub struct Skipped {
     clock: Clock,
-    place: Place,
+    place: WaitOrder,
     /// The clock's time when the next two fields began to count.
     since: Duration,
     turns: u8,

@@ -93,11 +93,11 @@ pub(super) struct Run {
     /// Where to cut. A run with no target notes every point.
     target: Option<Cut>,
     turns: Arc<Turns>,
-    state: Mutex<State>,
+    state: Mutex<RunState>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct RunState {
     /// How many calls of each name have begun.
     calls: HashMap<&'static str, u32>,
     /// Every point so far, or with a target only that one.

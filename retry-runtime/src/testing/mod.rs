@@ -53,8 +53,8 @@ pub async fn skip_waits<F: IntoFuture>(future: F) -> (F::Output, Report) {
 
 /// Skips every retry wait on this thread, and in the tokio runtime that it is in, until the guard is dropped.
 ///
-/// That covers a test's spawned tasks, servers and workers, also under a `multi_thread` runtime. A test that has a runtime
-/// of its own, as each `#[tokio::test]` has, is not affected by another.
+/// That covers a test's spawned tasks, servers and workers, also under a `multi_thread` runtime. A test that
+/// has a runtime of its own, as each `#[tokio::test]` has, is not affected by another.
 ///
 /// ```
 /// use retry_runtime::{retry, testing::skip_all_waits};

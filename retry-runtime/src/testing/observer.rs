@@ -11,8 +11,8 @@ use super::cuts::{Cut, Run};
 use super::report::CallReport;
 use super::test::{Test, lock};
 use super::wakes::Wakes;
+use crate::engine::{CallSite, MayRepeat};
 use crate::platform::scope;
-use crate::protocol::{MayRepeat, Site};
 use crate::{Context, GiveUp};
 
 thread_local! {
@@ -27,11 +27,11 @@ pub(super) struct CallLog {
     run: Option<(Arc<Run>, u32)>,
     /// How often the calls around it can make it.
     most_calls: u32,
-    state: Mutex<State>,
+    state: Mutex<CallProgress>,
 }
 
 #[derive(Debug)]
-struct State {
+struct CallProgress {
     report: CallReport,
     /// How often the latest attempt has been woken.
     wake_ups: u32,
@@ -51,7 +51,7 @@ impl Observer {
     pub(crate) const NONE: Self = Self(None);
 
     /// Starts to record a call.
-    pub(crate) fn new(site: &Site) -> Self {
+    pub(crate) fn new(site: &CallSite) -> Self {
         let Some(test) = Test::current() else { return Self::NONE };
         let (mut report, mut most_calls) = (CallReport::new(site), 1);
         if let Some(outer) = RUNNING.try_with(|running| running.borrow().clone()).ok().flatten() {
@@ -60,7 +60,8 @@ impl Observer {
             most_calls = outer.report.most_attempts;
         }
         let run = test.run.as_ref().map(|run| (Arc::clone(run), run.number_call(site.name)));
-        let log = Arc::new(CallLog { run, most_calls, state: Mutex::new(State { report, wake_ups: 0 }) });
+        let log =
+            Arc::new(CallLog { run, most_calls, state: Mutex::new(CallProgress { report, wake_ups: 0 }) });
         test.calls().push(Arc::clone(&log));
         let observer = Self(Some(log));
         observer.note_limits(site, 0);
@@ -73,13 +74,13 @@ impl Observer {
         Test::current().is_some()
     }
 
-    fn change(&self, change: impl FnOnce(&mut State)) {
+    fn change(&self, change: impl FnOnce(&mut CallProgress)) {
         if let Some(log) = &self.0 {
             change(&mut lock(&log.state));
         }
     }
 
-    fn note_limits(&self, site: &Site, recoveries: u32) {
+    fn note_limits(&self, site: &CallSite, recoveries: u32) {
         let Some(log) = &self.0 else { return };
         let attempts = if scope::has(scope::NO_RETRIES) { 1 } else { site.max_attempts() };
         lock(&log.state).report.most_attempts =
@@ -87,7 +88,7 @@ impl Observer {
     }
 
     /// Records that an attempt begins. `recoveries` gives how often `recover` can repeat it.
-    pub(crate) fn begin(&self, site: &Site, recoveries: impl FnOnce() -> u32) {
+    pub(crate) fn begin(&self, site: &CallSite, recoveries: impl FnOnce() -> u32) {
         self.note_limits(site, recoveries());
         self.change(|state| {
             (state.report.attempts, state.wake_ups) = (state.report.attempts.saturating_add(1), 0)
@@ -111,7 +112,8 @@ impl Observer {
         self.change(|state| state.report.ending = Some(ending));
     }
 
-    /// Watches the attempt that runs next. The call's rules say whether it `may_repeat` it, given its `contexts`.
+    /// Watches the attempt that runs next. The call's rules say whether it `may_repeat` it, given its
+    /// `contexts`.
     pub(crate) fn watch<'a>(&self, may_repeat: MayRepeat, contexts: [Option<&'a Context>; 2]) -> Watch<'a> {
         Watch(self.0.clone().map(|log| Box::new(Watching { log, may_repeat, contexts, wakes: None })))
     }

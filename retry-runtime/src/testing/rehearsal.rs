@@ -23,9 +23,10 @@ const TIME_FOR_ROUNDS: Duration = Duration::from_secs(3);
 
 /// Shows whether the functions that `scenario` calls are safe to repeat.
 ///
-/// It runs the scenario as it is, and notes each time that an attempt of a retrying call is woken. Then it runs the scenario
-/// again for each of those points. There it drops the attempt in place of polling it, so the peer has acted and its reply
-/// is lost, and makes the attempt again. The scenario's own assertions then find the damage.
+/// It runs the scenario as it is, and notes each time that an attempt of a retrying call is woken. Then it
+/// runs the scenario again for each of those points. There it drops the attempt in place of polling it, so
+/// the peer has acted and its reply is lost, and makes the attempt again. The scenario's own assertions then
+/// find the damage.
 ///
 /// ```
 /// use retry_runtime::{retry, testing::rehearse};
@@ -50,7 +51,8 @@ const TIME_FOR_ROUNDS: Duration = Duration::from_secs(3);
 /// ```
 ///
 /// Make all state inside the scenario, so that each run starts afresh. Waits are skipped, as by
-/// [`skip_all_waits`](super::skip_all_waits). `docs/testing.md`, in the repository, says what it cannot show.
+/// [`skip_all_waits`](super::skip_all_waits). The manual says
+/// [what it cannot show](crate::manual::testing#what-it-cannot-show).
 ///
 /// # Panics
 ///
@@ -91,9 +93,9 @@ impl<S: AsyncFnMut() -> V, V: Verdict> Scenario<S> {
         if rehearsal.cuts().is_empty() { Err(message::nothing_cut(&rehearsal)) } else { Ok(rehearsal) }
     }
 
-    /// Another thread, such as SQLite's or that of `tokio::fs`, may have its reply ready before the attempt waits for it.
-    /// That run has no point there, and numbers the later points differently. So more runs look for points, and the
-    /// attempts that differ between them are cut again and again.
+    /// Another thread, such as SQLite's or that of `tokio::fs`, may have its reply ready before the attempt
+    /// waits for it. That run has no point there, and numbers the later points differently. So more runs look
+    /// for points, and the attempts that differ between them are cut again and again.
     async fn try_again(&mut self, rehearsal: &mut Rehearsal, time: Duration) -> Result<(), String> {
         let stopwatch = Stopwatch::start(true, Duration::ZERO);
         let has_time = || stopwatch.elapsed() < time;

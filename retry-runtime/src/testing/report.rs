@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::test::Test;
 use crate::GiveUp;
-use crate::protocol::Site;
+use crate::engine::CallSite;
 
 /// The waits that were skipped, and the calls that were made. Its `Display` has a line for each call.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -90,7 +90,7 @@ pub struct CallReport {
 }
 
 impl CallReport {
-    pub(super) fn new(site: &Site) -> Self {
+    pub(super) fn new(site: &CallSite) -> Self {
         let (name, place) = (site.name, site.place);
         Self {
             name,
@@ -113,7 +113,8 @@ impl CallReport {
         self.place
     }
 
-    /// The names of the calls whose attempts it ran inside, the outermost first. A spawned task is inside none.
+    /// The names of the calls whose attempts it ran inside, the outermost first. A spawned task is inside
+    /// none.
     pub fn inside(&self) -> &[&'static str] {
         &self.inside
     }
@@ -123,10 +124,11 @@ impl CallReport {
         self.attempts
     }
 
-    /// The most attempts that it can make for one call of the outermost function: its own limit, times that of each
-    /// call around it. A `recover` multiplies a limit, since it may make each attempt again.
+    /// The most attempts that it can make for one call of the outermost function: its own limit, times that
+    /// of each call around it. A `recover` multiplies a limit, since it may make each attempt again.
     ///
-    /// It is `u32::MAX` if one of them is `unlimited`. Progress and `reset_after` start a count again, and are left out.
+    /// It is `u32::MAX` if one of them is `unlimited`. Progress and `reset_after` start a count again, and
+    /// are left out.
     pub fn most_attempts(&self) -> u32 {
         self.most_attempts
     }

@@ -51,14 +51,14 @@ pub(super) struct Scenario<S> {
 }
 
 /// How one run has gone.
-pub(super) struct Outcome {
+pub(super) struct RunOutcome {
     /// Every point that the run reached. If the run had a target, it is only that point.
     pub(super) reached: Vec<Cut>,
     pub(super) failure: Option<String>,
     test: Arc<Test>,
 }
 
-impl Outcome {
+impl RunOutcome {
     pub(super) fn report(&self) -> Report {
         Report::of(&self.test)
     }
@@ -69,7 +69,7 @@ impl<S: AsyncFnMut() -> V, V: Verdict> Scenario<S> {
         Self { body, clock: Clock::default(), time_limit, has_other_threads: false }
     }
 
-    pub(super) async fn run(&mut self, target: Option<&Cut>) -> Outcome {
+    pub(super) async fn run(&mut self, target: Option<&Cut>) -> RunOutcome {
         let (run, wakes) = (Arc::new(Run::new(target.cloned())), Arc::<Wakes>::default());
         let guard = SkipGuard::new(Test::new(self.clock.clone(), Some(Arc::clone(&run))));
         // This is not tokio's timer, because a paused clock would fire that at once.
@@ -88,7 +88,7 @@ impl<S: AsyncFnMut() -> V, V: Verdict> Scenario<S> {
         });
         let failure = failure.await;
         self.has_other_threads |= wakes.is_from_other_thread() || run.has_other_threads();
-        Outcome { reached: run.end(), failure, test: Arc::clone(&guard.test) }
+        RunOutcome { reached: run.end(), failure, test: Arc::clone(&guard.test) }
     }
 }
 

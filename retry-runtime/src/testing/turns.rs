@@ -1,7 +1,8 @@
 //! Keeps the other threads of a `multi_thread` runtime still while a rehearsal polls an attempt.
 //!
-//! Otherwise they could send a request, serve it and deliver its reply within one poll. The attempt would then never wait
-//! for that reply, and the cut that matters most would be missed. On one busy core that happens in a third of all runs.
+//! Otherwise they could send a request, serve it and deliver its reply within one poll. The attempt would
+//! then never wait for that reply, and the cut that matters most would be missed. On one busy core that
+//! happens in a third of all runs.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
@@ -20,12 +21,12 @@ pub(super) struct Turns {
     /// The thread that runs the rehearsal. It is not one of the runtime's workers, though it may run local
     /// tasks.
     home: ThreadId,
-    state: Mutex<State>,
+    state: Mutex<TurnState>,
     changed: Condvar,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct TurnState {
     /// The thread that polls an attempt now.
     polling: Option<ThreadId>,
     turns_ended: u64,
@@ -79,9 +80,9 @@ impl Turns {
     /// Wakes the other threads so that they see the latest change, and then waits while `condition` holds.
     fn wait_while<'a>(
         &self,
-        state: MutexGuard<'a, State>,
-        condition: impl FnMut(&mut State) -> bool,
-    ) -> MutexGuard<'a, State> {
+        state: MutexGuard<'a, TurnState>,
+        condition: impl FnMut(&mut TurnState) -> bool,
+    ) -> MutexGuard<'a, TurnState> {
         self.changed.notify_all();
         self.changed.wait_timeout_while(state, PATIENCE, condition).unwrap_or_else(PoisonError::into_inner).0
     }

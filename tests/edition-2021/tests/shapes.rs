@@ -2,5 +2,5 @@
 
 extern crate again as retry_runtime;
 
-#[path = "../../tests/behaviour/shapes/mod.rs"]
+#[path = "../../tests/behaviour/macros/shapes/mod.rs"]
 mod shapes;

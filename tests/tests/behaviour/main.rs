@@ -1,33 +1,15 @@
-//! The library as its users see it, a module for each topic.
+//! The library as its users see it. The modules mirror the folders of `retry-runtime/src`.
 
-mod advice;
-mod answers;
-mod budgets;
-mod child;
-mod classification;
-mod config;
-mod database;
+mod classify;
+mod drivers;
 mod durable;
+mod engine;
 mod events;
-mod expressions;
-mod foreign_config;
-mod hints;
-mod map_err;
-mod middleware;
-mod network;
-mod periodic;
+mod http;
+mod integrations;
+mod macros;
+mod options;
 mod platform;
-mod policies;
-mod rehearsal;
-mod runner;
-mod scenarios;
-mod schedules;
-mod shapes;
-mod shared;
-mod skipping;
-mod sql;
-mod stopping;
-mod timers;
-mod unlimited;
-mod waiting;
-mod wrappers;
+mod policy;
+mod support;
+mod testing;

@@ -44,7 +44,7 @@ fn on_bare_metal_each_seed_draws_its_own_jitter() {
     const SEED: &str = "RETRY_TEST_SEED";
     if let Ok(seed) = std::env::var(SEED) {
         for _ in 0..4 {
-            bare_random::stir(seed.parse().unwrap());
+            bare_random::mix_in(seed.parse().unwrap());
             println!("drew {:?}", bare_random::draw(millis(1), millis(1000)));
         }
         return;

@@ -80,8 +80,9 @@ fn the_cases_reach_every_reason_but_those_of_a_store() {
             reached.insert(reason);
         }
     }
-    let source =
-        include_str!("../../../retry-runtime/src/info.rs").lines().filter(|line| line.ends_with("\";"));
+    let source = include_str!("../../../retry-runtime/src/outcome/info.rs")
+        .lines()
+        .filter(|line| line.ends_with("\";"));
     let declared = source.filter_map(|line| Some(line.split_once(" => \"")?.1.split('"').next()?.to_owned()));
     assert_eq!(reached, declared.collect());
 }

@@ -2,6 +2,16 @@
 //!
 //! `cargo test --package retry-tests --no-default-features --test shipped --test model`
 
-#[path = "../behaviour/shapes/mod.rs"]
+#[path = "../behaviour/options/attempt_timeout.rs"]
+mod attempt_timeout;
+#[path = "../behaviour/options/budget.rs"]
+mod budget;
+#[path = "../behaviour/options/cancel.rs"]
+mod cancel;
+#[path = "../behaviour/options/control.rs"]
+mod control;
+#[path = "../behaviour/macros/shapes/mod.rs"]
 mod shapes;
 mod sizes;
+#[path = "../behaviour/engine/stop.rs"]
+mod stop;

@@ -1,7 +1,7 @@
 //! What the comments of the mended programs quote.
 
 /// The programs that need a feature of retry-runtime, which this crate leaves off.
-const WITH_FEATURES: &str = "../tests/tests/behaviour/advice.rs";
+const WITH_FEATURES: &str = "../tests/tests/behaviour/macros/advice.rs";
 
 #[derive(Debug)]
 pub(crate) struct Quote {

@@ -1,10 +1,10 @@
 //! `case(…)` and `recover(…)`, whose insides are lists of options.
 
 use proc_macro2::{Ident, TokenStream};
-use retry_policy::{Field, repeated_option, unknown_option};
+use retry_runtime_policy::{Field, repeated_option, unknown_option};
 
 use super::spec::Key;
-use super::{Options, read};
+use super::{RetryOptions, read};
 use crate::errors::Errors;
 use crate::parse::argument::{Argument, arguments};
 use crate::parse::value::Value;
@@ -16,10 +16,10 @@ const OWN: [&str; 4] = ["with", "times", "no_effect", "shared"];
 pub(crate) struct Case {
     pub(crate) key: Ident,
     /// Its `on` and `when`, and for a `case` its policy.
-    pub(crate) options: Options,
+    pub(crate) options: RetryOptions,
 }
 
-pub(crate) struct Recovery {
+pub(crate) struct RecoverOption {
     pub(crate) case: Case,
     pub(crate) with: TokenStream,
     pub(crate) times: u8,
@@ -29,7 +29,7 @@ pub(crate) struct Recovery {
     pub(crate) shared: Option<(Ident, TokenStream)>,
 }
 
-pub(super) fn case(argument: &Argument, call: &Options, errors: &mut Errors) -> Case {
+pub(super) fn case(argument: &Argument, call: &RetryOptions, errors: &mut Errors) -> Case {
     let (arguments, complete) = arguments(argument.blame(), errors);
     let mut case = nested(argument, arguments, complete, &[Key::On, Key::When, Key::Policy], errors);
     let schedule = &mut case.options.schedule;
@@ -46,14 +46,14 @@ pub(super) fn case(argument: &Argument, call: &Options, errors: &mut Errors) -> 
     case
 }
 
-pub(super) fn recovery(argument: &Argument, errors: &mut Errors) -> Option<Recovery> {
+pub(super) fn recovery(argument: &Argument, errors: &mut Errors) -> Option<RecoverOption> {
     let (arguments, complete) = arguments(argument.blame(), errors);
     let (own, others): (Vec<_>, Vec<_>) =
         arguments.into_iter().partition(|it| OWN.iter().any(|name| it.key == name));
     // A typo in one of these words would otherwise be reported as an unknown option of the whole call.
-    let (slips, others): (Vec<_>, _) = others.into_iter().partition(|it| slip(it).is_some());
-    slips.iter().for_each(|it| errors.on(&it.key, slip(it).unwrap_or_default()));
-    let case = nested(argument, others, complete && slips.is_empty(), &[Key::On, Key::When], errors);
+    let (typos, others): (Vec<_>, _) = others.into_iter().partition(|it| typo(it).is_some());
+    typos.iter().for_each(|it| errors.on(&it.key, typo(it).unwrap_or_default()));
+    let case = nested(argument, others, complete && typos.is_empty(), &[Key::On, Key::When], errors);
     for setting in &case.options.schedule.settings {
         errors.on(
             &setting.key,
@@ -74,11 +74,17 @@ pub(super) fn recovery(argument: &Argument, errors: &mut Errors) -> Option<Recov
     let times = times.map_or(Some(1), |times| errors.ok(times.count()));
     let no_effect = no_effect.map_or(Some(false), |no_effect| errors.ok(no_effect.flag()));
     let shared = shared.and_then(|shared| Some((shared.argument.key.clone(), errors.ok(shared.object())?)));
-    Some(Recovery { with: errors.ok(with?.future())?, times: times?, no_effect: no_effect?, shared, case })
+    Some(RecoverOption {
+        with: errors.ok(with?.future())?,
+        times: times?,
+        no_effect: no_effect?,
+        shared,
+        case,
+    })
 }
 
 /// Returns the message for a word that is not an option, but is close to one of `recover`'s own.
-fn slip(argument: &Argument) -> Option<String> {
+fn typo(argument: &Argument) -> Option<String> {
     let (key, mut known) = (argument.key.to_string(), super::names());
     if known.contains(&&*key) {
         return None;

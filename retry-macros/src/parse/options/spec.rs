@@ -1,9 +1,9 @@
 //! What a row of the options table can say.
 
-use super::Options;
+use super::RetryOptions;
 use crate::parse::value::Value;
 
-/// Names an option that is not part of a policy. Its value is the field of `Options` with the same name.
+/// Names an option that is not part of a policy. Its value is the field of `RetryOptions` with the same name.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Key {
     Policy,
@@ -47,7 +47,7 @@ pub(crate) enum Key {
 pub(crate) struct Conflict {
     pub(crate) with: Key,
     pub(crate) why: &'static str,
-    pub(crate) applies: fn(&Options) -> bool,
+    pub(crate) applies: fn(&RetryOptions) -> bool,
 }
 
 pub(super) const fn against(with: Key, why: &'static str) -> Conflict {
@@ -55,7 +55,7 @@ pub(super) const fn against(with: Key, why: &'static str) -> Conflict {
 }
 
 /// Reads a value into its field.
-pub(super) type Read = fn(&mut Options, &Value<'_>) -> syn::Result<()>;
+pub(super) type Read = fn(&mut RetryOptions, &Value<'_>) -> syn::Result<()>;
 
 pub(crate) struct Spec {
     pub(crate) name: &'static str,
@@ -63,9 +63,7 @@ pub(crate) struct Spec {
     pub(super) example: &'static str,
     pub(super) read: Read,
     /// Whether it has an effect as it is written. `blocking = false` has none.
-    pub(super) is_on: fn(&Options) -> bool,
-    /// Its line in the generated docs, where `{}` stands for its value.
-    pub(crate) note: Option<&'static str>,
+    pub(super) is_on: fn(&RetryOptions) -> bool,
     /// The runtime's macro that asks for its feature.
     pub(crate) feature: Option<&'static str>,
     /// What it needs of an operating system.
@@ -83,7 +81,6 @@ pub(super) const fn option(name: &'static str, key: Key, example: &'static str, 
         example,
         read,
         is_on: |_| true,
-        note: None,
         feature: None,
         host: None,
         conflicts: &[],
@@ -92,12 +89,8 @@ pub(super) const fn option(name: &'static str, key: Key, example: &'static str, 
 }
 
 impl Spec {
-    pub(super) const fn on_if(self, is_on: fn(&Options) -> bool) -> Self {
+    pub(super) const fn on_if(self, is_on: fn(&RetryOptions) -> bool) -> Self {
         Self { is_on, ..self }
-    }
-
-    pub(super) const fn note(self, note: &'static str) -> Self {
-        Self { note: Some(note), ..self }
     }
 
     pub(super) const fn repeats(self) -> Self {

@@ -2,7 +2,7 @@
 
 use super::spec::{Conflict, Key, Spec, against, option};
 use crate::parse::matcher::matcher;
-use crate::parse::value::Hook;
+use crate::parse::value::HookOption;
 
 const ASYNC_HOOK: Conflict = against(Key::Blocking, "nothing would await this async hook");
 
@@ -16,11 +16,9 @@ pub(crate) const OPTIONS: &[Spec] = &[
         |options, value| value.callback().map(|it| options.when = Some(it))),
     option("until", Key::Until, "until = |value| …",
         |options, value| value.callback().map(|it| options.until = Some(it)))
-        .note("A value that fails {} is retried too. Out of attempts, the last one is returned.")
         .conflicts(&[against(Key::Idempotent, "an attempt that gave a value had its effect")]),
     option("poll_after", Key::PollAfter, "poll_after = |value| …",
-        |options, value| value.callback().map(|it| options.poll_after = Some(it)))
-        .note("A value that is not ready gives its hint by {}."),
+        |options, value| value.callback().map(|it| options.poll_after = Some(it))),
     option("case", Key::Case, "case(on = Api::RateLimited, fixed(60s), max_attempts = 5)",
         |_, value| value.tokens("an `on` or `when`, and a curve, preset or `policy`").map(drop))
         .repeats(),
@@ -29,41 +27,31 @@ pub(crate) const OPTIONS: &[Spec] = &[
         .repeats(),
     option("fallback", Key::Fallback, "fallback = |error, info| …",
         |options, value| value.hook().map(|it| options.fallback = Some(it)))
-        .note("A `fallback` gives the result when the call gives up, unless the error is permanent, or a write under `idempotent = false` may have worked.")
-        .conflicts(&[Conflict { applies: |options| matches!(options.fallback, Some(Hook::Async { .. })), ..ASYNC_HOOK }]),
+        .conflicts(&[Conflict { applies: |options| matches!(options.fallback, Some(HookOption::Async { .. })), ..ASYNC_HOOK }]),
     option("map_err", Key::MapErr, "map_err = |error, info| …",
-        |options, value| value.mapper().map(|it| options.map_err = Some(it)))
-        .note("The error that the call ends with is changed by `map_err`."),
+        |options, value| value.mapper().map(|it| options.map_err = Some(it))),
     option("within", Key::Within, "within = time_left",
         |options, value| value.amount().map(|it| options.within = Some(it)))
-        .host("a clock")
-        .note("No wait ends more than {} after the start, here or in the annotated calls inside."),
+        .host("a clock"),
     option("retry_after", Key::RetryAfter, "retry_after = |error| …",
-        |options, value| value.callback().map(|it| options.retry_after = Some(it)))
-        .note("Hints also come from {}."),
+        |options, value| value.callback().map(|it| options.retry_after = Some(it))),
     option("attempt_timeout", Key::AttemptTimeout, "attempt_timeout = 10s",
         |options, value| value.amount().map(|it| options.attempt_timeout = Some(it)))
-        .note("An attempt times out after {}, or at the deadline if that comes first.")
         .conflicts(&[against(Key::Blocking, "a blocking attempt cannot be interrupted")]),
     option("idempotent", Key::Idempotent, "idempotent = false",
         |options, value| value.flag().map(|it| options.not_idempotent = !it))
-        .on_if(|options| options.not_idempotent)
-        .note("Not idempotent: only an error that certainly had no effect is retried."),
+        .on_if(|options| options.not_idempotent),
     option("wait_for", Key::WaitFor, "wait_for = online.wait_for(|is_up| *is_up)",
         |options, value| value.object().map(|it| options.wait_for = Some(it)))
-        .note("Each attempt is held back until {} finishes.")
         .conflicts(&[against(Key::Blocking, "a sleeping thread cannot await a future")]),
     option("cooldown", Key::Cooldown, "cooldown = &COOLDOWN",
         |options, value| value.pointer().map(|it| options.cooldown = Some(it)))
-        .host("a clock")
-        .note("A rate limit or a hint that any caller of the cooldown {} meets holds back the attempts of all."),
+        .host("a clock"),
     option("breaker", Key::Breaker, "breaker = &BREAKER",
         |options, value| value.pointer().map(|it| options.breaker = Some(it)))
-        .host("a clock")
-        .note("While the circuit breaker {} is open, a `foreground` call stops at once, unless it is endless. Any other is held back."),
+        .host("a clock"),
     option("hedge", Key::Hedge, "hedge = 50ms",
         |options, value| value.amount().map(|it| options.hedge = Some(it)))
-        .note("If an attempt has no result after {}, another starts beside it, and counts as an attempt. The first success wins.")
         .conflicts(&[
             against(Key::Blocking, "one thread cannot run two attempts side by side"),
             against(Key::Idempotent, "both attempts may have their effect"),
@@ -71,33 +59,26 @@ pub(crate) const OPTIONS: &[Spec] = &[
             against(Key::Keep, "two attempts cannot change one value at once"),
         ]),
     option("budget", Key::Budget, "budget = &BUDGET",
-        |options, value| value.pointer().map(|it| options.budget = Some(it)))
-        .note("Each retry spends a token of the budget {}. With none left, the call stops."),
+        |options, value| value.pointer().map(|it| options.budget = Some(it))),
     option("inner_retries", Key::InnerRetries, "inner_retries = false",
         |options, value| value.flag().map(|it| options.no_inner_retries = !it))
         .host("thread-local values")
-        .on_if(|options| options.no_inner_retries)
-        .note("Inner retries are off: annotated functions inside this one make one attempt each."),
+        .on_if(|options| options.no_inner_retries),
     option("cancel", Key::Cancel, "cancel = token.cancelled()",
         |options, value| value.cancel().map(|it| options.cancel = Some(it)))
-        .note("The call is cancelled, with its last error, when {} finishes.")
         .conflicts(&[against(Key::Blocking, "a sleeping thread cannot await a future")]),
     option("control", Key::Control, "control = &CONTROL",
         |options, value| value.object().map(|it| options.control = Some(it)))
-        .note("The control {} shows the call's status and can end a wait.")
         .conflicts(&[against(Key::Blocking, "a control cannot wake a sleeping thread")])
         .feature("needs_control"),
     option("on_retry", Key::OnRetry, "on_retry = |error, info| …",
         |options, value| value.hook().map(|it| options.on_retry = Some(it)))
-        .note("An `on_retry` hook runs before each wait.")
-        .conflicts(&[Conflict { applies: |options| matches!(options.on_retry, Some(Hook::Async { .. })), ..ASYNC_HOOK }]),
+        .conflicts(&[Conflict { applies: |options| matches!(options.on_retry, Some(HookOption::Async { .. })), ..ASYNC_HOOK }]),
     option("on_give_up", Key::OnGiveUp, "on_give_up = |error, info| …",
         |options, value| value.hook().map(|it| options.on_give_up = Some(it)))
-        .note("An `on_give_up` hook runs when the call stops without succeeding.")
-        .conflicts(&[Conflict { applies: |options| matches!(options.on_give_up, Some(Hook::Async { .. })), ..ASYNC_HOOK }]),
+        .conflicts(&[Conflict { applies: |options| matches!(options.on_give_up, Some(HookOption::Async { .. })), ..ASYNC_HOOK }]),
     option("durable", Key::Durable, "durable(store = store, key = id, input = &order)",
         |options, value| value.durable().map(|it| options.durable = Some(it)))
-        .note("The attempt count is durable ({}): it survives a restart, and delivery is at least once.")
         .conflicts(&[against(Key::Blocking, "the store is async")])
         .feature("needs_store"),
     option("context", Key::Context, "context = cx",
@@ -105,12 +86,10 @@ pub(crate) const OPTIONS: &[Spec] = &[
     option("clone", Key::Clone, "clone(request)",
         |options, value| value.names().map(|it| options.clone = it)),
     option("keep", Key::Keep, "keep(buffer)",
-        |options, value| value.names().map(|it| options.keep = it))
-        .note("Changes to {} carry over from one attempt to the next."),
+        |options, value| value.names().map(|it| options.keep = it)),
     option("blocking", Key::Blocking, "blocking",
         |options, value| value.flag().map(|it| options.blocking = it))
-        .on_if(|options| options.blocking)
-        .note("Waits are blocking: they put the thread to sleep."),
+        .on_if(|options| options.blocking),
     option("sleep", Key::Sleep, "sleep = async_io::Timer::after",
         |options, value| value.object().map(|it| options.sleep = Some(it)))
         .conflicts(&[against(Key::Blocking, "the thread itself sleeps"), against(Key::Durable, "leases run on tokio's timer")]),

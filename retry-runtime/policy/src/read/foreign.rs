@@ -1,4 +1,5 @@
-//! What other libraries, and the config files of gRPC, Envoy, Temporal, resilience4j and Spring, call our options.
+//! What other libraries, and the config files of gRPC, Envoy, Temporal, resilience4j and Spring, call our
+//! options.
 
 const COUNTS_RETRIES: &str = "which counts calls, the first included: 3 retries are `max_attempts = 4`";
 const COUNTS_CALLS: &str =

@@ -7,6 +7,6 @@ mod text;
 mod wording;
 
 pub use duration::parse_duration;
-pub use reader::{POLICY_OPTIONS, Reader};
+pub use reader::{POLICY_OPTIONS, PlanReader};
 pub use text::{MAX_TEXT_BYTES, parse_plan, parse_stored_plan};
 pub use wording::{Unknown, repeated_option, unknown_option};

@@ -39,18 +39,18 @@ const NOT_POLICY: &str = "on when until retry_after poll_after case recover fall
 
 /// A plan being read, one option at a time and in any order.
 #[derive(Debug)]
-pub struct Reader {
+pub struct PlanReader {
     plan: Plan,
     seen: Vec<(&'static str, Field)>,
 }
 
-impl Default for Reader {
+impl Default for PlanReader {
     fn default() -> Self {
         Self { plan: Plan::new(Curve::Exponential, Plan::MIN_WAIT, Plan::DEFAULT_ATTEMPTS), seen: Vec::new() }
     }
 }
 
-impl Reader {
+impl PlanReader {
     /// The message for a policy with no curve.
     pub const NO_CURVE: &str = "a policy needs a curve or a preset; add `exponential(30s)`, `linear(30s)`, \
                                 `fixed(30s)`, `network`, `local_io`, `batch` or `reconnect`";

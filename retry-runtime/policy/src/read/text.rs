@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::reader::{Reader, unquote};
+use super::reader::{PlanReader, unquote};
 use super::wording::Quoted;
 use crate::Plan;
 
@@ -21,11 +21,11 @@ pub fn parse_stored_plan(text: &str) -> Result<Plan, String> {
     read(text)?.finish_with(Plan::first_stored_violation)
 }
 
-fn read(text: &str) -> Result<Reader, String> {
+fn read(text: &str) -> Result<PlanReader, String> {
     if text.len() > MAX_TEXT_BYTES {
         return Err(format!("the policy text is {} bytes long; the limit is 4 KiB", text.len()));
     }
-    let mut reader = Reader::default();
+    let mut reader = PlanReader::default();
     for option in split(unquote(text.trim_start_matches('\u{feff}').trim()))? {
         let call = option.split_once('(').filter(|(name, _)| !name.contains('='));
         let Some((name, arguments)) = call else {
@@ -51,7 +51,7 @@ fn read(text: &str) -> Result<Reader, String> {
     Ok(reader)
 }
 
-fn set_pair(reader: &mut Reader, option: &str) -> Result<(), String> {
+fn set_pair(reader: &mut PlanReader, option: &str) -> Result<(), String> {
     match option.split_once(['=', ':']) {
         Some((key, value)) => reader.set(key, Some(value)),
         None => reader.set(option, None),

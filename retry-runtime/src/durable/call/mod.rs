@@ -12,9 +12,9 @@
 mod admit;
 mod attempt;
 mod finish;
+mod next_attempt;
 mod pending_write;
 mod read;
-mod turn;
 
 use std::fmt::Display;
 use std::mem;
@@ -23,37 +23,37 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use self::attempt::Attempt;
+use self::attempt::RunningAttempt;
 pub use self::finish::FromDurableError;
+use self::next_attempt::{NextAttempt, WriteAccess};
 use self::pending_write::PendingWrite;
-use self::read::Sighting;
-use self::turn::{Right, Turn};
+use self::read::RowSnapshot;
 use super::error::check_text;
 use super::transition::Id;
 use super::worker::{Assignment, Redeemed, Ticket};
 use super::{DurableError, MAX_KEY_BYTES, Store};
-use crate::protocol::{Site, Stop, Terms};
+use crate::engine::{CallSite, Stop, WorkOptions};
 
 /// The error and the stop with which the store ends a call.
-type Halt = (DurableError, Stop);
+type StoreStop = (DurableError, Stop);
 
 /// How long a worker's record is put off when its call ends without an attempt, so that the worker does not
 /// spin.
-const REST: Duration = Duration::from_millis(500);
+const IDLE_DELAY: Duration = Duration::from_millis(500);
 
 /// Where a call stands with its work. `docs/architecture.md` draws the transitions.
-enum State {
+enum CallState {
     /// The call cannot go on. Its first step ends it with this error.
     Refused(DurableError),
     /// There is no record, as far as this call knows.
     Unstored,
     /// Someone else has made or changed the record, so the call must read it. The snapshot is from the last
     /// read.
-    Reading(Option<Sighting>),
+    Reading(Option<RowSnapshot>),
     /// The next attempt is this call's to make.
-    Waiting(Turn),
+    Waiting(NextAttempt),
     /// The store has counted an attempt, which is running.
-    Running(Attempt),
+    Running(RunningAttempt),
     /// A write is under way, or has failed. If the call ends here, this pending write must be made.
     Writing(PendingWrite),
     /// The call no longer has the record, and the work may go on without it.
@@ -63,10 +63,10 @@ enum State {
 }
 
 /// The durable side of one call.
-pub struct Stored {
+pub struct StoredCall {
     store: Store,
     id: Arc<Id>,
-    state: State,
+    state: CallState,
     input: Option<Arc<str>>,
     /// If the key has another input, this call replaces that work.
     replaces: bool,
@@ -76,17 +76,17 @@ pub struct Stored {
     /// The record that kept this call from storing its work had another input.
     met_other_input: bool,
     /// The number of the attempt whose wait this call has already waited out.
-    served: Option<u32>,
+    waited_for: Option<u32>,
     last_error: Option<String>,
     /// This is present if the call makes one attempt for a worker.
     worker: Option<Assignment>,
 }
 
-impl Stored {
+impl StoredCall {
     /// Returns a call that has not touched the store yet.
     pub fn new(
         store: &Store,
-        site: &Site,
+        site: &CallSite,
         key: &(impl Display + ?Sized),
         input: Result<Option<String>, DurableError>,
         replaces: bool,
@@ -98,8 +98,8 @@ impl Stored {
             .and(check_text("key", &id.key, MAX_KEY_BYTES))
             .and(input);
         let (state, input) = match input {
-            Ok(input) => (State::Unstored, input.map(Arc::from)),
-            Err(error) => (State::Refused(error), None),
+            Ok(input) => (CallState::Unstored, input.map(Arc::from)),
+            Err(error) => (CallState::Refused(error), None),
         };
         let store = store.clone();
         let mut call = Self {
@@ -110,80 +110,81 @@ impl Stored {
             replaces,
             work: None,
             met_other_input: false,
-            served: None,
+            waited_for: None,
             last_error: None,
             worker: None,
         };
-        call.redeem_ticket(terms(site));
+        call.redeem_ticket(work_options(site));
         call
     }
 
     /// Takes the record that a worker has reserved for this call, if there is one.
-    fn redeem_ticket(&mut self, terms: Terms) {
-        let State::Unstored = self.state else { return };
+    fn redeem_ticket(&mut self, work_options: WorkOptions) {
+        let CallState::Unstored = self.state else { return };
         let (assignment, reservation) = match Ticket::redeem(&self.store, &self.id, self.input.as_deref()) {
             None => return,
             Some(Redeemed::Reserved(assignment, reservation)) => (assignment, reservation),
             Some(Redeemed::Late(work)) => {
-                (self.state, self.work) = (State::Reading(None), Some(work));
+                (self.state, self.work) = (CallState::Reading(None), Some(work));
                 return;
             }
         };
         self.worker = Some(assignment);
-        let turn = reservation.and_then(|reservation| {
+        let next_attempt = reservation.and_then(|reservation| {
             let age = reservation.age(&self.store);
-            Turn::of(&reservation.row, Right::Reserved(reservation.lease), age, terms)
+            NextAttempt::of(&reservation.row, WriteAccess::Reserved(reservation.lease), age, work_options)
         });
-        self.state = match turn {
-            Ok((turn, work)) => {
+        self.state = match next_attempt {
+            Ok((next_attempt, work)) => {
                 self.work = Some(work);
-                State::Waiting(turn)
+                CallState::Waiting(next_attempt)
             }
-            Err(error) => State::Refused(error),
+            Err(error) => CallState::Refused(error),
         };
     }
 
     /// Takes the state out for a step that puts another in its place.
-    fn take_state(&mut self) -> State {
-        mem::replace(&mut self.state, State::Left)
+    fn take_state(&mut self) -> CallState {
+        mem::replace(&mut self.state, CallState::Left)
     }
 
     /// Handles a write that found the record changed. A worker's call gives the record up, and any other call
     /// reads it again.
     fn lose_race(&mut self) -> Result<(), DurableError> {
         if self.worker.is_some() {
-            self.state = State::Left;
+            self.state = CallState::Left;
             return Err(DurableError::Elsewhere);
         }
-        self.state = State::Reading(None);
+        self.state = CallState::Reading(None);
         Ok(())
     }
 
-    fn rest(&self) -> Duration {
-        if self.worker.is_some() { REST.min(self.store.lease) } else { Duration::ZERO }
+    fn idle_delay(&self) -> Duration {
+        if self.worker.is_some() { IDLE_DELAY.min(self.store.lease) } else { Duration::ZERO }
     }
 }
 
-impl Drop for Stored {
+impl Drop for StoredCall {
     fn drop(&mut self) {
         if let Some(write) = self.pending_write() {
-            self.store.send_errand(write.make_in_background(self.store.clone(), Arc::clone(&self.id)));
+            self.store
+                .write_in_background(write.make_in_background(self.store.clone(), Arc::clone(&self.id)));
         }
     }
 }
 
-fn terms(site: &Site) -> Terms {
-    Terms { plan: site.plan, idempotent: site.idempotent }
+fn work_options(site: &CallSite) -> WorkOptions {
+    WorkOptions { plan: site.plan, idempotent: site.idempotent }
 }
 
 /// Refuses a policy whose record might never end. The attribute does that at compile time, unless the policy
 /// is a run-time value.
-fn check_policy(site: &Site) -> Result<(), DurableError> {
+fn check_policy(site: &CallSite) -> Result<(), DurableError> {
     if site.plan.is_endless() {
-        return Err(DurableError::Invalid(retry_policy::ENDLESS_IS_STORED.into()));
+        return Err(DurableError::Invalid(retry_runtime_policy::ENDLESS_IS_STORED.into()));
     }
     if site.has_unlimited_case() {
-        return Err(DurableError::Invalid(retry_policy::UNLIMITED_CASE_IS_STORED.into()));
+        return Err(DurableError::Invalid(retry_runtime_policy::UNLIMITED_CASE_IS_STORED.into()));
     }
     Ok(())
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::turn::{Right, Turn};
-use super::{State, Stored};
+use super::next_attempt::{NextAttempt, WriteAccess};
+use super::{CallState, StoredCall};
+use crate::durable::backoff::Backoff;
 use crate::durable::database::CommitError;
 use crate::durable::row;
 use crate::durable::transition::{Fence, Id, Keeper, Removal, Transition};
-use crate::durable::tries::Tries;
 use crate::durable::{DurableError, Store};
 
 #[derive(Clone)]
@@ -23,33 +23,37 @@ pub(super) enum PendingWrite {
     },
 }
 
-impl Stored {
+impl StoredCall {
     /// Returns what must be written if the call ends now.
     pub(super) fn pending_write(&self) -> Option<PendingWrite> {
         let transition = match &self.state {
-            State::Refused(_) | State::Unstored | State::Reading(_) | State::Left | State::Over => {
+            CallState::Refused(_)
+            | CallState::Unstored
+            | CallState::Reading(_)
+            | CallState::Left
+            | CallState::Over => {
                 return None;
             }
-            State::Writing(write) => return Some(write.clone()),
-            State::Waiting(Turn { right: Right::Seen(..), .. }) => return None,
-            State::Waiting(Turn { right: Right::Kept(lease), .. }) => {
+            CallState::Writing(write) => return Some(write.clone()),
+            CallState::Waiting(NextAttempt { access: WriteAccess::Read(..), .. }) => return None,
+            CallState::Waiting(NextAttempt { access: WriteAccess::Kept(lease), .. }) => {
                 return Some(PendingWrite::give_back(lease.token()));
             }
-            State::Waiting(turn) => Transition::Postpone {
-                fence: turn.fence(),
-                wait: Some(self.rest()),
+            CallState::Waiting(next_attempt) => Transition::Postpone {
+                fence: next_attempt.fence(),
+                wait: Some(self.idle_delay()),
                 keeper: Keeper::Nobody,
-                rest: turn.rest(),
+                flags: next_attempt.flags(),
             },
-            State::Running(attempt) => {
-                let is_cut = self.worker.as_ref().is_some_and(|worker| worker.ticket.is_cut());
+            CallState::Running(attempt) => {
+                let is_aborted = self.worker.as_ref().is_some_and(|worker| worker.ticket.is_aborted());
                 let wait = match () {
                     // Without a pause, the next caller would repeat the panic at once.
                     () if std::thread::panicking() => self.store.lease,
                     () if attempt.has_begun() => Duration::ZERO,
-                    () => self.rest(),
+                    () => self.idle_delay(),
                 };
-                attempt.drop_write(is_cut, wait)
+                attempt.drop_write(is_aborted, wait)
             }
         };
         Some(PendingWrite::Change(transition))
@@ -59,7 +63,7 @@ impl Stored {
 impl PendingWrite {
     /// Returns the write that lets workers have a record which the call has kept.
     pub(super) fn give_back(token: i64) -> Self {
-        Self::Change(Transition::GiveBack { fence: Fence::held(token), state: row::State::Waiting })
+        Self::Change(Transition::GiveBack { fence: Fence::held(token), state: row::RowState::Waiting })
     }
 
     pub(super) async fn make_in_background(self, store: Store, id: Arc<Id>) {
@@ -76,14 +80,14 @@ impl PendingWrite {
         patience: Duration,
     ) -> Result<(), DurableError> {
         let (token, work) = match self {
-            Self::Change(transition) => return Box::pin(store.conclude(id, transition)).await.map(drop),
+            Self::Change(transition) => return Box::pin(store.write_result(id, transition)).await.map(drop),
             Self::Success { token, work } => (token, work),
         };
-        let mut tries = Tries::new(store, patience);
+        let mut backoff = Backoff::new(store, patience);
         loop {
             match finish_work(store, id, token, work).await {
                 Ok(()) => return Ok(()),
-                Err(error) => tries.back_off(error, CommitError::may_pass).await?,
+                Err(error) => backoff.back_off(error, CommitError::may_pass).await?,
             }
         }
     }

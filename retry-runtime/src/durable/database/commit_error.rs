@@ -22,7 +22,7 @@ pub(super) const POSTGRES_READ_ONLY: &str = "25006";
 const POSTGRES_LASTING: [&str; 6] = ["42P01", "42703", "3D000", "42501", "28", "XX001"];
 /// The codes of brief trouble: a connection that is lost or refused, a conflict, a time limit, and a
 /// failover.
-const POSTGRES_HICCUPS: [&str; 6] = ["08", "57", "53300", "25P03", "40", POSTGRES_READ_ONLY];
+const POSTGRES_BRIEF: [&str; 6] = ["08", "57", "53300", "25P03", "40", POSTGRES_READ_ONLY];
 /// The codes that one record alone may cause: bad data, a constraint, a conflict, a limit and a trigger.
 const POSTGRES_ONE_RECORDS: [&str; 5] = ["22", "23", "40", "54", "P0"];
 const POSTGRES_LOCKED: &str = "55P03";
@@ -38,7 +38,7 @@ pub(in crate::durable) struct CommitError {
 
 /// Which of a transaction's writes an error affects.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::durable) enum Reach {
+pub(in crate::durable) enum ErrorScope {
     /// One record may be the cause, so the other writes may succeed without it.
     Record,
     /// One record is locked by another transaction.
@@ -58,16 +58,16 @@ impl CommitError {
     /// the database has refused.
     pub(in crate::durable) fn at_commit(cause: sqlx::Error) -> Self {
         let error = Self::refused(cause);
-        Self { is_in_doubt: error.reach() == Reach::Database && !is_lasting(&error.cause), ..error }
+        Self { is_in_doubt: error.scope() == ErrorScope::Database && !is_lasting(&error.cause), ..error }
     }
 
-    pub(in crate::durable) fn reach(&self) -> Reach {
+    pub(in crate::durable) fn scope(&self) -> ErrorScope {
         match sqlite_code(&self.cause) {
-            Some(SQLITE_ERROR | SQLITE_FULL | SQLITE_TOOBIG | SQLITE_CONSTRAINT) => Reach::Record,
-            Some(SQLITE_BUSY | SQLITE_LOCKED) => Reach::LockedDatabase,
-            _ if has_code(&self.cause, &POSTGRES_ONE_RECORDS) => Reach::Record,
-            _ if has_code(&self.cause, &[POSTGRES_LOCKED]) => Reach::LockedRecord,
-            _ => Reach::Database,
+            Some(SQLITE_ERROR | SQLITE_FULL | SQLITE_TOOBIG | SQLITE_CONSTRAINT) => ErrorScope::Record,
+            Some(SQLITE_BUSY | SQLITE_LOCKED) => ErrorScope::LockedDatabase,
+            _ if has_code(&self.cause, &POSTGRES_ONE_RECORDS) => ErrorScope::Record,
+            _ if has_code(&self.cause, &[POSTGRES_LOCKED]) => ErrorScope::LockedRecord,
+            _ => ErrorScope::Database,
         }
     }
 
@@ -79,8 +79,8 @@ impl CommitError {
 
     /// Whether the trouble is usually so brief that a waiting caller should get another try and not the
     /// error.
-    pub(in crate::durable) fn is_hiccup(&self) -> bool {
-        matches!(*self.cause, sqlx::Error::Io(_)) || has_code(&self.cause, &POSTGRES_HICCUPS)
+    pub(in crate::durable) fn is_brief(&self) -> bool {
+        matches!(*self.cause, sqlx::Error::Io(_)) || has_code(&self.cause, &POSTGRES_BRIEF)
     }
 
     /// Whether the database's encoding lacks a character.

@@ -17,7 +17,7 @@ pub(in crate::durable) enum Access {
 }
 
 /// A write that changes nothing, so that a read-only store is refused now and not in the first call.
-const PROBE: &str = "DELETE FROM retry_schedules WHERE 1 = 0;";
+const WRITE_CHECK: &str = "DELETE FROM retry_schedules WHERE 1 = 0;";
 const APPLIED: &str = "SELECT version, checksum, success FROM retry_migrations ORDER BY version";
 
 /// What differs between the databases.
@@ -155,7 +155,7 @@ impl Dialect {
                 }
             }
         }
-        Ok(script + if access == Access::AsItIs { "SELECT 1" } else { PROBE })
+        Ok(script + if access == Access::AsItIs { "SELECT 1" } else { WRITE_CHECK })
     }
 }
 

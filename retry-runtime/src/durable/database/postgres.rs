@@ -16,7 +16,10 @@ use tokio::time::{sleep, timeout};
 
 use super::commit_error::{POSTGRES_READ_ONLY, has_code};
 use super::migrate::{self, Access};
-use super::{Borrowed, CommitError, Database, Fetched, Heard, Limits, Link, Owner, Results, Session, Step};
+use super::{
+    Borrowed, CommitError, Database, DbRow, HeldConnection, Limits, NoticeHandler, PoolOwner, Results,
+    Session, Step,
+};
 use crate::durable::DurableError;
 use crate::durable::sql::Statement;
 
@@ -32,7 +35,7 @@ pub(super) const SYNCHRONOUS: &str = "SET LOCAL synchronous_commit = on";
 
 pub(in crate::durable) struct Postgres {
     pool: PgPool,
-    owner: Owner,
+    owner: PoolOwner,
     statements: Arc<Statements>,
 }
 
@@ -47,7 +50,7 @@ impl Postgres {
         let schema = migrate::postgres(&mut connection, access).await?;
         let _ = within(SIGN_OF_LIFE, connection.close()).await;
         let pool = PgPoolOptions::new().acquire_timeout(OPENING).connect_lazy_with(options);
-        Ok(Self::new(pool, Owner::Store, schema))
+        Ok(Self::new(pool, PoolOwner::Store, schema))
     }
 
     /// Opens the store on the application's pool.
@@ -55,10 +58,10 @@ impl Postgres {
         let mut connection = acquire(&pool, OPENING).await.map_err(DurableError::database)?;
         let schema = migrate::postgres(&mut connection, Access::CreateOrUpgrade).await;
         let schema = schema.inspect_err(|_| connection.close_on_drop())?;
-        Ok(Self::new(pool, Owner::Application, schema))
+        Ok(Self::new(pool, PoolOwner::Application, schema))
     }
 
-    fn new(pool: PgPool, owner: Owner, schema: String) -> Self {
+    fn new(pool: PgPool, owner: PoolOwner, schema: String) -> Self {
         let statements = Statements { schema, texts: Mutex::default(), names_work: AtomicBool::new(true) };
         Self { pool, owner, statements: Arc::new(statements) }
     }
@@ -67,7 +70,7 @@ impl Postgres {
 impl Database for Postgres {
     fn session(&self) -> Box<dyn Session> {
         Box::new(Transactions {
-            link: Link::new(self.pool.clone()),
+            held: HeldConnection::new(self.pool.clone()),
             statements: Arc::clone(&self.statements),
         })
     }
@@ -77,7 +80,7 @@ impl Database for Postgres {
         transaction: &'a mut Borrowed<'_>,
         step: &'a Step,
         is_named: bool,
-    ) -> BoxFuture<'a, Result<Vec<Fetched>, DurableError>> {
+    ) -> BoxFuture<'a, Result<Vec<DbRow>, DurableError>> {
         match transaction {
             Borrowed::Postgres(connection) => self
                 .statements
@@ -89,13 +92,13 @@ impl Database for Postgres {
         }
     }
 
-    fn listen(&self, heard: Heard) -> Option<BoxFuture<'static, ()>> {
-        Some(listen((*self.pool.connect_options()).clone(), heard).boxed())
+    fn listen(&self, on_notice: NoticeHandler) -> Option<BoxFuture<'static, ()>> {
+        Some(listen((*self.pool.connect_options()).clone(), on_notice).boxed())
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            if self.owner == Owner::Store {
+            if self.owner == PoolOwner::Store {
                 // A connection that has gone silent is not waited for.
                 let _ = timeout(SIGN_OF_LIFE * 3, self.pool.close()).await;
             }
@@ -103,7 +106,7 @@ impl Database for Postgres {
     }
 }
 
-async fn listen(options: PgConnectOptions, heard: Heard) {
+async fn listen(options: PgConnectOptions, on_notice: NoticeHandler) {
     // The listener has a pool of its own, since it never gives its connection back.
     let pool = PgPoolOptions::new().max_connections(1).idle_timeout(None).max_lifetime(None);
     let pool = pool.connect_lazy_with(options);
@@ -113,9 +116,9 @@ async fn listen(options: PgConnectOptions, heard: Heard) {
             let mut listener = PgListener::connect_with(&pool).await?;
             listener.eager_reconnect(false);
             listener.listen("retry_records").await?;
-            heard(None);
+            on_notice(None);
             while let Some(notice) = listener.try_recv().await? {
-                heard(Some(notice.payload()));
+                on_notice(Some(notice.payload()));
             }
             Ok(())
         }
@@ -146,7 +149,7 @@ impl Statements {
         connection: &mut PgConnection,
         step: &Step,
         is_named: bool,
-    ) -> sqlx::Result<Vec<Fetched>> {
+    ) -> sqlx::Result<Vec<DbRow>> {
         let text = self.text(step.statement);
         let query = if is_named {
             sqlx::query(AssertSqlSafe(text))
@@ -156,12 +159,12 @@ impl Statements {
             sqlx::query(AssertSqlSafe(format!("{text} "))).persistent(false)
         };
         let rows = query.bind(&step.json).bind(step.statement.name).fetch_all(connection).await?;
-        Ok(rows.into_iter().map(Fetched::Postgres).collect())
+        Ok(rows.into_iter().map(DbRow::Postgres).collect())
     }
 }
 
 struct Transactions {
-    link: Link<sqlx::Postgres>,
+    held: HeldConnection<sqlx::Postgres>,
     statements: Arc<Statements>,
 }
 
@@ -192,13 +195,13 @@ impl Transactions {
         limits: Limits,
         is_named: bool,
     ) -> Result<Results, CommitError> {
-        let Self { link, statements } = self;
-        let connection = match link.reuse() {
+        let Self { held, statements } = self;
+        let connection = match held.reuse() {
             Some(connection) => connection,
-            None => acquire(&link.pool, limits.total).await.map_err(CommitError::refused)?,
+            None => acquire(&held.pool, limits.total).await.map_err(CommitError::refused)?,
         };
-        let (connection, mut is_committing) = (&mut **link.connection.insert(connection), false);
-        link.is_unfit = true;
+        let (connection, mut is_committing) = (&mut **held.connection.insert(connection), false);
+        held.is_unfit = true;
         let transaction = async {
             connection.execute(AssertSqlSafe(begin(limits))).await?;
             let mut results = Vec::with_capacity(steps.len());
@@ -212,7 +215,7 @@ impl Transactions {
             Ok(results)
         };
         let results = within(limits.total, transaction).await;
-        link.is_unfit = match &results {
+        held.is_unfit = match &results {
             Ok(_) => false,
             // After a failover, the connection leads to a standby for as long as it lives.
             Err(error) if has_code(error, &[POSTGRES_READ_ONLY]) => true,
@@ -221,7 +224,7 @@ impl Transactions {
             }
             Err(_) => true,
         };
-        link.rest();
+        held.end_transaction();
         results.map_err(if is_committing { CommitError::at_commit } else { CommitError::refused })
     }
 }
@@ -243,8 +246,8 @@ fn begin(limits: Limits) -> String {
 
 async fn acquire(pool: &PgPool, limit: Duration) -> sqlx::Result<PoolConnection<sqlx::Postgres>> {
     let acquired = within(limit, async {
-        // The pool tests an idle connection, and would wait for ever on one that has gone silent. Dropping that
-        // wait discards the connection.
+        // The pool tests an idle connection, and would wait for ever on one that has gone silent. Dropping
+        // that wait discards the connection.
         while pool.num_idle() > 0 {
             if let Ok(acquired) = timeout(SIGN_OF_LIFE, pool.acquire()).await {
                 return acquired;

@@ -13,7 +13,10 @@ use sqlx::{AssertSqlSafe, Either, Executor, SqliteConnection, SqlitePool};
 
 use super::commit_error::is_cache_locked;
 use super::migrate::{self, Access};
-use super::{Borrowed, CommitError, Database, Fetched, Limits, Link, Owner, Reach, Results, Session, Step};
+use super::{
+    Borrowed, CommitError, Database, DbRow, ErrorScope, HeldConnection, Limits, PoolOwner, Results, Session,
+    Step,
+};
 use crate::durable::DurableError;
 
 /// How long a write waits for the one lock that a file has.
@@ -24,7 +27,7 @@ const LOWEST_VERSION: [u32; 3] = [3, 51, 3];
 
 pub(in crate::durable) struct Sqlite {
     pool: SqlitePool,
-    owner: Owner,
+    owner: PoolOwner,
 }
 
 impl Sqlite {
@@ -32,7 +35,7 @@ impl Sqlite {
     pub(in crate::durable) async fn connect(url: &str, access: Access) -> Result<Self, DurableError> {
         let pool = connect(url, access).await?;
         let opened = async {
-            let sqlite = Self::open(pool.clone(), Owner::Store, access).await?;
+            let sqlite = Self::open(pool.clone(), PoolOwner::Store, access).await?;
             // The journal mode is changed only now that the file is known to be a store that we may write.
             if access == Access::CreateOrUpgrade {
                 turn_wal_on(&pool).await?;
@@ -48,7 +51,7 @@ impl Sqlite {
 
     pub(in crate::durable) async fn open(
         pool: SqlitePool,
-        owner: Owner,
+        owner: PoolOwner,
         access: Access,
     ) -> Result<Self, DurableError> {
         let version = sqlx::query_scalar("SELECT sqlite_version()").fetch_one(&pool);
@@ -94,7 +97,8 @@ async fn connect(url: &str, access: Access) -> Result<SqlitePool, DurableError> 
     })
 }
 
-/// Makes a file that only its owner can read, unless there is one. SQLite gives its other files the same mode.
+/// Makes a file that only its owner can read, unless there is one. SQLite gives its other files the same
+/// mode.
 fn create_privately(file: &Path) {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
@@ -110,7 +114,7 @@ async fn turn_wal_on(pool: &SqlitePool) -> Result<(), DurableError> {
     let began = Instant::now();
     loop {
         match pool.execute("PRAGMA journal_mode = WAL").await.map_err(CommitError::refused) {
-            Err(error) if error.reach() == Reach::LockedDatabase && began.elapsed() < LOCK_WAIT => {
+            Err(error) if error.scope() == ErrorScope::LockedDatabase && began.elapsed() < LOCK_WAIT => {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
             ended => return Ok(ended.map(drop)?),
@@ -120,7 +124,7 @@ async fn turn_wal_on(pool: &SqlitePool) -> Result<(), DurableError> {
 
 impl Database for Sqlite {
     fn session(&self) -> Box<dyn Session> {
-        Box::new(Link::new(self.pool.clone()))
+        Box::new(HeldConnection::new(self.pool.clone()))
     }
 
     fn run_in<'a>(
@@ -128,7 +132,7 @@ impl Database for Sqlite {
         transaction: &'a mut Borrowed<'_>,
         step: &'a Step,
         _is_named: bool,
-    ) -> BoxFuture<'a, Result<Vec<Fetched>, DurableError>> {
+    ) -> BoxFuture<'a, Result<Vec<DbRow>, DurableError>> {
         match transaction {
             Borrowed::Sqlite(connection) => run(connection, step).boxed(),
             #[cfg(feature = "postgres")]
@@ -138,7 +142,7 @@ impl Database for Sqlite {
 
     fn close(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            if self.owner == Owner::Store {
+            if self.owner == PoolOwner::Store {
                 self.pool.close().await;
             }
         })
@@ -146,11 +150,11 @@ impl Database for Sqlite {
 }
 
 /// Runs one statement in the application's transaction.
-async fn run(connection: &mut SqliteConnection, step: &Step) -> Result<Vec<Fetched>, DurableError> {
+async fn run(connection: &mut SqliteConnection, step: &Step) -> Result<Vec<DbRow>, DurableError> {
     let began = Instant::now();
     loop {
         match sqlx::query(step.statement.sqlite).bind(&step.json).fetch_all(&mut *connection).await {
-            Ok(rows) => return Ok(rows.into_iter().map(Fetched::Sqlite).collect()),
+            Ok(rows) => return Ok(rows.into_iter().map(DbRow::Sqlite).collect()),
             Err(error) if is_cache_locked(&error) && began.elapsed() < LOCK_WAIT => {
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }
@@ -159,7 +163,7 @@ async fn run(connection: &mut SqliteConnection, step: &Step) -> Result<Vec<Fetch
     }
 }
 
-impl Session for Link<sqlx::Sqlite> {
+impl Session for HeldConnection<sqlx::Sqlite> {
     fn commit<'a>(&'a mut self, steps: &'a [Step], _: Limits) -> BoxFuture<'a, Result<Results, CommitError>> {
         Box::pin(async {
             let connection = match self.reuse() {
@@ -167,7 +171,7 @@ impl Session for Link<sqlx::Sqlite> {
                 None => self.pool.acquire().await.map_err(CommitError::refused)?,
             };
             let results = run_script(self.connection.insert(connection), steps).await;
-            self.rest();
+            self.end_transaction();
             results.map_err(CommitError::at_commit)
         })
     }
@@ -186,7 +190,7 @@ async fn run_script(connection: &mut SqliteConnection, steps: &[Step]) -> sqlx::
         while let Some(reply) = replies.try_next().await? {
             match reply {
                 Either::Left(_) => results.push(std::mem::take(&mut rows)),
-                Either::Right(row) => rows.push(Fetched::Sqlite(row)),
+                Either::Right(row) => rows.push(DbRow::Sqlite(row)),
             }
         }
         Ok(results.into_iter().skip(is_wrapped.into()).take(steps.len()).collect())

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::backend::Client;
+use super::backend::SimulatedClient;
 use super::functions::{ONCE, POISON, REPLACING};
 use super::guarantees::{Party, Verb};
 use super::network::Network;
@@ -127,8 +127,8 @@ impl Actor {
         backend.set_clock(world.wall_clock());
         let mut transaction = Open(backend.begin(), world);
         let outcome = match &mut transaction.0 {
-            Client::Sqlite(connection) => enqueue.in_transaction(connection).await,
-            Client::Postgres(connection) => enqueue.in_transaction(connection).await,
+            SimulatedClient::Sqlite(connection) => enqueue.in_transaction(connection).await,
+            SimulatedClient::Postgres(connection) => enqueue.in_transaction(connection).await,
         };
         if let Ok(Enqueued::Kept) = outcome {
             world.state().ledger.keeps(Some(key));
@@ -144,7 +144,7 @@ impl Actor {
 }
 
 /// A transaction that is rolled back before any other task runs, as it is when its process crashes.
-struct Open<'a>(Client, &'a World);
+struct Open<'a>(SimulatedClient, &'a World);
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {

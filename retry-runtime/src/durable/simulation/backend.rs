@@ -8,10 +8,10 @@ use std::time::SystemTime;
 
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, SqliteConnection};
 
-use super::guarantees::Stored;
+use super::guarantees::StoredWork;
 use crate::durable::DurableError;
 use crate::durable::database::{
-    Access, Borrowed, CommitError, Database, Fetched, Limits, Results, Session, Step,
+    Access, Borrowed, CommitError, Database, DbRow, Limits, Results, Session, Step,
 };
 use crate::durable::open::{background, connect};
 use crate::durable::sql::Statement;
@@ -21,14 +21,14 @@ pub(super) struct Backend {
     database: Arc<dyn Database>,
     session: Mutex<Box<dyn Session>>,
     /// Sets the clock, and reads the records.
-    observer: Mutex<Client>,
+    observer: Mutex<SimulatedClient>,
     /// Each statement, with the table `clock` in the place of the database's own clock.
     statements: Mutex<HashMap<&'static str, &'static Statement>>,
     _folder: Option<tempfile::TempDir>,
 }
 
 /// A connection to either database.
-pub(super) enum Client {
+pub(super) enum SimulatedClient {
     Sqlite(SqliteConnection),
     Postgres(PgConnection),
 }
@@ -36,13 +36,13 @@ pub(super) enum Client {
 macro_rules! on_either {
     ($client:expr, |$connection:ident| $query:expr) => {
         match $client {
-            Client::Sqlite($connection) => at_once($query).unwrap(),
-            Client::Postgres($connection) => at_once($query).unwrap(),
+            SimulatedClient::Sqlite($connection) => at_once($query).unwrap(),
+            SimulatedClient::Postgres($connection) => at_once($query).unwrap(),
         }
     };
 }
 
-impl Client {
+impl SimulatedClient {
     fn to(url: &str) -> Self {
         if url.starts_with("sqlite") {
             Self::Sqlite(at_once(SqliteConnection::connect(url)).unwrap())
@@ -69,7 +69,7 @@ impl Backend {
         let server =
             std::env::var("RETRY_TEST_POSTGRES").expect("RETRY_TEST_POSTGRES names a throw-away server");
         let name = format!("simulation_{}", fastrand::u64(..));
-        Client::to(&format!("{server}/postgres")).execute(&format!("CREATE DATABASE {name}"));
+        SimulatedClient::to(&format!("{server}/postgres")).execute(&format!("CREATE DATABASE {name}"));
         let backend = Self::at(format!("{server}/{name}"), None);
         // The server does not crash here, so no commit needs the disk.
         backend
@@ -82,7 +82,7 @@ impl Backend {
 
     fn at(url: String, folder: Option<tempfile::TempDir>) -> Self {
         let database = at_once(connect(url.clone(), Access::CreateOrUpgrade)).unwrap();
-        let mut observer = Client::to(&url);
+        let mut observer = SimulatedClient::to(&url);
         observer.execute("CREATE TABLE clock (millis BIGINT); INSERT INTO clock VALUES (0)");
         let (session, observer) = (Mutex::new(database.session()), Mutex::new(observer));
         Self { url, database, session, observer, statements: Mutex::default(), _folder: folder }
@@ -112,8 +112,8 @@ impl Backend {
     }
 
     /// A connection of the application's, in a transaction.
-    pub(super) fn begin(&self) -> Client {
-        let mut client = Client::to(&self.url);
+    pub(super) fn begin(&self) -> SimulatedClient {
+        let mut client = SimulatedClient::to(&self.url);
         client.execute("BEGIN");
         client
     }
@@ -122,17 +122,17 @@ impl Backend {
         &self,
         transaction: &mut Borrowed<'_>,
         step: &Step,
-    ) -> Result<Vec<Fetched>, DurableError> {
+    ) -> Result<Vec<DbRow>, DurableError> {
         at_once(self.database.run_in(transaction, &self.on_the_clock(step), false))
     }
 
-    pub(super) fn records(&self) -> Vec<Stored> {
+    pub(super) fn records(&self) -> Vec<StoredWork> {
         let all = "SELECT key, idempotency_key, input, state, attempts, crashes FROM retry_records \
             WHERE state <> 'removed' ORDER BY key";
         let rows: Vec<(String, String, String, String, i64, i64)> =
             on_either!(&mut *self.observer.lock().unwrap(), |connection| sqlx::query_as(all)
                 .fetch_all(connection));
-        let stored = |(key, work, input, state, attempts, crashes): (_, _, String, _, i64, i64)| Stored {
+        let stored = |(key, work, input, state, attempts, crashes): (_, _, String, _, i64, i64)| StoredWork {
             key,
             work,
             input: input.parse().unwrap(),
@@ -162,7 +162,8 @@ impl Drop for Backend {
     }
 }
 
-/// Waits for the database in real time, without letting any other task run, so that its speed changes no order.
+/// Waits for the database in real time, without letting any other task run, so that its speed changes no
+/// order.
 fn at_once<F: Future>(work: F) -> F::Output {
     let _real_runtime = background().unwrap().enter();
     let mut work = pin!(tokio::task::coop::unconstrained(work));

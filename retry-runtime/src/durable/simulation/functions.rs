@@ -37,7 +37,7 @@ pub(super) fn most_attempts(key: &str) -> u32 {
 }
 
 /// One call of a function.
-struct Call<'a> {
+struct SimulatedCall<'a> {
     actor: &'a Actor,
     key: &'a str,
     input: u32,
@@ -60,7 +60,7 @@ impl Actor {
     pub(super) async fn call(&self, key: String, input: u32) {
         let (policy, since) =
             (self.world.pick(&POLICIES).parse().unwrap(), self.world.state().ledger.commits());
-        let call = Call { actor: self, key: &key, input, policy, since, latest: Mutex::default() };
+        let call = SimulatedCall { actor: self, key: &key, input, policy, since, latest: Mutex::default() };
         let result = match &*key {
             ONCE => call.once().await,
             key if is_full(key) => call.full().await,
@@ -73,7 +73,7 @@ impl Actor {
     }
 }
 
-impl Call<'_> {
+impl SimulatedCall<'_> {
     #[retry(
         crate = crate, policy = self.policy, context = cx,
         durable(store = &self.actor.store, job = JOB, key = self.key, input = &self.input),
@@ -145,16 +145,16 @@ impl Call<'_> {
 
     /// Takes some time under an attempt's lease, and tells the ledger of each step.
     async fn work(&self, latest: Latest) {
-        struct Running<'a>(&'a Actor, usize, Option<End>);
+        struct RunningBody<'a>(&'a Actor, usize, Option<End>);
 
-        impl Drop for Running<'_> {
+        impl Drop for RunningBody<'_> {
             fn drop(&mut self) {
                 let dropped = if self.0.is_stopping.load(Relaxed) { End::Cut } else { End::Dropped };
                 self.0.world.state().ledger.ended(self.1, self.2.unwrap_or(dropped));
             }
         }
 
-        let (world, mut running) = (&self.actor.world, Running(self.actor, latest.id, None));
+        let (world, mut running) = (&self.actor.world, RunningBody(self.actor, latest.id, None));
         world.state().ledger.stepped(latest.id);
         for _ in 0..world.pick(&[0, 1, 1, 3, 12]) {
             sleep(world.up_to(LEASE / 4)).await;

@@ -11,7 +11,7 @@ use crate::durable::{DurableError, Enqueued};
 
 /// A record after a commit.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Stored {
+pub(super) struct StoredWork {
     pub(super) key: String,
     /// Its idempotency key.
     pub(super) work: String,
@@ -47,7 +47,7 @@ pub(super) enum End {
     Cut,
 }
 
-struct Attempt {
+struct SeenAttempt {
     party: Party,
     process: usize,
     key: String,
@@ -74,7 +74,7 @@ pub(super) struct Ledger {
     broken: Option<String>,
     /// The last that was given to a process or a party.
     number: u32,
-    records: Vec<Stored>,
+    records: Vec<StoredWork>,
     commits: usize,
     /// The last commit after which each key was exhausted.
     exhausted_at: BTreeMap<String, usize>,
@@ -84,7 +84,7 @@ pub(super) struct Ledger {
     claims: BTreeMap<(String, u32, u32), (u32, u32)>,
     /// The input of each work.
     inputs: BTreeMap<String, u32>,
-    attempts: Vec<Attempt>,
+    attempts: Vec<SeenAttempt>,
     permits: Vec<Permit>,
     /// Each live caller's key, whether it has had that to itself, and its permit to replace.
     callers: BTreeMap<Party, (String, bool, Option<usize>)>,
@@ -136,7 +136,7 @@ impl Ledger {
         self.commits
     }
 
-    pub(super) fn committed(&mut self, what: String, records: Vec<Stored>) {
+    pub(super) fn committed(&mut self, what: String, records: Vec<StoredWork>) {
         self.note(what);
         self.commits += 1;
         let before = std::mem::replace(&mut self.records, records.clone());
@@ -148,8 +148,9 @@ impl Ledger {
             let is_back =
                 self.inputs.contains_key(&new.work) && before.iter().all(|old| old.work != new.work);
             self.check(!is_back || new.attempts > 0, "one `enqueue` stores its work at most once");
-            let goes_on =
-                |old: &Stored| old.work == new.work && (old.state != "exhausted" || new.state == "exhausted");
+            let goes_on = |old: &StoredWork| {
+                old.work == new.work && (old.state != "exhausted" || new.state == "exhausted")
+            };
             let life = self.lives.entry(new.work.clone()).or_default();
             *life += u32::from(!before.iter().any(goes_on));
             if new.state == "running" {
@@ -178,7 +179,7 @@ impl Ledger {
         }
     }
 
-    fn successes(&self, record: &Stored) -> impl Iterator<Item = &Attempt> {
+    fn successes(&self, record: &StoredWork) -> impl Iterator<Item = &SeenAttempt> {
         self.attempts.iter().filter(|attempt| {
             (&attempt.work, attempt.input) == (&record.work, record.input)
                 && matches!(attempt.end, Some((End::Succeeded, _)))
@@ -220,9 +221,9 @@ impl Ledger {
         if runs_alone {
             self.note(format!("#{id} runs alone"));
         }
-        let mut beside =
+        let mut other_attempt =
             self.attempts.iter().filter(|attempt| attempt.party == party && attempt.end.is_none());
-        let is_crowded = beside.any(|other| runs_alone || other.runs_alone);
+        let is_crowded = other_attempt.any(|other| runs_alone || other.runs_alone);
         self.check(!is_crowded, "a record that two crashes have interrupted runs alone");
         if self.is_calm {
             self.check(!is_full(key) || number == 1 || self.has_token(), "a retry pays the budget");
@@ -236,7 +237,7 @@ impl Ledger {
             let has_a_caller = last_party.is_some_and(|last| self.callers.get(&last).is_some_and(|it| it.1));
             self.check(matches!(party, Party::Caller(_)) || !has_a_caller, "a live caller keeps its work");
         }
-        self.attempts.push(Attempt {
+        self.attempts.push(SeenAttempt {
             party,
             process,
             key: key.into(),
@@ -383,7 +384,7 @@ impl Ledger {
         for record in self.records.clone() {
             self.note(format!("left: {record:?}"));
             self.check(record.state == "exhausted", "a drain leaves nothing pending");
-            let is_known = |attempt: &Attempt| {
+            let is_known = |attempt: &SeenAttempt| {
                 attempt.life == self.lives[&record.work] && !self.crashed.contains(&attempt.process)
             };
             let has_succeeded = self.successes(&record).any(is_known);

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{LEASE, World};
 use crate::durable::clock::Timestamp;
-use crate::durable::database::{Borrowed, CommitError, Database, Fetched, Limits, Results, Session, Step};
+use crate::durable::database::{Borrowed, CommitError, Database, DbRow, Limits, Results, Session, Step};
 use crate::durable::{DurableError, sql};
 
 #[derive(Clone)]
@@ -27,7 +27,7 @@ impl Database for Network {
         transaction: &'a mut Borrowed<'_>,
         step: &'a Step,
         _is_named: bool,
-    ) -> BoxFuture<'a, Result<Vec<Fetched>, DurableError>> {
+    ) -> BoxFuture<'a, Result<Vec<DbRow>, DurableError>> {
         Box::pin(async { self.world.backend.run_in(transaction, step) })
     }
 

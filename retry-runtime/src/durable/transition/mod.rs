@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::row::State;
+use super::row::RowState;
 use crate::GiveUp;
 
 /// The most records that one maintenance statement touches.
@@ -53,7 +53,8 @@ fn fresh_generator() -> fastrand::Rng {
 pub(super) struct Fence {
     /// The token of the writer's own lease.
     pub(super) held: Option<i64>,
-    /// A token that the writer has read, with the record's idempotency key. It counts only while no attempt runs.
+    /// A token that the writer has read, with the record's idempotency key. It counts only while no attempt
+    /// runs.
     pub(super) seen: Option<(i64, Arc<str>)>,
     pub(super) next: i64,
 }
@@ -83,7 +84,7 @@ impl Work {
 
 /// The counts that a record keeps for its work.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Count {
+pub(super) struct StoredCounts {
     pub(super) attempts: u32,
     pub(super) previous_wait: Duration,
     pub(super) cases: [u8; 8],
@@ -93,7 +94,7 @@ pub(super) struct Count {
 
 /// The flags that a record keeps when its call leaves it without an attempt.
 #[derive(Clone, Copy)]
-pub(super) struct Rest {
+pub(super) struct CarriedFlags {
     /// The next attempt has its token from the budget.
     pub(super) is_paid: bool,
     /// The last attempt has no result, so the record's count of crashes must stay.
@@ -102,7 +103,7 @@ pub(super) struct Rest {
 
 /// A line of a record's history.
 #[derive(Clone)]
-pub(super) struct Failed {
+pub(super) struct HistoryEntry {
     pub(super) attempt: u32,
     pub(super) error: Option<String>,
 }
@@ -116,10 +117,10 @@ pub(super) enum Keeper {
 }
 
 impl Keeper {
-    fn state(self) -> State {
+    fn state(self) -> RowState {
         match self {
-            Self::Nobody => State::Waiting,
-            Self::Caller => State::Kept,
+            Self::Nobody => RowState::Waiting,
+            Self::Caller => RowState::Kept,
         }
     }
 }
@@ -127,7 +128,7 @@ impl Keeper {
 /// Identifies a worker in a record's `refused_by`, and says how far back it must look for records that others
 /// have set aside.
 #[derive(Clone, Copy)]
-pub(super) struct Reader {
+pub(super) struct WorkerTag {
     pub(super) id: u32,
     pub(super) age: Duration,
 }
@@ -137,16 +138,16 @@ pub(super) struct Reader {
 pub(super) enum Source {
     Due,
     Held,
-    Unreadable(Reader),
+    Unreadable(WorkerTag),
 }
 
 impl Source {
     /// The state that a record goes back to, if its reservation is not used.
-    pub(super) fn state(self) -> State {
+    pub(super) fn state(self) -> RowState {
         match self {
-            Self::Due => State::Waiting,
-            Self::Held => State::Held,
-            Self::Unreadable(_) => State::Unreadable,
+            Self::Due => RowState::Waiting,
+            Self::Held => RowState::Held,
+            Self::Unreadable(_) => RowState::Unreadable,
         }
     }
 }
@@ -182,9 +183,9 @@ pub(super) enum Transition {
     /// Counts an attempt. The first attempt also stores the policy.
     Claim {
         fence: Fence,
-        count: Count,
+        count: StoredCounts,
         policy: Option<String>,
-        interrupted: Option<Failed>,
+        interrupted: Option<HistoryEntry>,
     },
     /// Takes back the count of an attempt that never began, or that a shutdown aborted.
     Unclaim {
@@ -202,33 +203,33 @@ pub(super) enum Transition {
     /// Stores a failed attempt, after which another is due in `wait`.
     Park {
         fence: Fence,
-        count: Count,
+        count: StoredCounts,
         wait: Duration,
         keeper: Keeper,
-        failed: Failed,
+        failed: HistoryEntry,
     },
     /// Leaves the record without an attempt. With no `wait`, its due time does not change.
     Postpone {
         fence: Fence,
         wait: Option<Duration>,
         keeper: Keeper,
-        rest: Rest,
+        flags: CarriedFlags,
     },
     /// Holds the record back, because a worker has found its condition false this many times in a row.
     Hold {
         fence: Fence,
         looks: u32,
-        rest: Rest,
+        flags: CarriedFlags,
     },
     /// Ends a lease under which no attempt runs, and leaves the record in this state.
     GiveBack {
         fence: Fence,
-        state: State,
+        state: RowState,
     },
     Exhaust {
         fence: Fence,
         reason: GiveUp,
-        failed: Option<Failed>,
+        failed: Option<HistoryEntry>,
     },
     /// Deletes the record of an attempt that has succeeded.
     Finish {
@@ -263,7 +264,7 @@ pub(super) enum Transition {
     },
     SetAside {
         fence: Fence,
-        reader: u32,
+        worker_tag: u32,
         error: String,
     },
     /// Moves a record to the present, after the clock has jumped back behind it.
@@ -284,7 +285,7 @@ pub(super) enum Transition {
         source: Source,
         slots: usize,
     },
-    Survey(Reader),
+    Survey(WorkerTag),
     /// Like `Rebase`, but for a page of the records of any name.
     RebaseAll,
     /// Makes waiting records due sooner, by the time that a test has skipped.

@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{
-    Count, Failed, Fence, Id, Keeper, PAGE, Reader, Removal, Rest, Source, Transition, Work, new_token,
+    CarriedFlags, Fence, HistoryEntry, Id, Keeper, PAGE, Removal, Source, StoredCounts, Transition, Work,
+    WorkerTag, new_token,
 };
 use crate::durable::clock::to_millis;
-use crate::durable::row::State;
+use crate::durable::row::RowState;
 use crate::durable::sql::{self, Statement};
 
 /// The value of `ran` for an attempt that has a result, or that never began.
@@ -47,54 +48,57 @@ impl Transition {
             }
             Self::Claim { fence, count, policy, interrupted } => {
                 let fields = fields.fence(fence).running(lease).count(count).maybe("policy", policy.as_ref());
-                let fields = fields.with("looks", 0).with("misses", 0).with("reader", "");
+                let fields = fields.with("looks", 0).with("misses", 0).with("worker_tag", "");
                 (sql::UPDATE, fields.failed(interrupted.as_ref()))
             }
             Self::Unclaim { fence, attempts, was_first, wait } => {
                 let fields =
-                    fields.fence(fence).state(State::Waiting).time("due_in", *wait).with("ran", ENDED);
+                    fields.fence(fence).state(RowState::Waiting).time("due_in", *wait).with("ran", ENDED);
                 let fields = fields.with("attempts", attempts).flag("is_paid", *attempts > 0);
                 (sql::UPDATE, fields.maybe("policy", was_first.then_some("")))
             }
             Self::Interrupt { fence, ran, wait } => (
                 sql::UPDATE,
-                fields.fence(fence).state(State::Waiting).time("due_in", *wait).time("ran", *ran),
+                fields.fence(fence).state(RowState::Waiting).time("due_in", *wait).time("ran", *ran),
             ),
             Self::Park { fence, count, wait, keeper, failed } => {
                 let fields = fields.fence(fence).waiting(*keeper, lease).time("due_in", *wait).count(count);
                 (sql::UPDATE, fields.with("ran", ENDED).with("crashes", 0).failed(Some(failed)))
             }
-            Self::Postpone { fence, wait, keeper, rest } => {
+            Self::Postpone { fence, wait, keeper, flags } => {
                 let fields = fields.fence(fence).waiting(*keeper, lease).maybe("due_in", wait.map(to_millis));
-                (sql::UPDATE, fields.rest(*rest))
+                (sql::UPDATE, fields.flags(*flags))
             }
-            Self::Hold { fence, looks, rest } => {
-                let fields = fields.fence(fence).state(State::Held).with("looks", looks);
-                (sql::UPDATE, fields.rest(*rest))
+            Self::Hold { fence, looks, flags } => {
+                let fields = fields.fence(fence).state(RowState::Held).with("looks", looks);
+                (sql::UPDATE, fields.flags(*flags))
             }
             Self::GiveBack { fence, state } => (sql::UPDATE, fields.fence(fence).state(*state)),
             Self::Exhaust { fence, reason, failed } => {
-                let fields = fields.fence(fence).state(State::Exhausted).with("reason", reason.as_str());
+                let fields = fields.fence(fence).state(RowState::Exhausted).with("reason", reason.as_str());
                 (sql::UPDATE, fields.with("due_in", 0).with("ran", ENDED).failed(failed.as_ref()))
             }
             Self::Replay { fence } => {
+                let fields = fields
+                    .fence(fence)
+                    .state(RowState::Waiting)
+                    .with("due_in", 0)
+                    .count(&StoredCounts::default());
                 let fields =
-                    fields.fence(fence).state(State::Waiting).with("due_in", 0).count(&Count::default());
-                let fields =
-                    fields.with("ran", ENDED).with("crashes", 0).with("misses", 0).with("reader", "");
+                    fields.with("ran", ENDED).with("crashes", 0).with("misses", 0).with("worker_tag", "");
                 (sql::UPDATE, fields.with("policy", ""))
             }
             Self::ExpectMiss { token, misses } => {
-                let fields = fields.with("held", token).with("next", token).state(State::Reserved);
+                let fields = fields.with("held", token).with("next", token).state(RowState::Reserved);
                 (sql::UPDATE, fields.time("lease", lease).with("misses", misses))
             }
             Self::Miss { fence, misses, wait } => (
                 sql::UPDATE,
-                fields.fence(fence).state(State::Waiting).time("due_in", *wait).with("misses", misses),
+                fields.fence(fence).state(RowState::Waiting).time("due_in", *wait).with("misses", misses),
             ),
-            Self::SetAside { fence, reader, error } => (
+            Self::SetAside { fence, worker_tag, error } => (
                 sql::UPDATE,
-                fields.fence(fence).state(State::Unreadable).reader_id(*reader).with("error", error),
+                fields.fence(fence).state(RowState::Unreadable).worker_id(*worker_tag).with("error", error),
             ),
             Self::Renew { token, ran } => {
                 (sql::RENEW, fields.with("held", token).time("lease", lease).maybe("ran", ran.map(to_millis)))
@@ -112,10 +116,12 @@ impl Transition {
                 match source {
                     Source::Due => (sql::RESERVE_DUE, fields),
                     Source::Held => (sql::RESERVE_HELD, fields),
-                    Source::Unreadable(reader) => (sql::RESERVE_UNREADABLE, fields.reader(*reader)),
+                    Source::Unreadable(worker_tag) => {
+                        (sql::RESERVE_UNREADABLE, fields.worker_tag(*worker_tag))
+                    }
                 }
             }
-            Self::Survey(reader) => (sql::SURVEY, fields.reader(*reader)),
+            Self::Survey(worker_tag) => (sql::SURVEY, fields.worker_tag(*worker_tag)),
             Self::RebaseAll => (sql::REBASE, fields.with("page", PAGE)),
             #[cfg(feature = "testing")]
             Self::SkipAhead { skipped } => (sql::SKIP_AHEAD, fields.time("skipped", *skipped)),
@@ -186,12 +192,12 @@ impl Fields {
         self.maybe("held", fence.held).maybe("seen", seen).maybe("work", work).with("next", fence.next)
     }
 
-    fn state(self, state: State) -> Self {
+    fn state(self, state: RowState) -> Self {
         self.with("state", state.label())
     }
 
     fn running(self, lease: Duration) -> Self {
-        self.state(State::Running).time("lease", lease).with("due_in", 0).with("ran", 0)
+        self.state(RowState::Running).time("lease", lease).with("due_in", 0).with("ran", 0)
     }
 
     fn waiting(self, keeper: Keeper, lease: Duration) -> Self {
@@ -203,18 +209,18 @@ impl Fields {
         self.with("work", work.idempotency_key.to_string()).maybe("input", work.input.as_deref())
     }
 
-    fn count(self, count: &Count) -> Self {
+    fn count(self, count: &StoredCounts) -> Self {
         self.with("attempts", count.attempts)
             .time("previous_wait", count.previous_wait)
             .with("cases", i64::from_le_bytes(count.cases))
             .flag("is_paid", count.is_paid)
     }
 
-    fn rest(self, Rest { is_paid, is_interrupted }: Rest) -> Self {
+    fn flags(self, CarriedFlags { is_paid, is_interrupted }: CarriedFlags) -> Self {
         self.flag("is_paid", is_paid).with("misses", 0).maybe("crashes", (!is_interrupted).then_some(0))
     }
 
-    fn failed(self, failed: Option<&Failed>) -> Self {
+    fn failed(self, failed: Option<&HistoryEntry>) -> Self {
         self.maybe("failed", failed.map(|failed| failed.attempt))
             .maybe("error", failed.and_then(|failed| failed.error.as_ref()))
     }
@@ -226,12 +232,12 @@ impl Fields {
             .flag("revokes", matches!(removal, Removal::Any))
     }
 
-    fn reader_id(self, id: u32) -> Self {
-        self.with("reader", format!("{id:08x} "))
+    fn worker_id(self, id: u32) -> Self {
+        self.with("worker_tag", format!("{id:08x} "))
     }
 
-    fn reader(self, reader: Reader) -> Self {
-        self.reader_id(reader.id).time("age", reader.age)
+    fn worker_tag(self, worker_tag: WorkerTag) -> Self {
+        self.worker_id(worker_tag.id).time("age", worker_tag.age)
     }
 
     fn end_of_cycle(self, token: i64, interval: Duration) -> Self {

@@ -20,10 +20,10 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 /// The offers of all workers on one store.
 #[derive(Default)]
-pub(in crate::durable) struct Offers(Mutex<State>);
+pub(in crate::durable) struct Offers(Mutex<OfferTable>);
 
 #[derive(Default)]
-struct State {
+struct OfferTable {
     /// The tickets whose closures are running. Work and the work that has replaced it may each have one.
     open: HashMap<Arc<Id>, Vec<Arc<Ticket>>>,
     withdrawn: HashMap<Arc<Id>, Vec<Withdrawn>>,
@@ -83,14 +83,14 @@ impl Offers {
         None
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, OfferTable> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Offer<'_> {
     fn drop(&mut self) {
-        let (ticket, store) = (self.ticket, &self.ticket.shift.store);
+        let (ticket, store) = (self.ticket, &self.ticket.worker_run.store);
         let mut state = store.offers().state();
         if let Some(open) = state.open.get_mut(&ticket.id) {
             open.retain(|other| !Arc::ptr_eq(other, ticket));
@@ -117,7 +117,7 @@ impl Drop for Offer<'_> {
     }
 }
 
-impl State {
+impl OfferTable {
     fn remember(&mut self, id: &Arc<Id>, withdrawn: Withdrawn) {
         let now = withdrawn.at;
         self.withdrawn.entry(Arc::clone(id)).or_default().push(withdrawn);

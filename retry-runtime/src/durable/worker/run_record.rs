@@ -13,10 +13,10 @@ use super::closure::{Closure, Unstarted};
 use super::ticket::{Reservation, Ticket, wrong_key};
 use crate::GiveUp;
 use crate::classify::ErrorText;
-use crate::durable::transition::{Failed, Fence, Transition};
-use crate::durable::tries::Concluded;
+use crate::durable::backoff::WriteResult;
+use crate::durable::transition::{Fence, HistoryEntry, Transition};
+use crate::events;
 use crate::platform::unless;
-use crate::protocol::report;
 
 /// How often in a row a closure may fail to reach its function, before the record is set aside.
 const MOST_MISSES: u32 = 5;
@@ -43,7 +43,7 @@ pub(super) async fn run_record<C: Closure>(closures: &Mutex<Vec<C>>, ticket: Arc
         Some(run_closure(closures, &ticket).await)
     };
     if let Some(ended) = unless(stop, work).await.flatten() {
-        settle(&ticket, ended).await;
+        handle_unused_ticket(&ticket, ended).await;
     }
     ticket.kind
 }
@@ -62,26 +62,32 @@ async fn expect_crash(ticket: &Ticket) -> Option<()> {
         return None;
     }
     let expect = Transition::ExpectMiss { token, misses: misses + 1 };
-    matches!(Box::pin(ticket.shift.store.conclude(&ticket.id, expect)).await, Ok(Concluded::Written(_)))
-        .then_some(())
+    matches!(
+        Box::pin(ticket.worker_run.store.write_result(&ticket.id, expect)).await,
+        Ok(WriteResult::Written(_))
+    )
+    .then_some(())
 }
 
 /// Exhausts a record that would do harm in any worker, and so must not be offered to the others.
 async fn give_up(ticket: &Ticket, Reservation { row, lease, .. }: Reservation, cause: String) {
-    report::trouble(&ticket.id.name, "a record cannot be used, and gives up", ErrorText::Display(&cause));
+    events::trouble(&ticket.id.name, "a record cannot be used, and gives up", ErrorText::Display(&cause));
     let (fence, failed) =
-        (Fence::held(lease.token()), Some(Failed { attempt: row.attempts, error: Some(cause) }));
+        (Fence::held(lease.token()), Some(HistoryEntry { attempt: row.attempts, error: Some(cause) }));
     drop(lease);
     // If this fails, the reservation runs out and the record comes up again.
     let _ = Box::pin(
-        ticket.shift.store.conclude(&ticket.id, Transition::Exhaust { fence, reason: GiveUp::Store, failed }),
+        ticket
+            .worker_run
+            .store
+            .write_result(&ticket.id, Transition::Exhaust { fence, reason: GiveUp::Store, failed }),
     )
     .await;
 }
 
 async fn run_closure<C: Closure>(closures: &Mutex<Vec<C>>, ticket: &Arc<Ticket>) -> Result<(), Unstarted> {
     let input = input_of(ticket)?;
-    let mut offer = ticket.shift.store.offers().open(ticket);
+    let mut offer = ticket.worker_run.store.offers().open(ticket);
     let future =
         closures.lock().unwrap_or_else(PoisonError::into_inner)[ticket.kind].start(&ticket.id.key, &input);
     offer.may_have_spawned = !matches!(future, Err(Unstarted::Unreadable(_)));
@@ -96,7 +102,7 @@ async fn run_closure<C: Closure>(closures: &Mutex<Vec<C>>, ticket: &Arc<Ticket>)
 fn input_of(ticket: &Ticket) -> Result<String, Unstarted> {
     let reservation = ticket.reservation();
     let row = reservation.as_ref().map(|reservation| &reservation.row);
-    if let Some(Err(error)) = row.map(|row| row.terms()) {
+    if let Some(Err(error)) = row.map(|row| row.policy_and_key()) {
         return Err(Unstarted::Unreadable(error.to_string()));
     }
     Ok(row.and_then(|row| row.input.as_deref()).unwrap_or("null").into())
@@ -104,11 +110,11 @@ fn input_of(ticket: &Ticket) -> Result<String, Unstarted> {
 
 /// Handles a closure that has ended without reaching its function. It does nothing more if the function took
 /// the record.
-async fn settle(ticket: &Ticket, ended: Result<(), Unstarted>) {
-    let (store, name) = (&ticket.shift.store, &*ticket.id.name);
+async fn handle_unused_ticket(ticket: &Ticket, ended: Result<(), Unstarted>) {
+    let (store, name) = (&ticket.worker_run.store, &*ticket.id.name);
     let has_panicked = matches!(ended, Err(Unstarted::Panicked));
     if has_panicked {
-        report::trouble(
+        events::trouble(
             name,
             "a worker's closure panicked; its record is due again after a lease",
             ErrorText::Absent,
@@ -132,18 +138,18 @@ async fn settle(ticket: &Ticket, ended: Result<(), Unstarted>) {
     };
     let transition = match cause {
         Some(error) => {
-            report::trouble(name, "a record cannot be used, and is set aside", ErrorText::Display(&error));
-            Transition::SetAside { fence, reader: ticket.shift.reader.load(Relaxed), error }
+            events::trouble(name, "a record cannot be used, and is set aside", ErrorText::Display(&error));
+            Transition::SetAside { fence, worker_tag: ticket.worker_run.worker_tag.load(Relaxed), error }
         }
         None if has_panicked => Transition::Miss { fence, misses, wait: store.lease },
         None => {
             let what =
                 "the closure awaited no durable function of this name; it is called again after a pause";
-            report::trouble(name, what, ErrorText::Absent);
+            events::trouble(name, what, ErrorText::Absent);
             Transition::Miss { fence, misses, wait: store.lease.min(FIRST_PAUSE * 2u32.pow(misses)) }
         }
     };
     drop(reservation);
     // If this fails, the reservation runs out and the record comes up again.
-    let _ = Box::pin(store.conclude(&ticket.id, transition)).await;
+    let _ = Box::pin(store.write_result(&ticket.id, transition)).await;
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::fetch::{Fetch, Fetched, Survey};
-use super::serve::{Shift, new_reader};
+use super::fetch::{Fetch, FetchResult, Survey};
+use super::serve::{WorkerRun, new_worker_tag};
 use super::slots::Room;
 use crate::durable::clock::Timestamp;
-use crate::durable::transition::{Id, PAGE, Reader, Source};
+use crate::durable::transition::{Id, PAGE, Source, WorkerTag};
 
 /// The longest that a worker with a free slot goes without checking a job.
 const POLL: Duration = Duration::from_millis(500);
@@ -23,17 +23,17 @@ const LEASES_ASIDE: u32 = 20;
 const LONGEST_COMMIT: Duration = Duration::from_secs(15);
 
 pub(super) struct Scheduler {
-    shift: Arc<Shift>,
-    kinds: Vec<Known>,
+    worker_run: Arc<WorkerRun>,
+    kinds: Vec<JobStatus>,
     /// The index of the job whose turn is next.
     turn: usize,
     rebased_at: Option<Instant>,
     /// When the worker last took a new tag. It is `None` for a drain, which keeps its tag.
-    renamed_at: Option<Instant>,
+    tagged_at: Option<Instant>,
 }
 
 /// What a worker knows of one job.
-struct Known {
+struct JobStatus {
     id: Arc<Id>,
     fetch_at: Instant,
     pause: Duration,
@@ -48,24 +48,24 @@ struct Known {
 }
 
 impl Scheduler {
-    pub(super) fn new(shift: &Arc<Shift>, is_draining: bool) -> Self {
+    pub(super) fn new(worker_run: &Arc<WorkerRun>, is_draining: bool) -> Self {
         let now = Instant::now();
-        let known = |name| Known {
+        let known = |name| JobStatus {
             id: Id::new(name, ""),
             fetch_at: now,
             pause: LEAST_PAUSE,
             is_empty: false,
             survey: Survey::default(),
             surveyed_at: None,
-            fetched_at: shift.store.now(),
+            fetched_at: worker_run.store.now(),
             all_tried_at: None,
         };
         Self {
-            shift: Arc::clone(shift),
-            kinds: shift.kinds.iter().map(|kind| known(&kind.name)).collect(),
+            worker_run: Arc::clone(worker_run),
+            kinds: worker_run.kinds.iter().map(|kind| known(&kind.name)).collect(),
             turn: 0,
             rebased_at: None,
-            renamed_at: (!is_draining).then_some(now),
+            tagged_at: (!is_draining).then_some(now),
         }
     }
 
@@ -99,17 +99,17 @@ impl Scheduler {
         let is_due = |index: &usize| self.kinds[*index].fetch_at <= now && room.by_kind[*index].0 > 0;
         let mut due = (0..count).map(|step| (self.turn + step) % count).filter(is_due);
         let index = due.next()?;
-        let share = self.shift.slots.concurrency().max(room.in_all).div_ceil(1 + due.count());
+        let share = self.worker_run.slots.concurrency().max(room.in_all).div_ceil(1 + due.count());
         let (slots, held_slots) = (room.by_kind[index].0.min(share).min(PAGE), room.by_kind[index].1);
         self.turn = index + 1;
-        self.rename_if_due(now);
+        self.retag_if_due(now);
 
-        let (kind, store_now) = (&mut self.kinds[index], self.shift.store.now());
+        let (kind, store_now) = (&mut self.kinds[index], self.worker_run.store.now());
         (kind.fetch_at, kind.is_empty, kind.fetched_at) = (now + POLL, true, store_now);
         let age = kind.all_tried_at.map_or(Duration::MAX, |at| store_now.since(at) + LONGEST_COMMIT);
-        let reader = Reader { id: self.shift.reader.load(Relaxed), age };
+        let worker_tag = WorkerTag { id: self.worker_run.worker_tag.load(Relaxed), age };
         let sources = [
-            kind.survey.has_unreadable.then_some((Source::Unreadable(reader), slots)),
+            kind.survey.has_unreadable.then_some((Source::Unreadable(worker_tag), slots)),
             kind.survey.has_held.then_some((Source::Held, held_slots)),
             Some((Source::Due, slots)),
         ];
@@ -118,7 +118,7 @@ impl Scheduler {
             id: Arc::clone(&kind.id),
             slots,
             sources: sources.into_iter().flatten().collect(),
-            reader,
+            worker_tag,
             surveys: has_passed(&mut kind.surveyed_at, now, POLL),
             rebases: has_passed(&mut self.rebased_at, now, POLL),
         })
@@ -126,17 +126,17 @@ impl Scheduler {
 
     /// Takes a new tag from time to time, so that the worker tries again the records that it has set aside.
     /// The cause may have passed.
-    fn rename_if_due(&mut self, now: Instant) {
-        if self.renamed_at.is_some()
-            && has_passed(&mut self.renamed_at, now, self.shift.store.lease * LEASES_ASIDE)
+    fn retag_if_due(&mut self, now: Instant) {
+        if self.tagged_at.is_some()
+            && has_passed(&mut self.tagged_at, now, self.worker_run.store.lease * LEASES_ASIDE)
         {
-            self.shift.reader.store(new_reader(), Relaxed);
+            self.worker_run.worker_tag.store(new_worker_tag(), Relaxed);
             self.kinds.iter_mut().for_each(|kind| kind.all_tried_at = None);
         }
     }
 
-    pub(super) fn note(&mut self, index: usize, fetched: &Fetched) {
-        let has_held_room = self.shift.slots.room().by_kind[index].1 > 0;
+    pub(super) fn note(&mut self, index: usize, fetched: &FetchResult) {
+        let has_held_room = self.worker_run.slots.room().by_kind[index].1 > 0;
         let kind = &mut self.kinds[index];
         if let Some(survey) = fetched.survey {
             kind.survey = survey;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use futures_util::task::AtomicWaker;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Kind;
+use super::JobKind;
 
 /// A cap on the slots. It is more than any worker can use, and small enough for one request to a semaphore.
 const MOST_SLOTS: usize = 1 << 24;
@@ -85,7 +85,7 @@ pub(super) struct Room {
 }
 
 impl Slots {
-    pub(super) fn new(concurrency: usize, kinds: &[Kind]) -> Self {
+    pub(super) fn new(concurrency: usize, kinds: &[JobKind]) -> Self {
         Self {
             all: Pool::new(concurrency),
             limits: kinds.iter().map(|kind| kind.limit.map(Pool::new)).collect(),

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
 use super::offers::Found;
-use super::serve::{Phase, Shift};
+use super::serve::{WorkerPhase, WorkerRun};
 use super::slots::{Load, Slot};
 use crate::durable::clock::Timestamp;
 use crate::durable::input::is_same;
@@ -33,7 +33,7 @@ tokio::task_local! {
 }
 
 pub(in crate::durable) struct Ticket {
-    pub(super) shift: Arc<Shift>,
+    pub(super) worker_run: Arc<WorkerRun>,
     pub(super) kind: usize,
     pub(super) id: Arc<Id>,
     pub(super) runs_alone: bool,
@@ -55,7 +55,7 @@ pub(in crate::durable) struct Ticket {
     /// waiters.
     closure: Semaphore,
     /// The worker's phase. A worker that stops waits until every ticket has dropped this.
-    phase: watch::Receiver<Phase>,
+    phase: watch::Receiver<WorkerPhase>,
 }
 
 pub(in crate::durable) struct Reservation {
@@ -90,22 +90,26 @@ pub(in crate::durable) enum Redeemed {
 impl Ticket {
     /// Returns the ticket for a row that was reserved by a transaction `sent` at that time.
     pub(super) fn new(
-        shift: &Arc<Shift>,
+        worker_run: &Arc<WorkerRun>,
         kind: usize,
         source: Source,
         mut row: Row,
         sent: Timestamp,
     ) -> Arc<Self> {
-        let id = Id::new(&shift.kinds[kind].name, std::mem::take(&mut row.key));
-        let lease =
-            Lease::start(&shift.store, &id, Grant::Record { token: row.token, due_in: Duration::ZERO }, sent);
+        let id = Id::new(&worker_run.kinds[kind].name, std::mem::take(&mut row.key));
+        let lease = Lease::start(
+            &worker_run.store,
+            &id,
+            Grant::Record { token: row.token, due_in: Duration::ZERO },
+            sent,
+        );
         let ticket = Self {
-            shift: Arc::clone(shift),
+            worker_run: Arc::clone(worker_run),
             kind,
             id,
             runs_alone: row.crashes >= CRASHES_TO_RUN_ALONE,
             source,
-            reservation: Mutex::new(Some(Reservation { row, lease, made_at: shift.store.now() })),
+            reservation: Mutex::new(Some(Reservation { row, lease, made_at: worker_run.store.now() })),
             is_redeemed_elsewhere: AtomicBool::new(false),
             met_another_key: AtomicBool::new(false),
             saw_longer_key: AtomicBool::new(false),
@@ -113,7 +117,7 @@ impl Ticket {
             place: Mutex::default(),
             handed_back: Notify::new(),
             closure: Semaphore::new(0),
-            phase: shift.phase.subscribe(),
+            phase: worker_run.phase.subscribe(),
         };
         ticket.change(|load| Load {
             later_looks: matches!(source, Source::Held).into(),
@@ -186,7 +190,7 @@ impl Ticket {
 
     /// Returns a stored input as the function would write it.
     pub(super) fn rewrite(&self, stored: Option<&str>) -> Option<String> {
-        (self.shift.kinds[self.kind].rewrite_input)(stored.unwrap_or("null"))
+        (self.worker_run.kinds[self.kind].rewrite_input)(stored.unwrap_or("null"))
     }
 
     pub(super) fn reservation(&self) -> MutexGuard<'_, Option<Reservation>> {
@@ -194,7 +198,7 @@ impl Ticket {
     }
 
     pub(super) async fn take_slot(&self) {
-        let slot = self.shift.slots.take(self.kind, self.runs_alone).await;
+        let slot = self.worker_run.slots.take(self.kind, self.runs_alone).await;
         lock(&self.place).1 = Some(slot);
     }
 
@@ -212,12 +216,12 @@ impl Ticket {
         }
         let load = lock(&self.place).0;
         let is_first = load.later_looks == 0;
-        if is_first && load.first_looks == 0 && !self.shift.slots.has_first_look(self.kind) {
+        if is_first && load.first_looks == 0 && !self.worker_run.slots.has_first_look(self.kind) {
             return None;
         }
         lock(&self.place).1 = None;
         self.change(|load| Load { busy: 0, alone: 0, first_looks: is_first.into(), ..load });
-        self.shift.slots.worker.wake();
+        self.worker_run.slots.worker.wake();
         let met = async {
             let output = condition.await.ok()?;
             self.change(|load| self.in_line(load));
@@ -265,19 +269,19 @@ impl Ticket {
     }
 
     /// Whether the worker's grace is over, so that an attempt that is dropped now is not counted.
-    pub(in crate::durable) fn is_cut(&self) -> bool {
-        *self.phase.borrow() == Phase::Cutting
+    pub(in crate::durable) fn is_aborted(&self) -> bool {
+        *self.phase.borrow() == WorkerPhase::Aborting
     }
 
-    pub(in crate::durable) async fn until_cut(&self) {
-        self.until(Phase::Cutting).await;
+    pub(in crate::durable) async fn until_abort(&self) {
+        self.until(WorkerPhase::Aborting).await;
     }
 
     pub(super) async fn until_stop(&self) {
-        self.until(Phase::Stopping).await;
+        self.until(WorkerPhase::Stopping).await;
     }
 
-    async fn until(&self, phase: Phase) {
+    async fn until(&self, phase: WorkerPhase) {
         let mut now = self.phase.clone();
         // This ignores tokio's cooperative budget. Otherwise it could stay pending after the stop, while the
         // work beside it claims an attempt.
@@ -291,7 +295,7 @@ impl Ticket {
     fn change(&self, change: impl FnOnce(Load) -> Load) {
         let load = &mut lock(&self.place).0;
         let new = change(*load);
-        self.shift.slots.change(self.kind, std::mem::replace(load, new), new);
+        self.worker_run.slots.change(self.kind, std::mem::replace(load, new), new);
     }
 }
 
@@ -300,13 +304,15 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         self.change(|_| Load::default());
         if self.is_redeemed_elsewhere.load(Relaxed) {
-            self.shift.slots.worker.wake();
+            self.worker_run.slots.worker.wake();
         }
         if let Some(Reservation { lease, .. }) = self.reservation().take() {
-            let (store, id) = (self.shift.store.clone(), Arc::clone(&self.id));
+            let (store, id) = (self.worker_run.store.clone(), Arc::clone(&self.id));
             let give_back =
                 Transition::GiveBack { fence: Fence::held(lease.token()), state: self.source.state() };
-            self.shift.store.send_errand(async move { store.conclude(&id, give_back).await });
+            self.worker_run
+                .store
+                .write_in_background(async move { store.write_result(&id, give_back).await });
         }
     }
 }

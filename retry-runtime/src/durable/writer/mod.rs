@@ -10,9 +10,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use self::queue::{Batch, Merged, Queue};
+use self::queue::{Batch, Merged, WriteQueue};
 use super::clock::Timestamp;
-use super::database::{CommitError, Database, Fetched, Limits, Reach, Session, Step};
+use super::database::{CommitError, Database, DbRow, ErrorScope, Limits, Session, Step};
 use super::sql::Statement;
 use super::transition::{Id, Merge};
 
@@ -25,7 +25,7 @@ const LOCK_WAIT: Duration = Duration::from_millis(10);
 /// How long writes are tried again while a whole SQLite database is locked.
 const DATABASE_LOCK_WAIT: Duration = Duration::from_secs(30);
 
-pub(super) struct Request {
+pub(super) struct WriteRequest {
     pub(super) id: Arc<Id>,
     pub(super) statement: &'static Statement,
     pub(super) object: String,
@@ -45,7 +45,7 @@ pub(super) struct Request {
 #[derive(Clone)]
 pub(super) struct Committed {
     /// The rows that it returned. For a write, they are the rows that it changed.
-    pub(super) rows: Vec<Arc<Fetched>>,
+    pub(super) rows: Vec<Arc<DbRow>>,
     /// A lease that the transaction began or renewed runs from no earlier than this.
     pub(super) sent: Timestamp,
     /// The token of the request that was really made, if several were merged.
@@ -57,10 +57,10 @@ pub(super) struct Committed {
 /// A task that is submitting a burst holds a receiver of `gatherers`, so that the burst is not split.
 pub(super) async fn write(
     database: Arc<dyn Database>,
-    mut requests: mpsc::UnboundedReceiver<Request>,
+    mut requests: mpsc::UnboundedReceiver<WriteRequest>,
     gatherers: watch::Sender<()>,
 ) {
-    let mut writer = Writer { session: database.session(), database, queue: Queue::default() };
+    let mut writer = Writer { session: database.session(), database, queue: WriteQueue::default() };
     loop {
         if !gatherers.is_closed() {
             let _ = timeout(GATHER, gatherers.closed()).await;
@@ -92,7 +92,7 @@ pub(super) async fn write(
 struct Writer {
     database: Arc<dyn Database>,
     session: Box<dyn Session>,
-    queue: Queue,
+    queue: WriteQueue,
 }
 
 impl Writer {
@@ -117,9 +117,12 @@ impl Writer {
             Ok(results) => {
                 // All rows are distributed before any caller is answered, so that the callers come back
                 // together.
-                let dealt: Vec<_> =
-                    groups.iter().zip(results).flat_map(|(group, rows)| deal(group, rows)).collect();
-                for (merged, rows) in groups.into_iter().flatten().zip(dealt) {
+                let distributed: Vec<_> = groups
+                    .iter()
+                    .zip(results)
+                    .flat_map(|(group, rows)| distribute_rows(group, rows))
+                    .collect();
+                for (merged, rows) in groups.into_iter().flatten().zip(distributed) {
                     let token = merged.made().token;
                     merged.answer(Ok(Committed { rows, sent, token }));
                 }
@@ -131,13 +134,13 @@ impl Writer {
     /// Gives `error` to the requests that it affects, and tries the others again.
     fn fail(&mut self, batch: Batch, error: CommitError) {
         let waited = batch.since.elapsed();
-        match error.reach() {
-            Reach::Record if batch.is_divisible() => self.queue.divide(batch),
-            Reach::LockedRecord if batch.requests.len() > 1 => self.queue.divide(batch),
-            Reach::LockedRecord if waited < batch.limit() => self.queue.wait_for_lock(batch),
-            Reach::LockedDatabase if waited < DATABASE_LOCK_WAIT => self.queue.wait_for_lock(batch),
-            Reach::Record | Reach::LockedRecord => batch.fail(&error),
-            Reach::LockedDatabase | Reach::Database => {
+        match error.scope() {
+            ErrorScope::Record if batch.is_divisible() => self.queue.divide(batch),
+            ErrorScope::LockedRecord if batch.requests.len() > 1 => self.queue.divide(batch),
+            ErrorScope::LockedRecord if waited < batch.limit() => self.queue.wait_for_lock(batch),
+            ErrorScope::LockedDatabase if waited < DATABASE_LOCK_WAIT => self.queue.wait_for_lock(batch),
+            ErrorScope::Record | ErrorScope::LockedRecord => batch.fail(&error),
+            ErrorScope::LockedDatabase | ErrorScope::Database => {
                 batch.fail(&error);
                 // The queued requests would each take as long to get the same error. They have not been sent,
                 // so they are not in doubt.
@@ -167,18 +170,18 @@ fn by_statement(requests: Vec<Merged>) -> Vec<Vec<Merged>> {
 }
 
 /// Returns the rows of each request in `group`.
-fn deal(group: &[Merged], rows: Vec<Fetched>) -> Vec<Vec<Arc<Fetched>>> {
+fn distribute_rows(group: &[Merged], rows: Vec<DbRow>) -> Vec<Vec<Arc<DbRow>>> {
     let rows = rows.into_iter().map(Arc::new);
     if group.len() == 1 {
         return vec![rows.collect()];
     }
     let ids = group.iter().map(|merged| &merged.made().id);
     let places: HashMap<_, usize> = ids.map(|id| (&*id.name, &*id.key)).zip(0..).collect();
-    let mut dealt = vec![Vec::new(); group.len()];
+    let mut distributed = vec![Vec::new(); group.len()];
     for row in rows {
         if let Some(place) = row.text("name").zip(row.text("key")).and_then(|id| places.get(&id).copied()) {
-            dealt[place].push(row);
+            distributed[place].push(row);
         }
     }
-    dealt
+    distributed
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Committed, Request};
+use super::{Committed, WriteRequest};
 use crate::durable::database::CommitError;
 use crate::durable::transition::{Id, Merge};
 
@@ -15,20 +15,20 @@ const MOST_BYTES: usize = 2 << 20;
 
 /// Requests for one key, of which one is made and all get its answer.
 pub(super) struct Merged {
-    first: Request,
-    later: Vec<Request>,
+    first: WriteRequest,
+    later: Vec<WriteRequest>,
 }
 
 impl Merged {
-    fn of(first: Request) -> Self {
+    fn of(first: WriteRequest) -> Self {
         Self { first, later: Vec::new() }
     }
 
-    pub(super) fn made(&self) -> &Request {
+    pub(super) fn made(&self) -> &WriteRequest {
         self.later.last().filter(|last| last.merge == Some(Merge::Replace)).unwrap_or(&self.first)
     }
 
-    fn takes(&self, request: &Request) -> bool {
+    fn takes(&self, request: &WriteRequest) -> bool {
         request.merge.is_some() && request.merge == self.first.merge
     }
 
@@ -62,46 +62,46 @@ impl Batch {
 }
 
 /// Where the requests for one key go, while a batch is being filled.
-enum Place {
+enum KeyPlace {
     At(usize),
     /// They go in a later batch, because an earlier request for the key must be made first.
     Later,
 }
 
 #[derive(Default)]
-pub(super) struct Queue {
+pub(super) struct WriteQueue {
     /// Two queues. Writes that might lose a lease are in the first, so that under overload they go ahead of
     /// the others.
-    lanes: [VecDeque<Request>; 2],
+    lanes: [VecDeque<WriteRequest>; 2],
     /// Batches that have failed, perhaps for one of their records, and when to try each again.
     suspects: VecDeque<(Instant, Batch)>,
 }
 
-impl Queue {
-    pub(super) fn push(&mut self, request: Request) {
+impl WriteQueue {
+    pub(super) fn push(&mut self, request: WriteRequest) {
         self.lanes[usize::from(request.can_wait)].push_back(request);
     }
 
     pub(super) fn next_batch(&mut self) -> Option<Batch> {
         let suspected = self.suspects.iter().flat_map(|(_, batch)| &batch.requests);
-        let mut places: HashMap<Arc<Id>, Place> =
-            suspected.map(|merged| (Arc::clone(&merged.first.id), Place::Later)).collect();
+        let mut places: HashMap<Arc<Id>, KeyPlace> =
+            suspected.map(|merged| (Arc::clone(&merged.first.id), KeyPlace::Later)).collect();
         let (mut requests, mut bytes) = (Vec::<Merged>::new(), 0);
         for lane in &mut self.lanes {
             let mut passed_over = Vec::new();
             while requests.len() < MOST_KEYS && bytes < MOST_BYTES {
                 let Some(request) = lane.pop_front() else { break };
                 match places.get_mut(&request.id) {
-                    Some(Place::At(index)) if requests[*index].takes(&request) => {
+                    Some(KeyPlace::At(index)) if requests[*index].takes(&request) => {
                         requests[*index].later.push(request);
                     }
                     Some(place) => {
-                        *place = Place::Later;
+                        *place = KeyPlace::Later;
                         passed_over.push(request);
                     }
                     None => {
                         if request.statement.role.is_batched {
-                            places.insert(Arc::clone(&request.id), Place::At(requests.len()));
+                            places.insert(Arc::clone(&request.id), KeyPlace::At(requests.len()));
                         }
                         bytes += request.size;
                         requests.push(Merged::of(request));

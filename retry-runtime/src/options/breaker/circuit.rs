@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, PoisonError, Weak};
 use std::time::Duration;
 
-use super::{AtomicU64, BreakerState, Moment, Mutex, MutexGuard, Queue};
+use super::{AtomicU64, BreakerQueue, BreakerState, Moment, Mutex, MutexGuard};
 
 #[derive(Debug)]
 pub(super) struct Circuit {
@@ -39,7 +39,7 @@ const DEFAULT_WINDOW: Window = Window { failures: 10, attempts: 20 };
 pub(super) struct Outage {
     /// How long it stays open this time.
     pub(super) span: Duration,
-    pub(super) queue: Queue,
+    pub(super) queue: BreakerQueue,
     /// When a probe may go through. It is `None` if an operator has forced the breaker open.
     until: Option<Moment>,
     /// A handle that is alive while the latest probe's call is, and the time at which that probe counts as
@@ -49,7 +49,7 @@ pub(super) struct Outage {
 
 /// Why no attempt may go through.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Shut {
+pub(super) enum Blocked {
     For(Duration),
     Probing,
 }
@@ -60,26 +60,26 @@ impl Outage {
         self.probe.as_ref().is_some_and(|(call, _)| runs_inside(call.as_ptr().addr()))
     }
 
-    fn shut(&self) -> Option<Shut> {
+    fn blocked(&self) -> Option<Blocked> {
         match &self.probe {
             Some((call, hung)) => {
-                (call.strong_count() > 0 && !hung.left().is_zero()).then_some(Shut::Probing)
+                (call.strong_count() > 0 && !hung.left().is_zero()).then_some(Blocked::Probing)
             }
             None => Some(self.until.map_or(self.span, |until| until.left()))
                 .filter(|left| !left.is_zero())
-                .map(Shut::For),
+                .map(Blocked::For),
         }
     }
 }
 
 /// What one call remembers of the breaker's state when its attempt was admitted.
 #[derive(Debug, Default)]
-pub struct Ticket {
+pub struct BreakerPermit {
     period: u32,
     probe: Option<Arc<()>>,
 }
 
-impl Ticket {
+impl BreakerPermit {
     /// Returns an id for the call's probe, if the attempt is one. The id is unique while the call or the
     /// breaker remembers it.
     #[inline(always)]
@@ -114,8 +114,8 @@ impl Circuit {
     }
 
     pub(super) fn state(&self) -> BreakerState {
-        let state = self.in_outage(|outage| match outage.shut() {
-            Some(Shut::For(_)) => BreakerState::Open,
+        let state = self.in_outage(|outage| match outage.blocked() {
+            Some(Blocked::For(_)) => BreakerState::Open,
             _ => BreakerState::HalfOpen,
         });
         state.unwrap_or(BreakerState::Closed)
@@ -123,7 +123,7 @@ impl Circuit {
 
     pub(super) fn force_open(&self) {
         let mut outage = self.lock();
-        let queue = Queue::behind(None, self.open_for, None);
+        let queue = BreakerQueue::behind(None, self.open_for, None);
         *outage = Some(Outage { span: self.open_for, queue, until: None, probe: None });
         self.begin_period(false);
     }
@@ -144,25 +144,25 @@ impl Circuit {
 
     /// Calls `answer` if the breaker would block the caller's attempt now.
     #[inline]
-    pub(super) fn if_shut<T>(
+    pub(super) fn if_blocked<T>(
         &self,
         runs_inside: impl FnOnce(usize) -> bool,
-        answer: impl FnOnce(Shut, &Outage) -> T,
+        answer: impl FnOnce(Blocked, &Outage) -> T,
     ) -> Option<T> {
-        let shut = |outage: &Outage| outage.shut().filter(|_| !outage.admits_inside(runs_inside));
-        self.in_outage(|outage| Some(answer(shut(outage)?, outage))).flatten()
+        let blocked = |outage: &Outage| outage.blocked().filter(|_| !outage.admits_inside(runs_inside));
+        self.in_outage(|outage| Some(answer(blocked(outage)?, outage))).flatten()
     }
 
     /// Whether the breaker has stayed closed since it gave out `permit`.
-    pub(super) fn is_closed_since(&self, ticket: &Ticket) -> bool {
-        is_closed(ticket.period) && self.period() == ticket.period
+    pub(super) fn is_closed_since(&self, permit: &BreakerPermit) -> bool {
+        is_closed(permit.period) && self.period() == permit.period
     }
 
     /// Admits an attempt if the breaker is closed.
     #[inline]
-    pub(super) fn enter(&self, ticket: &mut Ticket) -> bool {
-        ticket.period = self.period();
-        is_closed(ticket.period)
+    pub(super) fn enter(&self, permit: &mut BreakerPermit) -> bool {
+        permit.period = self.period();
+        is_closed(permit.period)
     }
 
     /// Admits an attempt as a probe, or as a part of the probe that it runs inside. Returns the new state, if
@@ -171,21 +171,21 @@ impl Circuit {
     /// If the attempt is blocked, returns the result of `turn_away`.
     pub(super) fn probe<T>(
         &self,
-        ticket: &mut Ticket,
+        permit: &mut BreakerPermit,
         blocking: bool,
         runs_inside: impl FnOnce(usize) -> bool,
-        turn_away: impl FnOnce(Shut, &mut Outage) -> T,
+        turn_away: impl FnOnce(Blocked, &mut Outage) -> T,
     ) -> Result<Option<BreakerState>, T> {
         let mut guard = self.lock();
-        *ticket = Ticket { period: self.period(), probe: None };
-        let Some(outage) = guard.as_mut().filter(|_| !is_closed(ticket.period)) else { return Ok(None) };
+        *permit = BreakerPermit { period: self.period(), probe: None };
+        let Some(outage) = guard.as_mut().filter(|_| !is_closed(permit.period)) else { return Ok(None) };
         if outage.admits_inside(runs_inside) {
             return Ok(None);
         }
-        if let Some(shut) = outage.shut() {
-            return Err(turn_away(shut, outage));
+        if let Some(blocked) = outage.blocked() {
+            return Err(turn_away(blocked, outage));
         }
-        let probe = Arc::downgrade(ticket.probe.insert(Arc::new(())));
+        let probe = Arc::downgrade(permit.probe.insert(Arc::new(())));
         // The period does not change, so an earlier probe that was only slow can still close the breaker.
         let earlier = outage.probe.replace((probe, Moment::after(outage.span, blocking)));
         Ok(earlier.is_none().then_some(BreakerState::HalfOpen))
@@ -194,27 +194,32 @@ impl Circuit {
     /// Whether a success would change anything. It would not while the breaker is closed and remembers no
     /// failure.
     #[inline]
-    pub(super) fn needs_success(&self, ticket: &Ticket) -> bool {
-        self.word.load(Relaxed) as u32 != 0 || !is_closed(ticket.period)
+    pub(super) fn needs_success(&self, permit: &BreakerPermit) -> bool {
+        self.word.load(Relaxed) as u32 != 0 || !is_closed(permit.period)
     }
 
     /// Counts a result, unless the state has changed since its attempt was admitted. Returns the new state,
     /// if there is one.
-    pub(super) fn record(&self, ticket: &Ticket, failed: bool, blocking: bool) -> Option<BreakerState> {
-        let was_closed = is_closed(ticket.period);
+    pub(super) fn record(
+        &self,
+        permit: &BreakerPermit,
+        failed: bool,
+        blocking: bool,
+    ) -> Option<BreakerState> {
+        let was_closed = is_closed(permit.period);
         // A run of more than 32 failures is counted in `long_run`. The lock keeps that in step with the word.
         let counting = (failed && self.in_a_row > u32::BITS).then(|| self.lock());
         if was_closed {
             let results = |word: u64| ((word as u32) << 1) | u32::from(failed);
             let counted = self.word.fetch_update(Relaxed, Relaxed, |word| {
-                (period(word) == ticket.period).then(|| (word >> 32 << 32) | u64::from(results(word)))
+                (period(word) == permit.period).then(|| (word >> 32 << 32) | u64::from(results(word)))
             });
             if !(failed && self.trips(counted.ok()? as u32)) {
                 return None;
             }
         }
         let mut outage = counting.unwrap_or_else(|| self.lock());
-        if self.period() != ticket.period {
+        if self.period() != permit.period {
             return None;
         }
         if failed {
@@ -229,7 +234,7 @@ impl Circuit {
         let doubled = failed_probe.map(|last| (last.span * 2).min(self.max_open_for));
         let span = doubled.unwrap_or_default().max(self.open_for);
         let queue =
-            Queue::behind(last.map(|last| &last.queue), span, was_closed.then_some(self.max_open_for));
+            BreakerQueue::behind(last.map(|last| &last.queue), span, was_closed.then_some(self.max_open_for));
         Outage { span, queue, until: Some(Moment::after(span, blocking)), probe: None }
     }
 

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use crate::Hold;
-use crate::options::crowd::Crowd;
+use crate::engine::{Attempt, Pause, Stop};
+use crate::options::hold::stagger::Stagger;
 use crate::platform::Moment;
-use crate::protocol::{Attempt, Pause, Stop};
 
 /// Spreads out the calls that one outage holds. Its times are measured from when the breaker may close.
 #[derive(Debug)]
-pub(super) struct Queue {
-    crowd: Crowd,
+pub(super) struct BreakerQueue {
+    stagger: Stagger,
     /// The first call leaves at `from`. If there are many calls, the last leaves at `to`.
     from: Duration,
     to: Duration,
@@ -18,7 +18,7 @@ pub(super) struct Queue {
     left_by: Option<Moment>,
 }
 
-impl Queue {
+impl BreakerQueue {
     /// Returns the queue for an outage that lasts `span`. It begins where the `last` queue ends, so that the
     /// two do not release calls at the same time.
     ///
@@ -30,12 +30,13 @@ impl Queue {
         let left = left_by.map_or(Duration::ZERO, |moment| moment.left());
         let from = left.saturating_sub(span);
         let to = last.filter(|_| !left.is_zero()).map_or(span, |last| longest.unwrap_or(last.to));
-        Self { crowd: Crowd::NONE, from, to: to.max(from + span), left_by }
+        Self { stagger: Stagger::NONE, from, to: to.max(from + span), left_by }
     }
 
     /// Holds `attempt` for `least`, and then until its turn.
     pub(super) fn hold(&mut self, attempt: &Attempt<'_>, least: Duration) -> Result<Pause, Stop> {
-        let pause = attempt.hold(Hold::Breaker, least, self.from + self.crowd.place(self.to - self.from))?;
+        let pause =
+            attempt.hold(Hold::Breaker, least, self.from + self.stagger.place(self.to - self.from))?;
         self.left_by = self.left_by.max(Some(Moment::after(pause.wait, attempt.site.blocking)));
         Ok(pause)
     }

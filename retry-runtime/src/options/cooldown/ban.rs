@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::{AtomicBool, Crowd, Moment, Mutex, MutexGuard};
+use super::{AtomicBool, Moment, Mutex, MutexGuard, Stagger};
 
 #[derive(Debug, Default)]
 pub(super) struct Bans {
@@ -21,7 +21,7 @@ pub(super) struct Ban {
     pub(super) asked_until: Moment,
     /// The length of the longest throttle that has extended this ban.
     pub(super) length: Duration,
-    pub(super) crowd: Crowd,
+    pub(super) stagger: Stagger,
 }
 
 impl Bans {
@@ -64,7 +64,7 @@ impl Bans {
             ban.asked_until = ban.asked_until.max(asked_until);
             return false;
         }
-        *guard = Some(Ban { until, asked_until, length, crowd: Crowd::NONE });
+        *guard = Some(Ban { until, asked_until, length, stagger: Stagger::NONE });
         true
     }
 

@@ -9,7 +9,7 @@ use core::time::Duration;
 pub use renewal::{Renewal, Renewer};
 
 use crate::GiveUp;
-use crate::protocol::{Attempt, Scope, Shared, Stop};
+use crate::engine::{Attempt, OptionRefs, Scope, Stop};
 
 /// One `recover` of one call.
 #[derive(Clone, Copy, Debug)]
@@ -18,11 +18,11 @@ pub struct Recovery {
     /// The user promises that the errors which this `recover` matches had no effect.
     pub(crate) no_effect: bool,
     in_a_row: u8,
-    phase: Phase,
+    phase: RecoveryPhase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Phase {
+enum RecoveryPhase {
     Idle,
     /// It has matched a failure, so its `with` runs next.
     Due,
@@ -32,8 +32,7 @@ enum Phase {
 
 /// How a recovery has ended, for the calls that wait for it.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(target_os = "none", allow(dead_code))]
-pub(crate) enum Verdict {
+pub(crate) enum RecoveryOutcome {
     Succeeded,
     Failed { is_retried: bool, hint: Option<Duration> },
 }
@@ -42,7 +41,7 @@ impl Recovery {
     /// Returns a recovery that may run this many `times` in a row.
     #[inline(always)]
     pub const fn new(times: u8, no_effect: bool) -> Self {
-        Self { times, no_effect, in_a_row: 0, phase: Phase::Idle }
+        Self { times, no_effect, in_a_row: 0, phase: RecoveryPhase::Idle }
     }
 
     /// How often all these recoveries together can repeat one attempt.
@@ -53,18 +52,18 @@ impl Recovery {
     /// Returns the index of the recovery whose `with` must run next.
     #[inline(always)]
     pub fn due(recoveries: &[Self]) -> Option<usize> {
-        recoveries.iter().position(|recovery| recovery.phase == Phase::Due)
+        recoveries.iter().position(|recovery| recovery.phase == RecoveryPhase::Due)
     }
 
     /// Whether a recovery has just succeeded. The repeat counts as the same attempt, so nothing holds it back
     /// again.
     #[inline(always)]
     pub fn has_succeeded(recoveries: &[Self]) -> bool {
-        recoveries.iter().any(|recovery| recovery.phase == Phase::Done)
+        recoveries.iter().any(|recovery| recovery.phase == RecoveryPhase::Done)
     }
 }
 
-impl Shared<'_> {
+impl OptionRefs<'_> {
     /// Begins the recovery that is due, and returns the scope that its `with` runs in.
     pub fn begin_recovery(self) -> Scope {
         Scope::of_recovery(self.renewal_pass())
@@ -72,14 +71,15 @@ impl Shared<'_> {
 
     /// Notes that the running recovery has succeeded.
     pub fn end_recovery(mut self) {
-        self.end_renewal(Some(Verdict::Succeeded));
+        self.end_renewal(Some(RecoveryOutcome::Succeeded));
         self.leave_recovery(false);
     }
 
     /// Marks the running recovery as done. If it `is_uncounted`, it does not use up one of its `times`.
-    fn leave_recovery(&mut self, is_excused: bool) {
-        for recovery in self.each_recovery().filter(|it| it.phase == Phase::Due) {
-            (recovery.phase, recovery.in_a_row) = (Phase::Done, recovery.in_a_row - u8::from(is_excused));
+    fn leave_recovery(&mut self, is_uncounted: bool) {
+        for recovery in self.each_recovery().filter(|it| it.phase == RecoveryPhase::Due) {
+            (recovery.phase, recovery.in_a_row) =
+                (RecoveryPhase::Done, recovery.in_a_row - u8::from(is_uncounted));
         }
     }
 
@@ -87,13 +87,13 @@ impl Shared<'_> {
     #[inline(always)]
     pub(crate) fn abandon_recovery(&mut self) -> bool {
         let was_running = self.recoveries.as_deref().and_then(Recovery::due).is_some();
-        self.each_recovery().for_each(|recovery| recovery.phase = Phase::Idle);
+        self.each_recovery().for_each(|recovery| recovery.phase = RecoveryPhase::Idle);
         was_running
     }
 
     /// Whether one of the recoveries that have a bit in `matching` has `no_effect`.
     #[inline(always)]
-    pub(crate) fn vouches_for(&self, matching: u32) -> bool {
+    pub(crate) fn promises_no_effect(&self, matching: u32) -> bool {
         let mut recoveries = self.recoveries.as_deref().unwrap_or_default().iter().enumerate();
         matching != 0 && recoveries.any(|(index, recovery)| has_bit(matching, index) && recovery.no_effect)
     }
@@ -115,7 +115,7 @@ impl Shared<'_> {
         let Some(index) = recoveries.iter().enumerate().position(is_ready) else { return Ok(false) };
         may_recover(&attempt(), self.is_cancelled)?;
         if let Some(recovery) = self.each_recovery().nth(index) {
-            (recovery.in_a_row, recovery.phase) = (recovery.in_a_row + 1, Phase::Due);
+            (recovery.in_a_row, recovery.phase) = (recovery.in_a_row + 1, RecoveryPhase::Due);
         }
         Ok(true)
     }
@@ -130,24 +130,6 @@ impl Shared<'_> {
     #[inline(always)]
     fn each_recovery(&mut self) -> impl Iterator<Item = &mut Recovery> {
         self.recoveries.as_deref_mut().unwrap_or_default().iter_mut()
-    }
-}
-
-/// Bare metal has no renewals.
-#[cfg(target_os = "none")]
-impl Shared<'_> {
-    pub(crate) fn note_renewals(&mut self) {}
-
-    pub(crate) fn end_renewal(&mut self, _verdict: Option<Verdict>) {}
-
-    fn restart_renewers(&mut self) {}
-
-    fn is_inside_renewal(&self, _recovery: usize) -> bool {
-        false
-    }
-
-    fn renewal_pass(&self) -> Option<core::num::NonZeroUsize> {
-        None
     }
 }
 

@@ -10,17 +10,17 @@ use std::task::{Context, Poll, Waker, ready};
 use std::thread;
 use std::time::Duration;
 
-use super::{Recovery, Verdict};
+use super::{Recovery, RecoveryOutcome};
+use crate::engine::{Call, CallSite, FailedAttempt, HistorySlot, Interrupts, OptionRefs};
 use crate::platform::{scope, thread_waker};
-use crate::protocol::{Call, Failure, Interrupts, Memory, Shared, Site};
 
 /// Lets the calls that need the same `recover` share one run of it, as when a token expires for all at once.
 ///
-/// One call runs `with`, and the others wait for it and then try again. A call whose attempt began before the last
-/// renewal ended used the old token, and so just tries again.
+/// One call runs `with`, and the others wait for it and then try again. A call whose attempt began before the
+/// last renewal ended used the old token, and so just tries again.
 ///
-/// If `with` fails, it fails for the calls that wait too: each retries or gives up as if its own had, but returns its
-/// own error. If it is dropped, the next call that waits runs its own.
+/// If `with` fails, it fails for the calls that wait too: each retries or gives up as if its own had, but
+/// returns its own error. If it is dropped, the next call that waits runs its own.
 ///
 /// Keep it in a `static` or a field, since each use of a `const` is a new one. Clones share one state.
 ///
@@ -51,22 +51,22 @@ use crate::protocol::{Call, Failure, Interrupts, Memory, Shared, Site};
 #[derive(Debug, Default)]
 pub struct Renewal {
     // The state is made on first use, so that `new` can be `const`.
-    state: OnceLock<Arc<State>>,
+    state: OnceLock<Arc<RenewalState>>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct RenewalState {
     /// The number of renewals that have succeeded. An attempt that reads it also sees what those renewals
     /// have written.
     succeeded: AtomicU64,
-    queue: Mutex<Queue>,
+    queue: Mutex<RenewalQueue>,
 }
 
 #[derive(Debug, Default)]
-struct Queue {
+struct RenewalQueue {
     is_running: bool,
     /// The number of renewals that have failed, and the outcome of the last of them.
-    failed: (u64, Option<Verdict>),
+    failed: (u64, Option<RecoveryOutcome>),
     /// The wakers of the calls that are waiting, by their numbers.
     waiting: BTreeMap<u64, Waker>,
     next_number: u64,
@@ -79,7 +79,7 @@ impl Renewal {
     }
 
     #[inline]
-    fn state(&self) -> Arc<State> {
+    fn state(&self) -> Arc<RenewalState> {
         Arc::clone(self.state.get_or_init(Arc::default))
     }
 }
@@ -90,8 +90,8 @@ impl Clone for Renewal {
     }
 }
 
-impl State {
-    fn queue(&self) -> MutexGuard<'_, Queue> {
+impl RenewalState {
+    fn queue(&self) -> MutexGuard<'_, RenewalQueue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -100,7 +100,7 @@ impl State {
 /// mutably.
 #[derive(Debug)]
 pub struct Renewer {
-    state: Arc<State>,
+    state: Arc<RenewalState>,
     /// The index of the call's `recover` that it is for.
     recovery: usize,
     /// How many renewals had succeeded when the latest attempt began.
@@ -111,17 +111,17 @@ pub struct Renewer {
     failed_before: Option<u64>,
     is_renewing: bool,
     /// The call's last recovery did not count towards `times`.
-    was_excused: bool,
+    was_uncounted: bool,
 }
 
 /// What a call must do once no other call is renewing.
-enum Turn {
+enum RenewalTurn {
     /// It must run `with` itself.
     Ours,
     /// Its attempt began before the last renewal ended, so it only has to try again.
     Outdated,
     /// It has waited for another call's renewal, which had this outcome.
-    Theirs(Verdict),
+    Theirs(RecoveryOutcome),
 }
 
 impl Renewer {
@@ -135,7 +135,7 @@ impl Renewer {
             number: None,
             failed_before: None,
             is_renewing: false,
-            was_excused: false,
+            was_uncounted: false,
         }
     }
 
@@ -143,13 +143,13 @@ impl Renewer {
         Arc::as_ptr(&self.state).addr()
     }
 
-    fn poll_turn(&mut self, waker: &Waker) -> Poll<Turn> {
+    fn poll_turn(&mut self, waker: &Waker) -> Poll<RenewalTurn> {
         let mut queue = self.state.queue();
         let (failed, last_failure) = queue.failed;
         let is_renewed = self.state.succeeded.load(Acquire) != self.seen;
         let has_failed = self.failed_before.is_some_and(|before| before != failed);
         Poll::Ready(match last_failure {
-            Some(verdict) if has_failed && !is_renewed => Turn::Theirs(verdict),
+            Some(outcome) if has_failed && !is_renewed => RenewalTurn::Theirs(outcome),
             _ if queue.is_running => {
                 queue.next_number += 1;
                 let number = *self.number.get_or_insert(queue.next_number);
@@ -157,23 +157,25 @@ impl Renewer {
                 self.failed_before = Some(failed);
                 return Poll::Pending;
             }
-            _ if is_renewed && self.failed_before.is_some() => Turn::Theirs(Verdict::Succeeded),
-            _ if is_renewed => Turn::Outdated,
+            _ if is_renewed && self.failed_before.is_some() => {
+                RenewalTurn::Theirs(RecoveryOutcome::Succeeded)
+            }
+            _ if is_renewed => RenewalTurn::Outdated,
             _ => {
                 (self.is_renewing, queue.is_running) = (true, true);
-                Turn::Ours
+                RenewalTurn::Ours
             }
         })
     }
 
-    fn end(&mut self, verdict: Option<Verdict>) {
+    fn end(&mut self, outcome: Option<RecoveryOutcome>) {
         if !std::mem::take(&mut self.is_renewing) {
             return;
         }
         let mut queue = self.state.queue();
-        match verdict {
-            Some(Verdict::Succeeded) => _ = self.state.succeeded.fetch_add(1, Release),
-            Some(Verdict::Failed { .. }) => queue.failed = (queue.failed.0 + 1, verdict),
+        match outcome {
+            Some(RecoveryOutcome::Succeeded) => _ = self.state.succeeded.fetch_add(1, Release),
+            Some(RecoveryOutcome::Failed { .. }) => queue.failed = (queue.failed.0 + 1, outcome),
             None => {}
         }
         queue.is_running = false;
@@ -202,7 +204,7 @@ impl Drop for Renewer {
     }
 }
 
-impl Shared<'_> {
+impl OptionRefs<'_> {
     /// Notes how many renewals have succeeded as an attempt begins.
     #[inline(always)]
     pub(crate) fn note_renewals(&mut self) {
@@ -213,13 +215,13 @@ impl Shared<'_> {
 
     /// Ends the renewal that this call runs, if there is one. With no outcome, a waiting call takes it over.
     #[inline(always)]
-    pub(crate) fn end_renewal(&mut self, verdict: Option<Verdict>) {
-        self.each_renewer().for_each(|renewer| renewer.end(verdict));
+    pub(crate) fn end_renewal(&mut self, outcome: Option<RecoveryOutcome>) {
+        self.each_renewer().for_each(|renewer| renewer.end(outcome));
     }
 
     #[inline(always)]
     pub(super) fn restart_renewers(&mut self) {
-        self.each_renewer().for_each(|renewer| renewer.was_excused = false);
+        self.each_renewer().for_each(|renewer| renewer.was_uncounted = false);
     }
 
     /// Whether this call runs inside the renewal that the recovery would wait for. It would then wait for
@@ -236,7 +238,7 @@ impl Shared<'_> {
 
     /// Is ready with `None` once the call may go on, or with a failure if the renewal that it waited for has
     /// failed.
-    fn poll_turn(&mut self, waker: &Waker) -> Poll<Option<Failure>> {
+    fn poll_turn(&mut self, waker: &Waker) -> Poll<Option<FailedAttempt>> {
         let due = self.recoveries.as_deref().and_then(Recovery::due);
         let Some(renewer) = self.each_renewer().find(|renewer| Some(renewer.recovery) == due) else {
             return Poll::Ready(None);
@@ -244,13 +246,15 @@ impl Shared<'_> {
         let turn = ready!(renewer.poll_turn(waker));
         // This is never free twice in a row. Otherwise the renewals of other calls could keep this call going
         // for ever.
-        renewer.was_excused = matches!(turn, Turn::Outdated) && !renewer.was_excused;
-        let is_excused = renewer.was_excused;
+        renewer.was_uncounted = matches!(turn, RenewalTurn::Outdated) && !renewer.was_uncounted;
+        let is_uncounted = renewer.was_uncounted;
         match turn {
-            Turn::Ours => {}
-            Turn::Outdated | Turn::Theirs(Verdict::Succeeded) => self.leave_recovery(is_excused),
-            Turn::Theirs(Verdict::Failed { is_retried, hint }) => {
-                return Poll::Ready(Some(Failure::of_renewal(is_retried, hint)));
+            RenewalTurn::Ours => {}
+            RenewalTurn::Outdated | RenewalTurn::Theirs(RecoveryOutcome::Succeeded) => {
+                self.leave_recovery(is_uncounted)
+            }
+            RenewalTurn::Theirs(RecoveryOutcome::Failed { is_retried, hint }) => {
+                return Poll::Ready(Some(FailedAttempt::of_renewal(is_retried, hint)));
             }
         }
         Poll::Ready(None)
@@ -262,26 +266,26 @@ impl Shared<'_> {
     }
 }
 
-impl<M: Memory> Call<M> {
+impl<M: HistorySlot> Call<M> {
     /// Waits while another call runs the recovery that is due. The driver must pass a failure that this
     /// returns to `on_failure`.
     ///
     /// It waits no longer than its own `with` could take, and not past a cancel or a deadline.
     pub async fn wait_for_renewal<T: IntoFuture>(
         &mut self,
-        site: &Site,
-        mut shared: Shared<'_>,
+        site: &CallSite,
+        mut options: OptionRefs<'_>,
         mut cancel: Interrupts<'_, impl Future<Output = ()> + Unpin>,
         (attempt_timeout, timer): (Option<Duration>, impl FnOnce(Duration) -> T),
-    ) -> Option<Failure> {
+    ) -> Option<FailedAttempt> {
         let limit = self.attempt(site).deadline.remaining().into_iter().chain(attempt_timeout).min();
         let mut limit = pin!(limit.map(|time| timer(time).into_future()));
-        let turn = poll_fn(|cx: &mut Context<'_>| match shared.poll_turn(cx.waker()) {
+        let turn = poll_fn(|cx: &mut Context<'_>| match options.poll_turn(cx.waker()) {
             Poll::Pending
                 if limit.as_mut().as_pin_mut().is_some_and(|limit| limit.poll(cx).is_ready())
                     || cancel.poll(cx).is_ready() =>
             {
-                Poll::Ready(Some(Failure::of_renewal(true, None)))
+                Poll::Ready(Some(FailedAttempt::of_renewal(true, None)))
             }
             turn => turn,
         });
@@ -289,12 +293,16 @@ impl<M: Memory> Call<M> {
     }
 
     /// Like `wait_for_renewal`, but for a blocking call.
-    pub fn block_for_renewal(&mut self, site: &Site, mut shared: Shared<'_>) -> Option<Failure> {
+    pub fn block_for_renewal(
+        &mut self,
+        site: &CallSite,
+        mut options: OptionRefs<'_>,
+    ) -> Option<FailedAttempt> {
         let waker = thread_waker();
         loop {
-            match (shared.poll_turn(&waker), self.attempt(site).deadline.remaining()) {
+            match (options.poll_turn(&waker), self.attempt(site).deadline.remaining()) {
                 (Poll::Ready(failure), _) => return failure,
-                (Poll::Pending, Some(Duration::ZERO)) => return Some(Failure::of_renewal(true, None)),
+                (Poll::Pending, Some(Duration::ZERO)) => return Some(FailedAttempt::of_renewal(true, None)),
                 (Poll::Pending, Some(left)) => thread::park_timeout(left),
                 (Poll::Pending, None) => thread::park(),
             }

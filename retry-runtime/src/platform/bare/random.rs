@@ -17,6 +17,6 @@ pub(crate) fn draw(low: Duration, high: Duration) -> Duration {
 }
 
 /// Mixes `seed` into all later draws.
-pub(crate) fn stir(seed: u64) {
+pub(crate) fn mix_in(seed: u64) {
     STATE.store(fastrand::Rng::with_seed(STATE.load() ^ seed).u64(..));
 }

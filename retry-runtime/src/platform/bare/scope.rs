@@ -1,4 +1,5 @@
-//! Bare metal has no thread-local values. So a call inherits no limits, and all calls share one total of effects.
+//! Bare metal has no thread-local values. So a call inherits no limits, and all calls share one total of
+//! effects.
 
 use core::num::NonZeroUsize;
 use core::time::Duration;

@@ -10,9 +10,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::{QUICK, leave_pending, record, task, try_once};
-use crate::child::eventually;
-use crate::database::{Database, on_both, with_pool};
+use crate::durable::{QUICK, leave_pending, record, task, try_once};
+use crate::support::child::eventually;
+use crate::support::database::{Database, on_both, with_pool};
 
 on_both! {
     another_input_is_a_conflict_and_changes_nothing,

@@ -1,29 +1,15 @@
 //! One suite for both stores. The database's clock cannot be paused, so these tests move stored times.
 
-mod budgets;
-mod calls;
-mod clocks;
-mod conditions;
-mod endings;
-mod facts;
-mod growth;
-mod inputs;
-mod jobs;
+mod budget;
+mod call;
+mod database;
+mod enqueue;
+mod input;
 mod keys;
-mod meetings;
-mod outages;
-mod periodic;
-#[cfg(unix)]
-mod postgres;
-mod processes;
-#[cfg(unix)]
-mod relay;
-mod resuming;
-mod sharing;
-mod slots;
-mod stores;
-mod upgrades;
-mod workers;
+mod open;
+mod schedule;
+mod test_clock;
+mod worker;
 
 use std::io;
 

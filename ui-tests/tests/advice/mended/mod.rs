@@ -23,13 +23,13 @@ macro_rules! mended {
     };
 }
 
-mod answers;
 mod arguments;
 mod blocks;
+mod case_and_recover;
 mod derive;
 mod errors;
 mod foreign;
 mod function;
 mod options;
 mod policy;
-mod shared;
+mod shared_state;

@@ -1,0 +1,82 @@
+//! How a call learns whether the calls inside its attempt may have had an effect.
+//!
+//! Each thread has a running total. Every attempt adds a mark to it when it begins, and subtracts that mark
+//! if it fails with no effect. So an attempt that succeeds, or is dropped, stays counted. A call that needs
+//! to know adds up how the total changes while its own attempt is polled. The calls in between need to do
+//! nothing.
+//!
+//! The mark is made from the address of the call's state, so that different calls have different marks.
+//! Suppose that every mark were 1, and an attempt polled a shared future that began elsewhere. If that future
+//! failed with no effect, it would cancel out a real write. With distinct marks it looks like an effect
+//! instead, which is safe.
+
+use crate::platform::scope;
+
+/// A sum of the marks of attempts that may have had an effect.
+///
+/// The top 16 bits count the attempts that the peer answered with a refusal, such as a 401.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Effects(u64);
+
+impl Effects {
+    /// No attempt may have had an effect.
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const ONE_UNKNOWN: Self = Self(1);
+    pub(crate) const ONE_ANSWERED: Self = Self(1 << 48);
+
+    #[inline(always)]
+    pub(crate) fn any(self) -> bool {
+        self != Self::NONE
+    }
+
+    #[inline(always)]
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self(self.0.wrapping_add(other.0))
+    }
+
+    /// Leaves out the attempts that the peer refused. The word `no_effect` promises that those had no effect.
+    #[inline(always)]
+    pub(crate) fn without_answered(self) -> Self {
+        Self(self.0 % Self::ONE_ANSWERED.0)
+    }
+
+    /// Returns the mark for the attempts of `call`, which must not move while one of them runs.
+    #[inline(always)]
+    pub(crate) fn mark<T>(call: &T) -> Self {
+        // A call has at least two bytes, so halved addresses are still distinct. Halving saves an
+        // instruction, since the sum is then made in place.
+        Self(core::ptr::from_ref(call).addr() as u64 / 2)
+    }
+
+    /// Adds these to the thread's total.
+    #[inline(always)]
+    pub(crate) fn count(self) {
+        scope::set_effects(scope::effects().wrapping_add(self.0));
+    }
+
+    /// Corrects the thread's total after a failure. The attempt was added as `counted`, and is now known to
+    /// be `actual`.
+    #[inline(always)]
+    pub(crate) fn correct(counted: Self, actual: Self) {
+        scope::set_effects(scope::effects().wrapping_sub(counted.0).wrapping_add(actual.0));
+    }
+
+    /// Runs `work`. The second result gives these effects plus those that `work` has added to the thread's
+    /// total.
+    #[inline(always)]
+    pub(crate) fn watch<T>(self, work: impl FnOnce() -> T) -> (T, EffectsSoFar) {
+        let offset = self.0.wrapping_sub(scope::effects());
+        (work(), EffectsSoFar(offset))
+    }
+}
+
+/// The result of `watch`, which must be read before anything else runs on the thread. Reading it is a
+/// separate step so that a success can skip it.
+pub(crate) struct EffectsSoFar(u64);
+
+impl EffectsSoFar {
+    #[inline(always)]
+    pub(crate) fn total(self) -> Effects {
+        Effects(self.0.wrapping_add(scope::effects()))
+    }
+}

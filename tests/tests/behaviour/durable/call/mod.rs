@@ -1,0 +1,8 @@
+//! One stored call.
+
+mod crashes;
+mod finish;
+mod guarantees;
+mod holds;
+mod races;
+mod restore;

@@ -1,0 +1,7 @@
+//! Workers.
+
+mod growth;
+mod run_record;
+mod serve;
+mod slots;
+mod wait_for;

@@ -1,0 +1,4 @@
+//! Tracing events and metrics.
+
+mod calls;
+mod shared_state;

@@ -1,0 +1,8 @@
+//! HTTP replies from real servers on loopback. Waits are skipped, since a paused clock would fire the clients' timeouts.
+
+pub(crate) mod headers;
+mod keys;
+mod matching;
+mod payments;
+mod redirects;
+mod replies;

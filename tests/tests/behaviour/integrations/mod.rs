@@ -1,0 +1,5 @@
+//! Other crates' errors, from real servers.
+
+mod grpc;
+mod sqlx;
+mod transports;

@@ -1,0 +1,8 @@
+//! Policies: their waits, their limits and their text.
+
+mod config;
+mod foreign_config;
+mod max_retry_after;
+mod schedules;
+mod unlimited;
+mod values;

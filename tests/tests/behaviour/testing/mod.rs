@@ -1,0 +1,4 @@
+//! The feature `testing`, as users test with it.
+
+mod rehearsal;
+mod skipping;
