@@ -1,6 +1,7 @@
 //! The rules that all drivers share, where the model does not cover them.
 
 mod cases;
+mod combinations;
 mod deadline;
 mod effects;
 mod facts;
