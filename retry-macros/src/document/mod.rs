@@ -36,7 +36,7 @@ pub(crate) fn attribute(options: &RetryOptions, function: &Function, code: &User
         code!(doc = #section)
     } else {
         // The text is only for rustdoc, so that `missing_docs` still reports the function.
-        let section = format!("Retried when it fails.{section}");
+        let section = format!("Runs under a retry policy.{section}");
         code!(cfg_attr(doc, doc = #section))
     }
 }
@@ -63,7 +63,11 @@ impl Documented<'_> {
             format!("Retries by the first of these rules that fits the error, {}.\n\n", self.total_limit());
         for (number, rule) in (1..).zip(self.rules()) {
             let (failures, limit, waits) = (self.failures(rule), self.limit(rule), self.waits(rule));
-            text += &format!("**Rule {number}** retries {failures}, {limit}.\n\n{waits}");
+            text += &if self.may_retry(rule) == Some(false) {
+                format!("**Rule {number}** makes no retry of {failures}.\n\n")
+            } else {
+                format!("**Rule {number}** retries {failures}, {limit}.\n\n{waits}")
+            };
         }
         text
     }
@@ -84,8 +88,20 @@ impl Documented<'_> {
         })
     }
 
+    /// Whether `rule` allows more than one attempt, if the macro can know that.
+    fn may_retry(&self, rule: &RetryOptions) -> Option<bool> {
+        let is_known = rule.policy.is_none() && rule.schedule.knows(Field::MaxAttempts);
+        is_known.then(|| rule.schedule.plan().max_attempts > 1)
+    }
+
     fn never_retries(&self) -> bool {
-        self.rules().all(|rule| self.plan(rule).is_some_and(|plan| plan.max_attempts == 1))
+        self.rules().all(|rule| self.may_retry(rule) == Some(false))
+    }
+
+    /// Returns the most retries that `plan` allows. A deadline may leave room for fewer than are written. But
+    /// a hedge needs no wait, so it can use up the rest.
+    fn retries(&self, plan: &Plan) -> usize {
+        if self.options.hedge.is_some() { plan.max_attempts as usize - 1 } else { plan.waits().count() }
     }
 
     /// Names the failures that `rule` matches.
@@ -112,8 +128,7 @@ impl Documented<'_> {
         if written.is_unlimited() {
             return "with no limit on the attempts".into();
         }
-        // A deadline may leave room for fewer attempts than are written.
-        let most = self.plan(rule).map_or(written.max_attempts as usize, |plan| plan.waits().count() + 1);
+        let most = self.plan(rule).map_or(written.max_attempts as usize, |plan| self.retries(&plan) + 1);
         let most = setting(rule, Field::MaxAttempts, most.to_string());
         format!("for at most {most} attempt{}{}", if most == "1" { "" } else { "s" }, self.in_a_row())
     }
@@ -123,9 +138,9 @@ impl Documented<'_> {
         let plans: Option<Vec<_>> = self.rules().map(|rule| self.plan(rule)).collect();
         match plans.filter(|plans| !plans.iter().any(Plan::is_unlimited)) {
             Some(plans) => {
-                let retries: usize = plans.iter().map(|plan| plan.waits().count()).sum();
+                let retries: usize = plans.iter().map(|plan| self.retries(plan)).sum();
                 let most = (retries + 1).min(Plan::MAX_ATTEMPTS as usize);
-                format!("for at most {most} attempts{} in all", self.in_a_row())
+                format!("for a total of at most {most} attempts{}", self.in_a_row())
             }
             None => "until one rule has used up its attempts".into(),
         }
@@ -140,7 +155,8 @@ impl Documented<'_> {
 
 /// Describes the errors that `on` and `when` pick, unless they pick all.
 ///
-/// A pattern is quoted, since it names the errors that a caller gets. A test is the function's private code.
+/// A pattern is quoted, since it names the errors that a caller gets. A `when` or a guard is the function's
+/// private code, so it is not quoted.
 fn matched(rule: &RetryOptions) -> Option<String> {
     let on = rule.on.as_ref();
     let pattern = match on.map(|on| &on.alternatives[..]) {
@@ -152,6 +168,14 @@ fn matched(rule: &RetryOptions) -> Option<String> {
         }
     };
     let has_guard = rule.written(Key::On).is_some_and(|on| words::has_guard(on.blame()));
-    let test = (rule.when.is_some() || has_guard).then(|| "pass the function's own test".into());
-    pattern.into_iter().chain(test).reduce(|pattern, test| format!("{pattern} and {test}"))
+    let has_several = on.is_some_and(|on| on.alternatives.len() > 1);
+    match (pattern, rule.when.is_some() || has_guard) {
+        (pattern, false) => pattern,
+        (None, true) => Some("pass the function's own test".into()),
+        // A guard may be inside one alternative, and then says nothing of the others.
+        (Some(pattern), true) if has_several && rule.when.is_none() => {
+            Some(format!("{pattern} (the function's own test may exclude some)"))
+        }
+        (Some(pattern), true) => Some(format!("{pattern} and pass the function's own test")),
+    }
 }

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use retry_runtime_policy::Field;
 
-use super::words::{setting, time, time_value};
+use super::words::{known_time, setting, time, time_value};
 use super::{Documented, matched};
 use crate::parse::{Key, RecoverOption};
 use crate::tokens::{flatten, is_ident, is_punct};
@@ -42,7 +42,12 @@ impl Documented<'_> {
     }
 
     fn reset_after(&self) -> Option<String> {
-        let after = setting(self.options, Field::ResetAfter, time(self.options.schedule.plan().reset_after?));
+        let options = self.options;
+        let after = if options.cases.iter().any(|case| case.options.schedule.plan().reset_after.is_some()) {
+            "long enough".into()
+        } else {
+            setting(options, Field::ResetAfter, time(options.schedule.plan().reset_after?))
+        };
         Some(format!("The count starts again after an attempt that was healthy for {after}."))
     }
 
@@ -52,9 +57,10 @@ impl Documented<'_> {
         if has_no_hints || self.never_retries() {
             return None;
         }
-        // The limit is given only if it is the same for every rule, and no constant has a part in it.
+        // The limit is given only if it is the same for every rule, and no constant or `within` has a part
+        // in it.
         let limit_of = |rule| {
-            let plan = self.plan(rule)?;
+            let plan = self.plan(rule).filter(|_| options.within.is_none())?;
             Some(plan.deadline.map_or(plan.hint_limit(), |deadline| deadline.min(plan.hint_limit())))
         };
         let limit = limit_of(options).filter(|limit| self.rules().all(|rule| limit_of(rule) == Some(*limit)));
@@ -65,15 +71,19 @@ impl Documented<'_> {
     fn note(&self, key: Key) -> Option<String> {
         let options = self.options;
         Some(match key {
+            Key::Until if self.never_retries() => return None,
             Key::Until => {
                 "It also retries a value that is not ready, and returns the last one if none is.".into()
             }
-            Key::Fallback => "If it runs out of attempts or time, a fallback gives the result.".into(),
-            Key::Within => no_wait_ends_after(&time_value(options.within.as_ref()?)),
+            Key::Fallback => self.fallback(),
+            Key::Within => known_time(options.within.as_ref()?)
+                .map_or("It has a deadline that is set at run time.".into(), |time| {
+                    no_wait_ends_after(&time)
+                }),
             Key::AttemptTimeout => self.attempt_timeout()?,
             Key::WaitFor => "Each attempt waits until a condition is met.".into(),
             Key::Cooldown => "It is also held back by a rate limit that another call has met.".into(),
-            Key::Breaker => self.breaker().into(),
+            Key::Breaker => self.breaker(),
             Key::Hedge => {
                 let delay = time_value(options.hedge.as_ref()?);
                 format!("If an attempt has no result after {delay}, a second one starts beside it.")
@@ -113,18 +123,33 @@ impl Documented<'_> {
     fn attempt_timeout(&self) -> Option<String> {
         let limit = time_value(self.options.attempt_timeout.as_ref()?);
         let without_progress = if self.may_report_progress() { " without progress" } else { "" };
-        let then =
-            if self.options.not_idempotent || self.never_retries() { "ends the call" } else { "is retried" };
-        Some(format!("An attempt times out after {limit}{without_progress}, and that {then}."))
+        let then = if self.options.not_idempotent || self.never_retries() {
+            ", and that ends the call"
+        } else if self.rules().all(|rule| self.may_retry(rule) == Some(true)) {
+            ", and that is retried"
+        } else {
+            ""
+        };
+        Some(format!("An attempt times out after {limit}{without_progress}{then}."))
     }
 
-    fn breaker(&self) -> &'static str {
-        let schedule = &self.options.schedule;
-        match (self.options.policy.is_some(), schedule.plan().has_waiting_caller()) {
-            (true, _) => "While its circuit breaker is open, it makes no attempt.",
-            (false, true) => "While its circuit breaker is open, it fails at once.",
-            (false, false) => "While its circuit breaker is open, it waits.",
-        }
+    fn fallback(&self) -> String {
+        let options = self.options;
+        let at_an_error = if options.until.is_some() { " at an error" } else { "" };
+        let unless = if options.not_idempotent { ", unless an attempt may have had an effect" } else { "" };
+        format!("If it runs out of attempts or time{at_an_error}, a fallback gives the result{unless}.")
+    }
+
+    fn breaker(&self) -> String {
+        let (options, plan) = (self.options, self.options.schedule.plan());
+        let does = match plan.has_waiting_caller() {
+            _ if options.policy.is_some() => "makes no attempt",
+            true if options.fallback.is_some() => "goes to its fallback at once",
+            true => "fails at once",
+            false if plan.deadline.is_some() || options.within.is_some() => "waits, if its deadline allows",
+            false => "waits",
+        };
+        format!("While its circuit breaker is open, it {does}.")
     }
 
     /// Whether the body calls `progress` on its context, or hands the context to code that might.
@@ -150,8 +175,9 @@ fn no_wait_ends_after(time: &str) -> String {
 
 fn recovery(RecoverOption { case, times, .. }: &RecoverOption) -> String {
     let errors = matched(&case.options).map_or("any error".into(), |which| format!("errors that {which}"));
-    let times = if *times == 1 { "once".into() } else { format!("up to {times} times") };
+    let times = if *times == 1 { "twice".into() } else { format!("more than {times} times") };
     format!(
-        "It recovers from {errors}, {times} in a row, and then tries again at once. That counts as no attempt."
+        "It recovers from {errors}, and then tries again at once. That counts as no attempt, and does not happen \
+         {times} in a row."
     )
 }

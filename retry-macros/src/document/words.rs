@@ -15,18 +15,26 @@ pub(super) fn time(duration: Duration) -> String {
     DurationText::rounded(duration).to_string()
 }
 
-/// Returns a field of the policy: the constant that stands for it, or else its `literal` value.
+/// Returns a field of the policy: the name of the constant that stands for it, or else its `literal` value.
 pub(super) fn setting(rule: &RetryOptions, field: Field, literal: String) -> String {
-    rule.schedule.constant(field).map_or(literal, quote)
+    match (rule.schedule.constant(field), field) {
+        (None, _) => literal,
+        (Some(code), _) if plain_name(code).is_some() => quote(code),
+        (Some(_), Field::MaxAttempts | Field::Factor) => "a fixed number of".into(),
+        (Some(_), _) => "a fixed time".into(),
+    }
 }
 
-/// Returns a time that may be a run-time value. Only a plain name is shown, which is a constant or a
-/// parameter.
+/// Returns a time that may be a run-time value.
 pub(super) fn time_value(value: &TimeValue) -> String {
+    known_time(value).unwrap_or_else(|| "a time that is set at run time".into())
+}
+
+/// Returns a time if it is a literal or a plain name, which is a constant or a parameter.
+pub(super) fn known_time(value: &TimeValue) -> Option<String> {
     match value {
-        TimeValue::Literal(duration) => time(*duration),
-        TimeValue::Expression(code) if plain_name(code).is_some() => quote(code),
-        TimeValue::Expression(_) => "a time that is set at run time".into(),
+        TimeValue::Literal(duration) => Some(time(*duration)),
+        TimeValue::Expression(code) => plain_name(code).map(|_| quote(code)),
     }
 }
 

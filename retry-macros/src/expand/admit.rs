@@ -58,15 +58,15 @@ impl Loop<'_> {
             use __retry::NoAnswer as _;
             __retry::FinishesWhenMet::check(__retry::ConditionOutput((#condition).await).answer());
         });
-        let waited = self.store_watch(
-            code!(__retry::wait_for(__retry_next, #interrupts, __retry_refusal.is_some(), #timer, __retry_condition)),
+        let waited = self.store_await_condition(
+            code!(__retry::wait_for(__retry_next_attempt, #interrupts, __retry_refusal.is_some(), #timer, __retry_condition)),
         );
         let refused = self.refuse(code!(__retry_refusal(__retry_call.refused(__retry_stop))));
         Some(code! {
             {
                 let mut __retry_condition = __retry::pin!(#met);
                 if !__retry::is_met(__retry_condition.as_mut()).await {
-                    let (__retry_next, __retry_refusal) = (__retry_call.attempt(#site), #refusal);
+                    let (__retry_next_attempt, __retry_refusal) = (__retry_call.attempt(#site), #refusal);
                     match (#waited, __retry_refusal) {
                         (__retry::Ok(true), _) => {}
                         (__retry::Err(__retry_stop), __retry::Some(__retry_refusal)) => #refused,

@@ -91,8 +91,8 @@ impl Loop<'_> {
     /// It is declared in the inner block, so that it is dropped before a wait or a recovery, as the attempt's
     /// locals are. Only `cancel` keeps it for longer.
     ///
-    /// The user's expressions stay outside the closures of `rarely`, since they may hold an `.await` or a
-    /// `?`.
+    /// The values of options such as `budget` and `seed` stay outside the closures of `rarely`, since they
+    /// may hold an `.await` or a `?`.
     fn in_steps(&self) -> TokenStream {
         let (site, option_refs, text) = (&self.site, self.option_refs(), self.text(&code!(__retry_last)));
         let (setup, before_attempt, bind_context) =
@@ -210,13 +210,14 @@ impl Loop<'_> {
             Build::Shipped => code!(COUNTED),
             Build::Observed => code!(observed(#site)),
         };
-        let (arguments, option_refs, store) = (&attempt.setup, self.option_state_setup(), self.store_setup());
-        code!(#arguments let mut __retry_call = __retry::Call::#call; #option_refs #store)
+        let (arguments, option_state, store) =
+            (&attempt.setup, self.option_state_setup(), self.store_setup());
+        code!(#arguments let mut __retry_call = __retry::Call::#call; #option_state #store)
     }
 
     /// Puts the whole call, with its hooks, under its `within`.
     fn within(&self, call: TokenStream) -> TokenStream {
-        let Some(time) = self.options.within.as_ref().map(site::amount) else { return call };
+        let Some(time) = self.options.within.as_ref().map(site::time_code) else { return call };
         let call = self.typed(&call);
         // `attempt_timeout` needs the value too, so the expression is evaluated once for both.
         let (setup, time) = match self.options.attempt_timeout {

@@ -8,18 +8,18 @@ use super::Loop;
 use crate::parse::{CancelOption, SharedValue};
 use crate::tokens::located;
 
-/// Evaluates the expression of `pointer` once, into the variable `name`. A place such as `&self.budget` needs
+/// Evaluates the expression of `value` once, into the variable `name`. A place such as `&self.budget` needs
 /// no variable.
-fn keep(pointer: Option<&SharedValue>, name: TokenStream) -> Option<TokenStream> {
-    let SharedValue { code, .. } = pointer.filter(|pointer| !pointer.is_place)?;
+fn bind_once(value: Option<&SharedValue>, name: TokenStream) -> Option<TokenStream> {
+    let SharedValue { code, .. } = value.filter(|value| !value.is_place)?;
     Some(code!(@code.span() => let #name = &(#code);))
 }
 
-/// Writes a reference to the value of `pointer`. The runtime's function `coerce` looks through any smart
-/// pointer.
-fn reference_to(pointer: &SharedValue, name: TokenStream, coerce: TokenStream) -> TokenStream {
-    let code = &pointer.code;
-    let reference = if pointer.is_place { code!(@code.span() => &(#code)) } else { name };
+/// Writes a reference to the value of `value`. `coerce` names the runtime's `budget`, `breaker` or
+/// `cooldown`, which looks through any smart pointer.
+fn reference_to(value: &SharedValue, name: TokenStream, coerce: TokenStream) -> TokenStream {
+    let code = &value.code;
+    let reference = if value.is_place { code!(@code.span() => &(#code)) } else { name };
     let coerce = located(coerce, code.span());
     code!(@code.span() => __retry::#coerce(#reference))
 }
@@ -37,11 +37,11 @@ impl Loop<'_> {
     pub(super) fn option_state_setup(&self) -> TokenStream {
         let options = self.options;
         let statements = [
-            keep(options.cooldown.as_ref(), code!(__retry_cooldown)),
+            bind_once(options.cooldown.as_ref(), code!(__retry_cooldown)),
             options.cooldown.as_ref().map(|_| code!(let mut __retry_held = <__retry::HeldTime as __retry::Default>::default();)),
-            keep(options.breaker.as_ref(), code!(__retry_breaker)),
+            bind_once(options.breaker.as_ref(), code!(__retry_breaker)),
             options.breaker.as_ref().map(|_| code!(let mut __retry_permit = <__retry::BreakerPermit as __retry::Default>::default();)),
-            keep(options.budget.as_ref(), code!(__retry_budget)),
+            bind_once(options.budget.as_ref(), code!(__retry_budget)),
             options.cancel.as_ref().filter(|cancel| !cancel.is_repeatable).map(|CancelOption { code, .. }| {
                 code!(@code.span() =>
                     let __retry_cancel = #code;
@@ -116,7 +116,7 @@ impl Loop<'_> {
         budget.map_or(code!(__retry::None), |budget| code!(__retry::Some(#budget)))
     }
 
-    /// A pinned reference to the call's `CancelOption`.
+    /// A pinned reference to the call's `Cancel`, which is the runtime's state for that option.
     pub(super) fn cancel(&self) -> Option<TokenStream> {
         Some(match self.options.cancel.as_ref()? {
             CancelOption { code, is_repeatable: true } => {

@@ -56,7 +56,7 @@ impl Loop<'_> {
                 continue 'call;
             }
         });
-        self.limited(Timed::Recovery, self.watch(&code!(__retry_scope), &work), &ended)
+        self.limited(Timed::Recovery, self.in_scope(&code!(__retry_scope), &work), &ended)
     }
 
     /// Waits while another call runs the recovery that has become due, and shares its failure.
@@ -66,7 +66,7 @@ impl Loop<'_> {
             code!(__retry_call.block_for_renewal(#site, #option_refs))
         } else {
             let (cancel, timer) = (self.cancel_alone(), self.timer());
-            let limit = self.options.attempt_timeout.as_ref().map(site::amount);
+            let limit = self.options.attempt_timeout.as_ref().map(site::time_code);
             let limit = limit.map_or(code!(None), |time| code!(Some(#time)));
             self.store_guard(
                 code!(__retry_call.wait_for_renewal(#site, #option_refs, #cancel, (__retry::#limit, #timer))),

@@ -37,7 +37,7 @@ impl Loop<'_> {
             return self.limited_body(&code!(__retry_call.attempt(#site)), &code!(&__retry_context));
         };
         let (option_refs, cancel, judge) = (self.option_refs(), self.cancel_alone(), self.judge_outcome());
-        let (delay, mut timer) = (site::amount(delay), self.timer_for(&code!(__retry_wait)));
+        let (delay, mut timer) = (site::time_code(delay), self.timer_for(&code!(__retry_wait)));
         if let Some(condition) = &self.options.wait_for {
             timer = code!({ let __retry_timer = #timer; async { __retry_timer.await; let _ = (#condition).await; } });
         }
@@ -46,18 +46,18 @@ impl Loop<'_> {
                 code!(let __retry_second = __retry::hedge_context(&__retry_context, __retry_call.attempt(#site));),
                 code!(__retry::Some(&__retry_second)),
                 code! {
-                    let __retry_own = if __retry_turn.is_hedge { &__retry_second } else { &__retry_context };
+                    let __retry_own = if __retry_this_attempt.is_hedge { &__retry_second } else { &__retry_context };
                     let #name = __retry_own;
                 },
             ),
             None => (code!(), code!(__retry::None), code!()),
         };
-        let run = self.limited_body(&code!(__retry_turn), &code!(__retry_own));
+        let run = self.limited_body(&code!(__retry_this_attempt), &code!(__retry_own));
         let both = code!(__retry_call.hedged(#site, #option_refs, (#delay, |__retry_wait| #timer), __retry::Hedge::new(
             #cancel,
             #context,
-            |__retry_turn| async {
-                let __retry_turn = __retry_turn;
+            |__retry_this_attempt| async {
+                let __retry_this_attempt = __retry_this_attempt;
                 #bind_context
                 #run
             },
@@ -69,7 +69,7 @@ impl Loop<'_> {
     /// One run of the body, as what it returns and its `AttemptNotes`, for a function with no
     /// `attempt_timeout`.
     pub(super) fn run_body(&self) -> TokenStream {
-        self.notes(self.observed(&self.attempt.before, self.watched_body()))
+        self.notes(self.observed(&self.attempt.before, self.scoped_body()))
     }
 
     /// One run of the body under any time limit, as a `Result` and its `AttemptNotes`.
@@ -77,7 +77,7 @@ impl Loop<'_> {
         let (split, notes) =
             (self.outcome("split", self.as_output(code!(__retry_outcome))), self.notes(code!(__retry_ended)));
         let ended = code!({ let (__retry_outcome, __retry_notes) = #notes; (#split, __retry_notes) });
-        self.limited(Timed::Attempt(attempt, context), self.watched_body(), &ended)
+        self.limited(Timed::Attempt(attempt, context), self.scoped_body(), &ended)
     }
 
     /// Awaits `work` under any time limit. `ended` makes a `Result` and an `AttemptNotes` of its output,
@@ -91,7 +91,7 @@ impl Loop<'_> {
             Timed::Attempt(..) => self.observed(&self.attempt.before, work),
             Timed::Recovery => self.awaited(work),
         };
-        let Some(attempt_timeout) = self.options.attempt_timeout.as_ref().map(site::amount) else {
+        let Some(attempt_timeout) = self.options.attempt_timeout.as_ref().map(site::time_code) else {
             let output = awaited(work);
             return code!({ let __retry_ended = #output; #ended });
         };
@@ -124,7 +124,7 @@ impl Loop<'_> {
         });
         match timed {
             Timed::Attempt(attempt, _) if self.options.not_idempotent => {
-                code!(match (#limits).refuse(&#attempt) {
+                code!(match (#limits).no_time_left(&#attempt) {
                     __retry::None => #run,
                     __retry::Some(__retry_limit) => (__retry::Err(#error), __retry::AttemptNotes::not_begun(__retry_limit)),
                 })
@@ -133,27 +133,27 @@ impl Loop<'_> {
         }
     }
 
-    fn is_watched(&self) -> bool {
+    fn is_scoped(&self) -> bool {
         self.has_scope() || self.watches_effects()
     }
 
     /// The body as a future, or as a call if it is blocking, inside the wrapper if an option needs that.
-    fn watched_body(&self) -> TokenStream {
+    fn scoped_body(&self) -> TokenStream {
         let body = &self.attempt.body;
         let scope = match (self.has_scope(), self.options.no_inner_retries || self.watches_effects()) {
             (true, true) => code!(__retry_scope),
             (true, false) => code!(__retry::ProbeScope::of(__retry_scope)),
             (false, _) => code!(__retry::Unscoped),
         };
-        match (self.is_watched(), self.options.blocking) {
-            (true, _) => self.watch(&scope, body),
+        match (self.is_scoped(), self.options.blocking) {
+            (true, _) => self.in_scope(&scope, body),
             (false, true) => code!(__retry::once(#body)),
             (false, false) => body.clone(),
         }
     }
 
     /// Wraps a future in its scope, or a closure if the function is blocking.
-    pub(super) fn watch(&self, scope: &TokenStream, work: &TokenStream) -> TokenStream {
+    pub(super) fn in_scope(&self, scope: &TokenStream, work: &TokenStream) -> TokenStream {
         let wrapper = if self.options.blocking { code!(run) } else { code!(around) };
         code!(__retry::AttemptNotes::#wrapper(#scope, #work))
     }
@@ -161,7 +161,7 @@ impl Loop<'_> {
     /// Pairs the body's `output` with an empty `AttemptNotes`, unless the scope's wrapper has already done
     /// so.
     fn notes(&self, output: TokenStream) -> TokenStream {
-        if self.is_watched() { output } else { code!((#output, __retry::AttemptNotes::NOTHING)) }
+        if self.is_scoped() { output } else { code!((#output, __retry::AttemptNotes::NOTHING)) }
     }
 
     pub(super) fn awaited(&self, work: TokenStream) -> TokenStream {

@@ -16,7 +16,7 @@ use crate::tokens::{flatten, starts_with_colons, words};
 
 pub(super) struct SiteCode {
     pub(super) definition: TokenStream,
-    /// An expression of type `&SiteCode`.
+    /// An expression of type `&CallSite`.
     pub(super) reference: TokenStream,
     /// An expression of type `&[Plan]`, if there are cases.
     pub(super) cases: Option<TokenStream>,
@@ -24,7 +24,7 @@ pub(super) struct SiteCode {
 
 pub(super) fn site(options: &RetryOptions, signature: &Signature, work: &UserCode) -> SiteCode {
     let main = policy(options, signature, &code!(__RETRY_PLAN));
-    let (mut definition, mut value) = (main.checks, with_plan(options, signature, &main.plan, work));
+    let (mut definition, mut value) = (main.checks, call_site(options, signature, &main.plan, work));
     let mut is_constant = main.is_constant;
     definition.extend(time_check(
         options.attempt_timeout.as_ref(),
@@ -98,7 +98,7 @@ fn policy(options: &RetryOptions, signature: &Signature, name: &TokenStream) -> 
     PlanCode { checks, plan, is_constant: in_item && options.policy.is_none() }
 }
 
-fn with_plan(
+fn call_site(
     options: &RetryOptions,
     signature: &Signature,
     plan: &TokenStream,
@@ -129,8 +129,8 @@ fn update(
     if changes.is_empty() { base } else { code!(#ty { #(#changes,)* ..#base }) }
 }
 
-pub(super) fn amount(amount: &TimeValue) -> TokenStream {
-    match amount {
+pub(super) fn time_code(time: &TimeValue) -> TokenStream {
+    match time {
         TimeValue::Literal(literal) => duration(*literal),
         TimeValue::Expression(expression) => expression.clone(),
     }

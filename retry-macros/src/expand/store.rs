@@ -1,5 +1,5 @@
 //! Writes the calls of the store's steps, which are in the runtime's `durable/call`. Without `durable`, each
-//! of these writes nothing.
+//! of these adds nothing to the loop.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -42,8 +42,8 @@ impl Loop<'_> {
     }
 
     /// Awaits a `wait_for`.
-    pub(super) fn store_watch(&self, condition: TokenStream) -> TokenStream {
-        self.or_store_stop(code!(watch(&__retry_site, &mut __retry_call, #condition)))
+    pub(super) fn store_await_condition(&self, condition: TokenStream) -> TokenStream {
+        self.or_store_stop(code!(await_condition(&__retry_site, &mut __retry_call, #condition)))
             .unwrap_or(code!(#condition.await))
     }
 

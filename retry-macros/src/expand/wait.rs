@@ -14,7 +14,8 @@ impl Loop<'_> {
         code!(#store #waited)
     }
 
-    /// Waits for `__retry_wait`, unless a `release` ends that early. With `cancel`, this gives a `Result`.
+    /// Waits for `__retry_wait`, unless a `release` ends that early. With `cancel` or `control`, this gives
+    /// a `Result`.
     pub(super) fn pause(&self, pause: &TokenStream, release: Option<&TokenStream>) -> TokenStream {
         let options = self.options;
         if options.blocking {

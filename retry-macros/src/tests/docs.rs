@@ -117,6 +117,18 @@ fn it_says_only_what_is_true_of_this_function() {
             "than 1m",
         ),
         ("exponential(FIRST), max_attempts = Self::N", "for at most `Self::N` attempts", "|"),
+        ("fixed(1s), foreground, deadline = 2500ms, hedge = 50ms", "at most 10 attempts", "3 attempts"),
+        ("network, until = is_ready, fallback = cached", "or time at an error, a fallback", "effect"),
+        ("network, idempotent = false, fallback = cached", "result, unless an attempt may", "at an error"),
+        ("fixed(1s), foreground, breaker = &B, fallback = cached", "to its fallback at once", "fails"),
+        ("network, deadline = 1h, breaker = &B", "waits, if its deadline allows", "waits."),
+        ("network, on = cause(A::B(n) if n > 1) | transient", "may exclude some", "and pass"),
+        ("network, max_attempts = 1, until = is_ready", "one attempt", "also retries"),
+        ("network, max_attempts = N, attempt_timeout = 9s", "after 9s.", "is retried"),
+        ("network, max_attempts = 1, case(on = A, batch)", "2** makes no retry of transient", "1 attempt"),
+        ("network, within = self.left()", "a deadline that is set at run time", "5h"),
+        ("network, case(on = A, batch, reset_after = 5m)", "healthy for long enough", "5m."),
+        ("fixed(Duration::from_secs(BASE + 1)), max_attempts = N + 1", "a fixed number of attempts", "+ 1"),
         ("exponential(FIRST)", "The first wait is `FIRST`, and each is 2 times", "30s"),
     ] {
         let text = section(options);
@@ -180,7 +192,7 @@ fn each_case_has_a_table_and_the_worst_case_is_stated() {
 
 # Retry policy
 
-Retries by the first of these rules that fits the error, for at most 10 attempts in all.
+Retries by the first of these rules that fits the error, for a total of at most 10 attempts.
 
 **Rule 1** retries errors that match `Api::RateLimited`, for at most 8 attempts.
 
@@ -197,14 +209,14 @@ Retries by the first of these rules that fits the error, for at most 10 attempts
 | 2 | 1s | 1s |
 | 3 | 2s | 3s |
 
-- An error may ask for a longer wait. If it asks for more than 1m, the call ends.
+- An error may ask for a longer wait. If it asks for more than the policy allows, the call ends.
 - If it runs out of attempts or time, a fallback gives the result.
 - No wait ends later than `left` after the start.
-- It recovers from errors that match `Api::Unauthorized`, once in a row, and then tries again at once. That counts as no attempt.
+- It recovers from errors that match `Api::Unauthorized`, and then tries again at once. That counts as no attempt, and does not happen twice in a row.
 ";
     assert_eq!(text, expected);
     let many = section("fixed(10s), max_attempts = 30, case(on = A, fixed(1m), max_attempts = 11)");
-    assert!(many.contains("at most 30 attempts in all"), "{many}");
+    assert!(many.contains("a total of at most 30 attempts"), "{many}");
 }
 
 #[test]

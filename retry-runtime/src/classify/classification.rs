@@ -18,7 +18,21 @@ pub(crate) enum Kind {
     Ours,
 }
 
+/// What shows that a failed request was applied all the same. The later variants say more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(feature = "reqwest"), allow(dead_code, reason = "only `send_checked` counts a write"))]
+pub(crate) enum Applied {
+    #[default]
+    NotKnown,
+    /// It is a write that may have worked, and `send_checked` has counted it among the attempt's effects.
+    Counted,
+    /// A server has redirected the request. So it has acted on the request, whatever the next server said.
+    Redirected,
+}
+
 /// What this crate knows of its own and other crates' errors, beyond the public methods of [`Transient`].
+///
+/// It has eight bytes, and so fits a register. A ninth costs a first attempt up to 15 instructions.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ErrorDetails {
     /// The kind of failure, if the error alone decides it.
@@ -36,8 +50,7 @@ pub struct ErrorDetails {
     /// The error describes a whole request. Its causes describe only one part, so they cannot prove that the
     /// request had no effect.
     pub(crate) is_request: bool,
-    /// A server has redirected the request. So it has acted on the request, whatever the next server said.
-    pub(crate) was_redirected: bool,
+    pub(crate) applied: Applied,
 }
 
 impl ErrorDetails {
@@ -50,7 +63,7 @@ impl ErrorDetails {
         is_conflict: false,
         has_key: false,
         is_request: false,
-        was_redirected: false,
+        applied: Applied::NotKnown,
     };
 
     pub(crate) const fn of_kind(kind: Kind) -> Self {
@@ -68,7 +81,7 @@ impl ErrorDetails {
             is_conflict: self.is_conflict | cause.is_conflict,
             has_key: self.has_key | cause.has_key,
             is_request: self.is_request | cause.is_request,
-            was_redirected: self.was_redirected | cause.was_redirected,
+            applied: self.applied.max(cause.applied),
         }
     }
 }

@@ -26,7 +26,7 @@ mod type_tag;
 #[cfg(not(target_os = "none"))]
 pub(crate) mod untyped;
 
-pub(crate) use classification::{Classification, ErrorDetails, Kind};
+pub(crate) use classification::{Applied, Classification, ErrorDetails, Kind};
 pub(crate) use fields::SeeThrough;
 pub use link::Link;
 pub(crate) use rule::{IsTransient, Matches, Wrapped};

@@ -166,7 +166,7 @@ impl Middleware for RetryMiddleware {
         let copy = request.try_clone();
         let repeat = copy.as_ref().map_or(Repeat::Never, |copy| Repeat::of(copy.method(), copy.headers()));
         let site = &self.settings.site;
-        let plan = middleware::plan_of_request(extensions, site.name).unwrap_or(site.plan);
+        let plan = middleware::plan_of_request(extensions, site).unwrap_or(site.plan);
         let mut first = Some(request);
         // Only one attempt runs at a time. The lock is needed because a closure cannot give its future a
         // `&mut` to what it has captured.

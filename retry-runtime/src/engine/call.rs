@@ -38,7 +38,7 @@ pub struct Call<M: HistorySlot = ()> {
     pub(super) flags: u8,
     /// The attempts that have failed.
     failed: M::Number,
-    pub(super) memory: M,
+    pub(super) history_slot: M,
     pub(super) observer: Observer,
 }
 
@@ -55,12 +55,12 @@ pub enum Admission {
 
 impl Call {
     /// A new call that has no `History`.
-    pub const COUNTED: Self = Self { flags: 0, failed: 0, memory: (), observer: Observer::NONE };
+    pub const COUNTED: Self = Self { flags: 0, failed: 0, history_slot: (), observer: Observer::NONE };
 
     /// Like `COUNTED`, but a test can observe the call.
     #[cfg(feature = "testing")]
     pub fn observed(site: &CallSite) -> Self {
-        Self { flags: 0, failed: 0, memory: (), observer: Observer::new(site) }
+        Self { flags: 0, failed: 0, history_slot: (), observer: Observer::new(site) }
     }
 }
 
@@ -71,7 +71,7 @@ impl Call<History> {
         Self {
             flags: 0,
             failed: 0,
-            memory: History::new(site, Duration::ZERO),
+            history_slot: History::new(site, Duration::ZERO),
             observer: Observer::new(site),
         }
     }
@@ -106,7 +106,7 @@ impl<M: HistorySlot> Call<M> {
         // first attempts read no clock.
         let may_restart = (self.failed() > 0 || options.recoveries.is_some())
             && (site.plan.reset_after.is_some() || site.has_timed_case);
-        if let Some(history) = self.memory.history_mut().filter(|_| may_restart) {
+        if let Some(history) = self.history_slot.history_mut().filter(|_| may_restart) {
             history.attempt_began = history.elapsed().into();
         }
         options.note_renewals();
@@ -118,7 +118,7 @@ impl<M: HistorySlot> Call<M> {
         Scope::of_attempt(site, options.probe())
     }
 
-    /// Ends the call after a successful attempt. After a first attempt with no shared options, this is one
+    /// Ends the call after a successful attempt. After a first attempt with no budget or breaker, this is one
     /// comparison.
     #[inline(always)]
     pub fn on_success(&self, site: &CallSite, mut options: OptionRefs<'_>) {
@@ -219,7 +219,7 @@ impl<M: HistorySlot> Call<M> {
     }
 
     /// Decides what follows the failure. This part does not depend on the function's types, so a program has
-    /// only one copy of it.
+    /// only one copy of it for each set of options that it uses.
     #[cold]
     #[inline(never)]
     fn after_failure<const USES: u8>(
@@ -267,7 +267,9 @@ impl<M: HistorySlot> Call<M> {
         Attempt {
             site,
             number: self.failed() + 1,
-            deadline: Deadline(site.plan.deadline.zip(self.memory.history().and_then(|it| it.stopwatch))),
+            deadline: Deadline(
+                site.plan.deadline.zip(self.history_slot.history().and_then(|it| it.stopwatch)),
+            ),
             follows_effect: self.may_have_had_effect(),
             is_hedge: false,
         }

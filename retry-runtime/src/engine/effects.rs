@@ -14,7 +14,7 @@ use crate::platform::scope;
 
 /// A sum of the marks of attempts that may have had an effect.
 ///
-/// The top 16 bits count the attempts that the peer answered with a refusal, such as a 401.
+/// The top 16 bits count the attempts that the peer answered with an error, such as a 401.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Effects(u64);
 
@@ -23,6 +23,9 @@ impl Effects {
     pub(crate) const NONE: Self = Self(0);
     pub(crate) const ONE_UNKNOWN: Self = Self(1);
     pub(crate) const ONE_ANSWERED: Self = Self(1 << 48);
+    /// A write by `send_checked` has failed, and yet may have worked. No likely sum of the others equals
+    /// this.
+    pub(crate) const ONE_FAILED_WRITE: Self = Self(1 << 40 | 1);
 
     #[inline(always)]
     pub(crate) fn any(self) -> bool {
@@ -34,10 +37,17 @@ impl Effects {
         Self(self.0.wrapping_add(other.0))
     }
 
-    /// Leaves out the attempts that the peer refused. The word `no_effect` promises that those had no effect.
+    /// Leaves out the attempts that the peer answered with an error. The word `no_effect` promises that those
+    /// had no effect.
     #[inline(always)]
     pub(crate) fn without_answered(self) -> Self {
         Self(self.0 % Self::ONE_ANSWERED.0)
+    }
+
+    /// Leaves out a failed write, if that is the only effect.
+    #[inline(always)]
+    pub(crate) fn without_failed_write(self) -> Self {
+        if self == Self::ONE_FAILED_WRITE { Self::NONE } else { self }
     }
 
     /// Returns the mark for the attempts of `call`, which must not move while one of them runs.
@@ -64,13 +74,13 @@ impl Effects {
     /// Runs `work`. The second result gives these effects plus those that `work` has added to the thread's
     /// total.
     #[inline(always)]
-    pub(crate) fn watch<T>(self, work: impl FnOnce() -> T) -> (T, EffectsSoFar) {
+    pub(crate) fn measure<T>(self, work: impl FnOnce() -> T) -> (T, EffectsSoFar) {
         let offset = self.0.wrapping_sub(scope::effects());
         (work(), EffectsSoFar(offset))
     }
 }
 
-/// The result of `watch`, which must be read before anything else runs on the thread. Reading it is a
+/// The result of `measure`, which must be read before anything else runs on the thread. Reading it is a
 /// separate step so that a success can skip it.
 pub(crate) struct EffectsSoFar(u64);
 

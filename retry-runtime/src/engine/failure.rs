@@ -4,7 +4,7 @@
 use core::time::Duration;
 
 use super::{Effects, OptionRefs};
-use crate::classify::{Classification, ErrorDetails, Kind};
+use crate::classify::{Applied, Classification, ErrorDetails, Kind};
 use crate::{TimedOut, Transient};
 
 /// What the driver has noted about an attempt, apart from its result.
@@ -97,7 +97,7 @@ pub struct FailedAttempt {
     classification: Classification,
     /// The attempt did not return an error, but a value that `until` refused.
     is_value: bool,
-    /// Nothing went wrong, so the attempt after it costs the budget nothing.
+    /// A stream has ended cleanly, so opening it again spends no token of a budget.
     pub(super) is_free: bool,
     pub(crate) notes: AttemptNotes,
     rule: Option<Rule>,
@@ -144,8 +144,8 @@ impl FailedAttempt {
         Self { is_free: true, ..Self::not_ready(None, notes) }
     }
 
-    /// Describes the failure of a renewal that this call has waited for. Its kind is `Ours`, because the call
-    /// that ran the renewal has already told the breaker and the cooldown.
+    /// Describes a renewal that this call has waited for in vain. Its kind is `Ours`, because only the call
+    /// that runs the renewal tells the breaker and the cooldown about it.
     pub(crate) fn of_renewal(is_retried: bool, hint: Option<Duration>) -> Self {
         let classification = Classification {
             details: ErrorDetails::of_kind(Kind::Ours),
@@ -230,7 +230,7 @@ impl FailedAttempt {
         // An item, a redirect or progress shows that the request was served, whatever the error says of its
         // last part.
         let was_served = self.notes.has_items
-            || details.was_redirected
+            || details.applied == Applied::Redirected
             || options.context.is_some_and(|context| context.has_progressed());
         let own = match details.kind {
             _ if was_served => Effects::ONE_UNKNOWN,
@@ -242,14 +242,15 @@ impl FailedAttempt {
         // The word `no_effect` never covers a timeout, after which the work may still be going on.
         let is_promised_no_effect =
             options.promises_no_effect(self.recoveries) && !details.is_timeout && !was_served;
+        // A failed write is not counted twice if this error is its own, or is one that the user has made of
+        // it. So the user's promise about that error holds.
+        let is_of_failed_write = details.applied == Applied::Counted || details.kind.is_none();
+        let inner =
+            if is_of_failed_write { self.notes.inner.without_failed_write() } else { self.notes.inner };
         let other_attempt = &self.notes.other_attempt;
         Facts {
             kind,
-            effects: if is_promised_no_effect {
-                self.notes.inner.without_answered()
-            } else {
-                self.notes.inner.plus(own)
-            },
+            effects: if is_promised_no_effect { inner.without_answered() } else { inner.plus(own) },
             hint,
             is_forbidden: details.is_forbidden
                 || other_attempt.is_forbidden

@@ -1,5 +1,5 @@
-//! The step that decides what follows a failure. The order in which the options are asked is written here,
-//! and only here.
+//! The step that decides what follows a failure. The order in which the options are asked is written here.
+//! `OptionRefs::reserve_retry` has its last part, which asks the cooldown, the breaker and the budget.
 
 use core::time::Duration;
 
@@ -68,7 +68,7 @@ impl<M: HistorySlot> Call<M> {
         }
         // A failed recovery counts as a failed attempt. But no `recover` may take that failure, and it is not
         // an effect of the work.
-        let is_recovery = options.abandon_recovery();
+        let is_recovery = options.take_was_recovering();
         let of_recovery;
         let failure = if is_recovery {
             of_recovery = failure.of_recovery();
@@ -153,7 +153,7 @@ impl<M: HistorySlot> Call<M> {
         // The other attempt of a hedged pair may have used up another rule's count. That no longer matters if
         // progress has restarted the counts.
         let is_another_spent = notes.other_attempt.is_last && self.failed() > 1;
-        if count.is_spent() || is_another_spent || self.failed() >= site.total_limit() {
+        if count.is_spent() || is_another_spent || self.failed() >= site.attempt_cap() {
             return Err(GiveUp::AttemptsExhausted.into());
         }
         let hint = if notes.other_attempt.hint.is_some() {

@@ -56,18 +56,18 @@ impl<M: HistorySlot> Call<M> {
         plan: &Plan,
         failure: &FailedAttempt,
     ) {
-        let has_lasted = self.memory.history().zip(plan.reset_after).map(|(history, reset_after)| {
+        let has_lasted = self.history_slot.history().zip(plan.reset_after).map(|(history, reset_after)| {
             history.elapsed().saturating_sub(history.attempt_began.into()) >= reset_after
         });
-        // A server may greet each connection with an
-        // item before it drops it, so with `reset_after` an item alone is not enough.
+        // A server may send one item and then drop every connection. So with `reset_after`, an item alone
+        // does not restart the count.
         let restarts = options.context.is_some_and(|context| context.take_progress())
             || has_lasted == Some(true) && !failure.was_never_healthy()
             || has_lasted != Some(false) && failure.notes.has_items;
         if restarts {
             options.restart_recoveries();
             self.set_failed(0);
-            if let Some(history) = self.memory.history_mut() {
+            if let Some(history) = self.history_slot.history_mut() {
                 (history.previous_wait, history.cases) = (Duration::ZERO.into(), CaseCounts::NONE);
             }
         }
@@ -86,14 +86,14 @@ impl<M: HistorySlot> Call<M> {
     /// Moves a failure that has been counted from the main rule to a case.
     #[inline(always)]
     pub(super) fn count_for_case(&mut self, case: u8) {
-        if let Some(history) = self.memory.history_mut() {
+        if let Some(history) = self.history_slot.history_mut() {
             history.cases.add(case);
         }
     }
 
     #[inline(always)]
     pub(super) fn case_counts(&self) -> CaseCounts {
-        self.memory.history().map_or(CaseCounts::NONE, |history| history.cases)
+        self.history_slot.history().map_or(CaseCounts::NONE, |history| history.cases)
     }
 
     #[inline(always)]
@@ -109,7 +109,7 @@ impl<M: HistorySlot> Call<M> {
     /// rules together.
     #[inline(always)]
     pub(super) fn count_to_show(&self, site: &CallSite, count: Count) -> Option<Count> {
-        (count.is_spent() || self.failed() < site.total_limit()).then_some(count)
+        (count.is_spent() || self.failed() < site.attempt_cap()).then_some(count)
     }
 
     /// Draws the wait for a rule's latest failure, unless the hint or the policy's own deadline allows none.
@@ -122,7 +122,7 @@ impl<M: HistorySlot> Call<M> {
         hint: Option<Duration>,
     ) -> Result<Duration, GiveUp> {
         let index = count.index();
-        let Some(history) = self.memory.history_mut() else {
+        let Some(history) = self.history_slot.history_mut() else {
             return match (plan.jitter, hint) {
                 (None, None) => Ok(plan.delay_for(index)),
                 _ => draw_wait(plan, index, &mut { Duration::ZERO }, None, hint),
@@ -143,7 +143,7 @@ impl<M: HistorySlot> Call<M> {
 /// Whether another attempt is allowed after `attempts`, of which the last has no result because it is being
 /// hedged or was interrupted.
 pub(super) fn has_room(site: &CallSite, attempts: u32, cases: &CaseCounts) -> bool {
-    attempts < site.total_limit() && cases.of_main_rule(attempts) < site.plan.max_attempts
+    attempts < site.attempt_cap() && cases.of_main_rule(attempts) < site.plan.max_attempts
 }
 
 /// Refuses a wait that would end past the deadline.

@@ -1,4 +1,4 @@
-//! The one wrapper around an attempt. It sets what the calls inside inherit, and notes their effects.
+//! The wrapper that sets what the calls inside an attempt inherit, and notes their effects.
 
 use core::num::NonZeroUsize;
 use core::pin::Pin;
@@ -79,7 +79,7 @@ impl AttemptNotes {
     /// Runs a blocking attempt in `scope`. As `FnOnce`, the closure may return what it borrows.
     #[inline(always)]
     pub fn run<T>(scope: impl Enter, attempt: impl FnOnce() -> T) -> (T, Self) {
-        let (output, inner) = Effects::NONE.watch(|| scope.enter(attempt));
+        let (output, inner) = Effects::NONE.measure(|| scope.enter(attempt));
         (output, Self { inner: inner.total(), ..Self::NOTHING })
     }
 
@@ -117,7 +117,7 @@ impl<S: Enter, F: Future> Future for Scoped<S, F> {
         if !S::WATCHES_EFFECTS {
             return this.scope.enter(|| this.attempt.poll(cx)).map(|output| (output, AttemptNotes::NOTHING));
         }
-        let (poll, inner) = this.inner.watch(|| this.scope.enter(|| this.attempt.poll(cx)));
+        let (poll, inner) = this.inner.measure(|| this.scope.enter(|| this.attempt.poll(cx)));
         match poll {
             Poll::Ready(output) => {
                 Poll::Ready((output, AttemptNotes { inner: inner.total(), ..AttemptNotes::NOTHING }))

@@ -13,7 +13,7 @@ pub enum Level {
     Error,
 }
 
-/// What is fixed about one annotated function. With a literal policy it is a constant.
+/// The name, policy and flags that a call runs under. For a function with a literal policy it is a constant.
 #[derive(Clone, Copy, Debug)]
 pub struct CallSite {
     /// The name in events, metrics and stores.
@@ -77,9 +77,9 @@ impl CallSite {
         self.cases == Some(u8::MAX)
     }
 
-    /// The limit on the attempts of all rules together.
+    /// The cap of 30 on the attempts of all rules together, or none if a rule is unlimited.
     #[inline(always)]
-    pub(crate) fn total_limit(&self) -> u32 {
+    pub(crate) fn attempt_cap(&self) -> u32 {
         // Nothing could stop an endless call that blocks. It does not compile, unless its policy is a
         // run-time value.
         let may_be_unlimited = !self.blocking || self.plan.deadline.is_some();
@@ -89,12 +89,12 @@ impl CallSite {
         }
     }
 
-    /// The most attempts in all.
+    /// The most attempts that the rules add up to, within that cap.
     #[inline]
     pub(crate) fn max_attempts(&self) -> u32 {
         let retries =
             if self.has_unlimited_case() { Plan::UNLIMITED } else { self.cases.unwrap_or(0).into() };
-        self.total_limit().min(self.plan.max_attempts.saturating_add(retries))
+        self.attempt_cap().min(self.plan.max_attempts.saturating_add(retries))
     }
 }
 

@@ -38,11 +38,11 @@ impl Call<History> {
         let Checkpoint { plan, attempts, age, previous, cases, is_paid, may_have_had_effect } = checkpoint;
         // The store's age leaves out the waits that a test has skipped, so the call's own clock may be ahead.
         // Time before the first attempt does not count.
-        let age = if attempts > 1 { age.max(self.memory.elapsed()) } else { age };
+        let age = if attempts > 1 { age.max(self.history_slot.elapsed()) } else { age };
         site.plan = plan;
         self.set_failed(attempts);
-        self.memory = History::new(site, age);
-        (self.memory.previous_wait, self.memory.cases) = (previous.into(), CaseCounts::of(cases));
+        self.history_slot = History::new(site, age);
+        (self.history_slot.previous_wait, self.history_slot.cases) = (previous.into(), CaseCounts::of(cases));
         self.flags = if is_paid { self.flags | IS_PAID } else { self.flags & !IS_PAID };
         if may_have_had_effect {
             self.note_effect();
@@ -96,9 +96,9 @@ impl Call<History> {
         Checkpoint {
             plan: site.plan,
             attempts: self.failed(),
-            age: self.memory.elapsed(),
-            previous: self.memory.previous_wait.into(),
-            cases: self.memory.cases.each,
+            age: self.history_slot.elapsed(),
+            previous: self.history_slot.previous_wait.into(),
+            cases: self.history_slot.cases.each,
             is_paid: self.is_paid(),
             may_have_had_effect: false,
         }

@@ -36,17 +36,17 @@ impl<M: HistorySlot> Call<M> {
     /// Watches the attempt that has just begun. Its `contexts` are its own, and that of a hedge.
     #[inline(always)]
     pub fn watch<'a>(&self, site: &CallSite, contexts: [Option<&'a Context>; 2]) -> Watch<'a> {
-        self.observer.watch(self.may_repeat(site, false), contexts)
+        self.observer.watch(self.may_cut(site, false), contexts)
     }
 
     /// Like `watch`, but for the part of a stream's attempt after it has opened.
     #[cfg(feature = "stream")]
     pub(crate) fn watch_stream(&self, site: &CallSite, has_items: bool) -> Watch<'static> {
-        self.observer.watch(self.may_repeat(site, has_items), [None; 2])
+        self.observer.watch(self.may_cut(site, has_items), [None; 2])
     }
 
     #[inline(always)]
-    fn may_repeat(&self, site: &CallSite, has_progressed: bool) -> MayRepeat {
+    fn may_cut(&self, site: &CallSite, has_progressed: bool) -> MayRepeat {
         if !site.idempotent || site.max_attempts() == 1 || scope::has(scope::NO_RETRIES) {
             MayRepeat::Never
         } else if has_progressed || self.failed() + 1 < site.max_attempts() {

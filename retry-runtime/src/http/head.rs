@@ -7,7 +7,7 @@ use ::http::{HeaderMap, StatusCode};
 
 use super::hint;
 use crate::Transient;
-use crate::classify::{ErrorDetails, Kind};
+use crate::classify::{Applied, ErrorDetails, Kind};
 use crate::integrations::grpc::GrpcStatus;
 
 /// A reply's status and headers. Asking them allocates nothing.
@@ -105,7 +105,11 @@ impl Transient for Head<'_> {
             is_timeout: matches!(self.status.as_u16(), 408 | 504 | 524),
             is_conflict: self.status == StatusCode::CONFLICT,
             is_request: true,
-            was_redirected: matches!(self.status.as_u16(), 301..=303),
+            applied: if matches!(self.status.as_u16(), 301..=303) {
+                Applied::Redirected
+            } else {
+                Applied::NotKnown
+            },
             ..ErrorDetails::of_kind(kind)
         }
     }

@@ -3,7 +3,10 @@
 use reqwest::{RequestBuilder, Response, StatusCode};
 
 use super::response::{is_success, read_error};
+use super::route::Sent;
 use super::{HttpError, route};
+use crate::Transient;
+use crate::classify::Applied;
 use crate::engine::Effects;
 
 /// Sends a request, and learns more about a failure than reqwest's own error says.
@@ -35,20 +38,30 @@ impl RequestExt for RequestBuilder {
     async fn send_checked(self) -> Result<Response, HttpError> {
         let (client, request) = self.build_split();
         let request = request?;
-        let is_idempotent = request.method().is_idempotent();
+        // A write is counted before it is sent, since this future may be dropped at any time. Another request
+        // of the same attempt may be turned away, and that must not repeat this one.
+        let is_write = !request.method().is_safe();
+        let counted = if is_write { Effects::mark(&client) } else { Effects::NONE };
+        counted.count();
         let (result, sent) = route::send(request, |request| client.execute(request)).await;
         let error = match result {
             Ok(reply) if is_success(reply.status()) && reply.status() != StatusCode::SEE_OTHER => {
-                if !is_idempotent && !sent.has_key {
-                    // A later request of this attempt may be turned away, and that must not repeat this
-                    // write.
-                    Effects::ONE_UNKNOWN.count();
-                }
                 return Ok(reply);
             }
             Ok(reply) => read_error(reply).await,
             Err(error) => error.into(),
         };
-        Err(error.of_request(sent))
+        let error = error.of_request(sent);
+        let is_in_doubt = is_write && may_have_been_applied(&error);
+        Effects::correct(counted, if is_in_doubt { Effects::ONE_FAILED_WRITE } else { Effects::NONE });
+        Err(error.of_request(Sent { is_failed_write: is_in_doubt, ..sent }))
     }
+}
+
+/// Whether a request that has ended in `error` may have worked after all. It has not if the server said no,
+/// as with a 404.
+fn may_have_been_applied(error: &HttpError) -> bool {
+    let details = error.__retry_details();
+    let was_declined = error.status().is_some_and(|status| status.is_client_error()) && !details.is_timeout;
+    details.applied == Applied::Redirected || !(was_declined || error.had_no_effect())
 }

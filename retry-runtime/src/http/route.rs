@@ -12,7 +12,7 @@
 //!
 //! The tests of `send_checked` hold both against the real client.
 
-use crate::classify::ErrorDetails;
+use crate::classify::{Applied, ErrorDetails};
 
 /// What is known of the way that a request took.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,11 +33,13 @@ pub(crate) enum Route {
 pub(crate) struct Sent {
     pub(crate) route: Route,
     pub(crate) has_key: bool,
+    /// `send_checked` has counted the request as a write that failed, and yet may have worked.
+    pub(crate) is_failed_write: bool,
 }
 
 impl Sent {
     /// This is used when the user hands us a reply, and so promises that it answers their own request.
-    pub(crate) const DIRECT: Self = Self { route: Route::Direct, has_key: false };
+    pub(crate) const DIRECT: Self = Self { route: Route::Direct, has_key: false, is_failed_write: false };
 
     /// Whether the whole request had no effect. `last_part` says whether its last exchange had none.
     pub(crate) fn had_no_effect(self, last_part: bool) -> bool {
@@ -45,11 +47,12 @@ impl Sent {
     }
 
     pub(crate) fn details(self) -> ErrorDetails {
-        ErrorDetails {
-            has_key: self.has_key,
-            was_redirected: self.route == Route::Redirected,
-            ..ErrorDetails::NONE
-        }
+        let applied = match self.route {
+            Route::Redirected => Applied::Redirected,
+            _ if self.is_failed_write => Applied::Counted,
+            _ => Applied::NotKnown,
+        };
+        ErrorDetails { has_key: self.has_key, applied, ..ErrorDetails::NONE }
     }
 }
 
@@ -94,7 +97,7 @@ mod watched {
             (false, false) if !is_stream => Route::Direct,
             (false, _) => Route::Unknown,
         };
-        let sent = Sent { route, has_key };
+        let sent = Sent { route, has_key, ..Sent::default() };
         if let Ok(reply) = &mut result {
             reply.extensions_mut().insert(sent);
         }
@@ -170,7 +173,7 @@ pub(crate) async fn send<F: Future>(
     request: reqwest::Request,
     start: impl FnOnce(reqwest::Request) -> F,
 ) -> (F::Output, Sent) {
-    let sent = Sent { route: Route::Unknown, has_key: super::has_key(request.headers()) };
+    let sent = Sent { route: Route::Unknown, has_key: super::has_key(request.headers()), ..Sent::default() };
     (start(request).await, sent)
 }
 

@@ -14,7 +14,7 @@ const TOKEN: Amount = 100;
 ///
 /// A retry spends one token and a success earns a tenth of one. A call that finds less than a token
 /// stops with [`GiveUp::BudgetExhausted`](crate::GiveUp::BudgetExhausted). First attempts are never
-/// refused. A budget takes no lock, and a success writes nothing while it is full.
+/// refused. Spending and earning take no lock, and a success writes nothing while the budget is full.
 ///
 /// A durable retry that finds no token stays stored, and one goes through every 10 seconds all the same. A
 /// durable retry that succeeds also earns a whole token, so that a backlog can start again.

@@ -85,8 +85,9 @@ impl Context {
     /// Whether an earlier attempt of this call may have worked.
     ///
     /// If so, look before you write, or take "already exists" for success. It is `false` in the first
-    /// attempt, and after failures that [had no effect](crate::Transient::had_no_effect). The attempts of the
-    /// retrying calls inside count too, also those that succeeded.
+    /// attempt, unless that is of stored work which has been replayed. It stays `false` after failures that
+    /// [had no effect](crate::Transient::had_no_effect). The retrying calls inside an attempt count too, and
+    /// so do the writes that it sends by `send_checked`.
     pub fn may_have_had_effect(&self) -> bool {
         self.follows_effect.load(Relaxed)
     }

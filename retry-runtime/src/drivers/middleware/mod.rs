@@ -4,11 +4,14 @@ mod failed;
 mod options;
 mod settings;
 
+use std::fmt::Display;
+
 use ::http::{Extensions, HeaderMap, Method};
 use retry_runtime_policy::Plan;
 
 use crate::classify::ErrorText;
-use crate::{PolicyBuilder, events};
+use crate::engine::CallSite;
+use crate::{Policy, PolicyBuilder, events};
 
 pub use failed::Failed;
 pub(crate) use failed::{Client, RequestError};
@@ -20,29 +23,31 @@ pub use options::Options;
 pub(crate) use options::{RequestOptions, option_setters};
 pub(crate) use settings::{Settings, setters};
 
-/// Returns the plan that a request brings among its `extensions`, for the middleware that has this `name`.
+/// Returns the plan that a request brings among its `extensions`, for the middleware at `site`.
 #[inline]
-pub(crate) fn plan_of_request(extensions: &Extensions, name: &str) -> Option<Plan> {
-    if extensions.is_empty() { None } else { find_plan(extensions, name) }
+pub(crate) fn plan_of_request(extensions: &Extensions, site: &CallSite) -> Option<Plan> {
+    if extensions.is_empty() { None } else { find_plan(extensions, site) }
 }
 
 /// Extensions take a value of any type, so the compiler cannot report a missing `build()`. A builder is
-/// therefore accepted too. If it breaks a limit, we cannot know what was meant, and so do not retry.
+/// therefore accepted too. If we cannot know what was meant, the main rule does not retry.
 #[cold]
-fn find_plan(extensions: &Extensions, name: &str) -> Option<Plan> {
-    let policy =
-        extensions.get().copied().map(Ok).or_else(|| extensions.get().copied().map(PolicyBuilder::try_build));
-    Some(policy?.map_or_else(
-        |error| {
-            events::trouble(
-                name,
-                "a request's policy is invalid, so it is not retried",
-                ErrorText::Display(&error),
-            );
-            Plan { max_attempts: 1, ..Plan::NETWORK }
-        },
-        |policy| policy.plan,
-    ))
+fn find_plan(extensions: &Extensions, site: &CallSite) -> Option<Plan> {
+    let one_attempt = |cause: &dyn Display| {
+        let message = "a request's policy cannot be used, so only a `case` or a `recover` repeats it";
+        events::trouble(site.name, message, ErrorText::Display(cause));
+        Plan { max_attempts: 1, ..site.plan }
+    };
+    Some(match (extensions.get::<Policy>(), extensions.get::<PolicyBuilder>()) {
+        (None, None) => return None,
+        (Some(policy), None) => policy.plan,
+        (None, Some(builder)) => {
+            builder.try_build().map_or_else(|error| one_attempt(&error), |policy| policy.plan)
+        }
+        (Some(_), Some(_)) => {
+            one_attempt(&"it has both a `Policy` and a `PolicyBuilder`; call `build()` on the builder")
+        }
+    })
 }
 
 /// Says whether a request may be sent again after a failure.

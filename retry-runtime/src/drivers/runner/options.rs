@@ -141,8 +141,8 @@ impl<E> RunnerOptions<'_, E> {
             retry_runtime_policy::check_hedge(delay, plan.deadline.into_iter().chain(self.within).min())?;
         }
         if let Some(time) = self.within {
-            let only_waits_so = plan.max_attempts > 1 && self.rules.cases.is_empty();
-            retry_runtime_policy::check_within(time, only_waits_so.then_some(plan.first))?;
+            let is_first_wait_known = plan.max_attempts > 1 && self.rules.cases.is_empty();
+            retry_runtime_policy::check_within(time, is_first_wait_known.then_some(plan.first))?;
         }
         match self.hedge {
             Some(_) if plan.max_attempts == 1 => Err(retry_runtime_policy::HEDGE_HAS_NO_ATTEMPT),

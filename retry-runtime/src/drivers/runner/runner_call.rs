@@ -1,4 +1,4 @@
-//! The one async loop. `Runner`, streams and the reqwest middleware all drive the steps through it.
+//! The loop behind `Runner`, streams, the reqwest middleware and the tower layers that box their future.
 
 use std::ops::ControlFlow::{Break, Continue};
 use std::pin::Pin;
@@ -190,7 +190,7 @@ impl<'a, E, S: MakeTimer> RunnerCall<'a, E, S> {
         {
             self.scope = scope;
         }
-        if let Some(refusal) = attempt_timer.refuse(&self.call.attempt(site)) {
+        if let Some(refusal) = attempt_timer.no_time_left(&self.call.attempt(site)) {
             return Ok(refusal);
         }
         // A closure may keep its context, so each attempt gets a new one.
@@ -287,8 +287,8 @@ impl<'a, E, S: MakeTimer> RunnerCall<'a, E, S> {
     fn on_failure<V>(&mut self, unsuccessful: &Unsuccessful<V, E>, failure: &FailedAttempt) -> Next {
         let text = self.text_of(unsuccessful);
         let RunnerOptions { site, option_state, cancel, .. } = &mut self.options;
-        let shared = OptionRefs { is_cancelled: Pin::new(cancel).has_finished(), ..option_state.refs() };
-        self.call.on_failure(site, (shared, Uses::ANY), failure, &text)
+        let refs = OptionRefs { is_cancelled: Pin::new(cancel).has_finished(), ..option_state.refs() };
+        self.call.on_failure(site, (refs, Uses::ANY), failure, &text)
     }
 
     fn text_of<'m, V>(&self, unsuccessful: &'m Unsuccessful<V, E>) -> ErrorText<'m> {
@@ -345,9 +345,9 @@ impl<E, S: MakeTimer> RunnerCall<'_, E, S> {
     /// Ends the call with a success. If that `is_recorded` already, the budget and the breaker are not told
     /// again.
     pub(super) fn succeed(&mut self, is_recorded: bool) {
-        let shared = self.options.option_state.refs();
-        let shared = if is_recorded { OptionRefs { budget: None, breaker: None, ..shared } } else { shared };
-        self.call.on_success(&self.options.site, shared);
+        let refs = self.options.option_state.refs();
+        let refs = if is_recorded { OptionRefs { budget: None, breaker: None, ..refs } } else { refs };
+        self.call.on_success(&self.options.site, refs);
     }
 }
 
@@ -365,9 +365,11 @@ impl<'s, E, S: MakeTimer> AttemptTimer<'s, E, S> {
     }
 
     /// Returns the outcome of an attempt that has no time left and may not begin.
-    fn refuse<V>(&self, attempt: &Attempt<'_>) -> Option<(Result<V, E>, AttemptNotes)> {
+    fn no_time_left<V>(&self, attempt: &Attempt<'_>) -> Option<(Result<V, E>, AttemptNotes)> {
         let (limits, error) = self.limits?;
-        limits.refuse(attempt).map(|timed_out| (Err(error(timed_out)), AttemptNotes::not_begun(timed_out)))
+        limits
+            .no_time_left(attempt)
+            .map(|timed_out| (Err(error(timed_out)), AttemptNotes::not_begun(timed_out)))
     }
 
     /// Awaits the `work` of an attempt, or of a recovery if `attempt` is `None`. It is dropped once its time

@@ -63,7 +63,7 @@ where
         S: Service<Req, Response = Res, Error = E> + Clone,
     {
         let RetryLayer { settings, messages, options, .. } = &*self.layer;
-        let plan = M::plan(&request, settings.site.name).unwrap_or(settings.site.plan);
+        let plan = M::plan(&request, &settings.site).unwrap_or(settings.site.plan);
         let mut copy = messages.copy(&request);
         let repeat = copy.as_ref().map_or(Repeat::Never, M::repeat);
         let mut first = Some(request);

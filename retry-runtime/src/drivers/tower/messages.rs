@@ -7,6 +7,7 @@ use ::http::{Request, Response};
 use retry_runtime_policy::Plan;
 
 use crate::drivers::middleware::{Repeat, plan_of_request};
+use crate::engine::CallSite;
 use crate::http::head::Head;
 
 /// A layer's view of its service's requests and responses: `()` or [`Http`].
@@ -19,7 +20,7 @@ pub trait Messages<Req, Res>: Clone {
     fn copy(&self, request: &Req) -> Option<Req>;
     fn repeat(request: &Req) -> Repeat;
     /// The policy that a request brings for itself.
-    fn plan(request: &Req, layer_name: &str) -> Option<Plan>;
+    fn plan(request: &Req, site: &CallSite) -> Option<Plan>;
     /// The head of a response that is a failure.
     fn failure(response: &Res) -> Option<Head<'_>>;
 }
@@ -36,7 +37,7 @@ impl<Req: Clone, Res> Messages<Req, Res> for () {
     }
 
     #[inline(always)]
-    fn plan(_: &Req, _: &str) -> Option<Plan> {
+    fn plan(_: &Req, _: &CallSite) -> Option<Plan> {
         None
     }
 
@@ -66,8 +67,8 @@ impl<C: Bodies<B>, B, Out> Messages<Request<B>, Response<Out>> for Http<C> {
     }
 
     #[inline]
-    fn plan(request: &Request<B>, layer_name: &str) -> Option<Plan> {
-        plan_of_request(request.extensions(), layer_name)
+    fn plan(request: &Request<B>, site: &CallSite) -> Option<Plan> {
+        plan_of_request(request.extensions(), site)
     }
 
     #[inline]

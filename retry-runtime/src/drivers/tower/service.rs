@@ -72,7 +72,7 @@ where
 
     #[inline]
     fn call(&mut self, request: Req) -> Self::Future {
-        if let Some(plan) = M::plan(&request, self.layer.settings.site.name) {
+        if let Some(plan) = M::plan(&request, &self.layer.settings.site) {
             return ResponseFuture::start_watched(with_plan(&self.layer, plan), &mut self.inner, request);
         }
         let layer = Arc::clone(&self.layer);

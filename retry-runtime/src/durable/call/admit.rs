@@ -40,7 +40,7 @@ impl StoredCall {
             self.read(work_options(site)).await.map_err(|error| self.stop_with(call, error))?
         {
             let wait = fits_caller(left.min(WATCH_INTERVAL))?;
-            return interrupts.around(timer(wait)).await.map(|()| false).map_err(cancelled);
+            return interrupts.around(timer(wait)).await.map(|()| false).map_err(wait_ended);
         }
         let CallState::Waiting(NextAttempt { work, .. }) = &mut self.state else { return Ok(true) };
         if let Stage::Read(may_resume) = work.stage {
@@ -60,7 +60,7 @@ impl StoredCall {
                     .wait(interrupts, Pause::retry(wait), sleep(wait))
                     .await
                     .map(|()| false)
-                    .map_err(cancelled);
+                    .map_err(wait_ended);
             }
         }
         if !call.pay_for_stored_retry(budget) {
@@ -113,14 +113,14 @@ impl StoredCall {
             }
             Ok(true)
         };
-        let _ = self.watch(site, call, token).await?;
+        let _ = self.await_condition(site, call, token).await?;
         call.note_paid();
         Ok(())
     }
 
     /// Awaits a `wait_for`. If the condition is not met at once, the work is stored first, or a worker's slot
     /// is freed.
-    pub async fn watch(
+    pub async fn await_condition(
         &mut self,
         site: &CallSite,
         call: &mut Call<History>,
@@ -210,7 +210,12 @@ impl StoredCall {
                     let (fence, flags) = (next_attempt.fence(), next_attempt.flags());
                     let (token, wait) =
                         (fence.next, Some(wait).filter(|wait| *wait > next_attempt.work.time_left()));
-                    (Transition::Postpone { fence, wait, keeper, flags }, token, next_attempt.work, self.work)
+                    (
+                        Transition::Postpone { fence, wait, keeper, flags },
+                        token,
+                        next_attempt.work,
+                        self.idempotency_key,
+                    )
                 }
                 CallState::Unstored => {
                     let (token, work) = (new_token(), Work::new(self.input.clone()));
@@ -236,7 +241,7 @@ impl StoredCall {
             };
             let answer = self.store.apply_with_retries(&self.id, &transition).await?;
             if answer.matched() {
-                self.work = idempotency_key;
+                self.idempotency_key = idempotency_key;
                 let kept = answer.lease.map(|lease| NextAttempt { access: WriteAccess::Kept(lease), work });
                 self.state = kept.map_or(CallState::Left, CallState::Waiting);
                 break;
@@ -257,7 +262,7 @@ impl StoredCall {
     ) -> Result<bool, StoreStop> {
         let claimed =
             self.count_attempt(work_options(site)).await.map_err(|error| self.stop_with(call, error))?;
-        let Some((checkpoint, idempotency_key)) = claimed.zip(self.work) else { return Ok(false) };
+        let Some((checkpoint, idempotency_key)) = claimed.zip(self.idempotency_key) else { return Ok(false) };
         call.restore_claimed(site, checkpoint);
         context.into_iter().for_each(|context| context.set_key(idempotency_key));
         self.worker.iter().for_each(|worker| worker.ticket.has_claimed());
@@ -276,7 +281,7 @@ impl StoredCall {
             CallState::Waiting(next_attempt) if next_attempt.work.stage == Stage::Admitted => {
                 let (before, was_first) = (next_attempt.work.checkpoint_now(), next_attempt.work.is_first);
                 let (claim, undo) = self.claim_of(next_attempt, before);
-                (before, was_first, claim, undo, self.work)
+                (before, was_first, claim, undo, self.idempotency_key)
             }
             CallState::Running(_) | CallState::Writing(_) | CallState::Left | CallState::Over => {
                 return Err(DurableError::LeaseLost);
@@ -295,7 +300,7 @@ impl StoredCall {
             return self.lose_race().map(|()| None);
         };
         let checkpoint = with_next_attempt(before);
-        self.work = idempotency_key;
+        self.idempotency_key = idempotency_key;
         self.state =
             CallState::Running(RunningAttempt::new(lease, checkpoint.attempts, was_first, work_options));
         Ok(Some(checkpoint))
@@ -305,7 +310,8 @@ impl StoredCall {
     /// not that claim gets through.
     fn claim_of(&self, next_attempt: NextAttempt, before: Checkpoint) -> (Transition, Fence) {
         let fence = next_attempt.fence();
-        let earlier = fence.held.zip(self.work).map(|(token, work)| (token, work.to_string().into()));
+        let earlier =
+            fence.held.zip(self.idempotency_key).map(|(token, work)| (token, work.to_string().into()));
         let either = Fence { seen: earlier.or_else(|| fence.seen.clone()), ..Fence::held(fence.next) };
         let (count, policy) = (
             StoredCounts::from(with_next_attempt(before)),
@@ -322,11 +328,11 @@ fn with_next_attempt(before: Checkpoint) -> Checkpoint {
 /// Refuses a wait that would end past an inherited deadline. That ends this call, but not the work.
 fn fits_caller(wait: Duration) -> Result<Duration, StoreStop> {
     match scope::remaining() {
-        Some(left) if wait > left => Err(cancelled(Stop::for_now(GiveUp::DeadlineExceeded, Duration::ZERO))),
+        Some(left) if wait > left => Err(wait_ended(Stop::for_now(GiveUp::DeadlineExceeded, Duration::ZERO))),
         _ => Ok(wait),
     }
 }
 
-fn cancelled(stop: Stop) -> StoreStop {
+fn wait_ended(stop: Stop) -> StoreStop {
     (DurableError::Cancelled, stop)
 }

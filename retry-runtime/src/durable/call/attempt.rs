@@ -88,7 +88,9 @@ impl StoredCall {
 
     /// Deletes the record. The work has succeeded even if that write fails.
     pub async fn on_success(&mut self, budget: Option<&Budget>) {
-        let (CallState::Running(attempt), Some(work)) = (self.take_state(), self.work) else { return };
+        let (CallState::Running(attempt), Some(work)) = (self.take_state(), self.idempotency_key) else {
+            return;
+        };
         budget.iter().filter(|_| attempt.number > 1).for_each(|budget| budget.reward_stored_retry());
         let success = PendingWrite::Success { token: attempt.lease.token(), work };
         let _finishing =

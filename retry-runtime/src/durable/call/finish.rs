@@ -55,8 +55,8 @@ impl StoredCall {
             return (exhausted.reason().into(), Some(exhausted));
         }
         // This is boxed because its rare paths would make every call's future larger.
-        let refusal = Box::pin(self.write_stop(site, call, stop)).await;
-        let (error, stop) = match refusal.map(|error| self.stop_with(call, error)) {
+        let write_error = Box::pin(self.write_stop(site, call, stop)).await;
+        let (error, stop) = match write_error.map(|error| self.stop_with(call, error)) {
             Some((error, stop)) => (Some(error), stop),
             None => (None, stop),
         };
@@ -97,7 +97,7 @@ impl StoredCall {
         call: &Call<History>,
         stop: Stop,
     ) -> Option<DurableError> {
-        let is_unstored = matches!(self.state, CallState::Unstored | CallState::Reading(_));
+        let has_no_record = matches!(self.state, CallState::Unstored | CallState::Reading(_));
         let written = match (&mut self.state, stop.resume_after) {
             (CallState::Running(_), Some(wait)) => {
                 self.park(call.checkpoint(site), wait, Keeper::Nobody).await
@@ -130,7 +130,7 @@ impl StoredCall {
             _ => Ok(()),
         };
         match written {
-            Err(error) if is_unstored => return Some(error),
+            Err(error) if has_no_record => return Some(error),
             Err(DurableError::Elsewhere) | Ok(()) => {}
             Err(error) => events::trouble(
                 site.name,
@@ -160,7 +160,7 @@ impl StoredCall {
 
     /// Ends the call with an error from the store.
     pub(super) fn stop_with(&mut self, call: &mut Call<History>, error: DurableError) -> StoreStop {
-        let is_unstored =
+        let was_rejected =
             self.worker.is_none() && matches!(error, DurableError::Invalid(_) | DurableError::Conflict);
         let mut stop = Stop::from(error.reason());
         if let DurableError::Exhausted { attempts, .. } = error {
@@ -168,10 +168,10 @@ impl StoredCall {
             (stop.reason, self.state) = (GiveUp::AlreadyExhausted, CallState::Over);
             call.set_failed(attempts);
         } else if !matches!(self.state, CallState::Writing(_)) {
-            self.state = if is_unstored { CallState::Over } else { CallState::Left };
+            self.state = if was_rejected { CallState::Over } else { CallState::Left };
         }
         // Once the work is stored, other callers may have run it, so its effect is unknown.
-        if !is_unstored {
+        if !was_rejected {
             call.note_effect();
         }
         if self.worker.is_some() {

@@ -6,8 +6,8 @@
 //!
 //! - `finish.rs` has `finish`.
 //!
-//! A call can be dropped at any await. Before each write it notes in its state the clean-up that it would
-//! need, and `Drop` runs that in the background.
+//! A call can be dropped at any await. Before each write that takes or holds work, it notes in its state the
+//! clean-up that it would need, and `Drop` runs that in the background.
 
 mod admit;
 mod attempt;
@@ -72,7 +72,7 @@ pub struct StoredCall {
     replaces: bool,
     /// The idempotency key of this call's work. Later work under the same record key has another, and the
     /// call must leave that alone.
-    work: Option<Uuid>,
+    idempotency_key: Option<Uuid>,
     /// The record that kept this call from storing its work had another input.
     met_other_input: bool,
     /// The number of the attempt whose wait this call has already waited out.
@@ -108,7 +108,7 @@ impl StoredCall {
             state,
             input,
             replaces,
-            work: None,
+            idempotency_key: None,
             met_other_input: false,
             waited_for: None,
             last_error: None,
@@ -125,7 +125,7 @@ impl StoredCall {
             None => return,
             Some(Redeemed::Reserved(assignment, reservation)) => (assignment, reservation),
             Some(Redeemed::Late(work)) => {
-                (self.state, self.work) = (CallState::Reading(None), Some(work));
+                (self.state, self.idempotency_key) = (CallState::Reading(None), Some(work));
                 return;
             }
         };
@@ -136,7 +136,7 @@ impl StoredCall {
         });
         self.state = match next_attempt {
             Ok((next_attempt, work)) => {
-                self.work = Some(work);
+                self.idempotency_key = Some(work);
                 CallState::Waiting(next_attempt)
             }
             Err(error) => CallState::Refused(error),

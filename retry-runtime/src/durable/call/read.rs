@@ -45,11 +45,11 @@ impl StoredCall {
         before: Option<RowSnapshot>,
         work_options: WorkOptions,
     ) -> Result<Option<Duration>, DurableError> {
-        let input = self.work.is_none().then(|| self.input.as_deref().unwrap_or_default());
+        let input = self.idempotency_key.is_none().then(|| self.input.as_deref().unwrap_or_default());
         let Some(row) = self.store.peek(&self.id, input).await? else {
             // The record is gone. If it held this call's work, that work has just succeeded, and running it
             // again would repeat it.
-            let was_other_work = self.met_other_input && self.work.is_none();
+            let was_other_work = self.met_other_input && self.idempotency_key.is_none();
             if !was_other_work && !before.is_some_and(|before| before.state == row::RowState::Removed) {
                 return Err(DurableError::Elsewhere);
             }
@@ -61,10 +61,10 @@ impl StoredCall {
             return Ok(None);
         }
         let work = row.idempotency_key.parse().ok();
-        if self.work.is_some() && self.work != work {
+        if self.idempotency_key.is_some() && self.idempotency_key != work {
             return Err(DurableError::Elsewhere);
         }
-        let has_other_input = self.work.is_none()
+        let has_other_input = self.idempotency_key.is_none()
             && row.state != row::RowState::Removed
             && !is_same(row.input.as_deref(), self.input.as_deref());
         match row.state {
@@ -72,7 +72,7 @@ impl StoredCall {
             row::RowState::Exhausted => Err(row.into_exhausted()),
             _ if has_other_input => Err(DurableError::Conflict),
             _ => {
-                self.work = work;
+                self.idempotency_key = work;
                 self.continue_from(&row, before, work_options).await
             }
         }
@@ -110,10 +110,11 @@ impl StoredCall {
         let work = Work::new(self.input.clone());
         let idempotency_key = work.idempotency_key;
         let replace = Transition::Replace { work, after: Duration::ZERO, keeper: Keeper::Caller };
-        (self.state, self.work) = match self.store.apply_with_retries(&self.id, &replace).await?.matched() {
-            true => (CallState::Reading(None), Some(idempotency_key)),
-            false => (CallState::Unstored, None),
-        };
+        (self.state, self.idempotency_key) =
+            match self.store.apply_with_retries(&self.id, &replace).await?.matched() {
+                true => (CallState::Reading(None), Some(idempotency_key)),
+                false => (CallState::Unstored, None),
+            };
         Ok(())
     }
 }

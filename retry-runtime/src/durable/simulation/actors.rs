@@ -21,7 +21,7 @@ use crate::durable::{DurableError, Enqueue, Enqueued, Job, Store};
 use crate::platform::unless;
 
 pub(super) const JOB: Job<u32> = Job::new("job");
-/// The keys of a run. With few, parties meet often. With many that share a budget, that is soon spent.
+/// The keys of a run. Few keys make the parties meet often. Many keys soon use up the budget that they share.
 pub(super) const KEYS: [&[&str]; 3] = [
     &["plain", REPLACING, ONCE, "full"],
     &["plain", ONCE],
@@ -62,7 +62,7 @@ impl Actor {
                 ready!(stall.as_mut().poll(cx));
             }
             (stall, polls) = (None, polls - 1);
-            // Before a poll or after one, so with or without a reply that it has not seen.
+            // The work is dropped before or after its last poll, so that a reply may go unread.
             let is_unpolled = polls == 0 && world.below(2) == 0;
             let has_ended = !is_unpolled && work.as_mut().poll(cx).is_ready();
             if has_ended || polls == 0 { Poll::Ready(()) } else { Poll::Pending }
@@ -189,7 +189,8 @@ impl Process {
         let number = world.state().ledger.new_number();
         let actor = |party| Actor { party, is_stopping: Arc::default(), ..self.actor.clone() };
         let (caller, worker) = (actor(Party::Caller(number)), actor(Party::Worker(number)));
-        // Parties with the same input share their work. An input that only one has can be followed.
+        // Parties with the same input share their work. A unique input lets the ledger trace one party's
+        // work.
         let (key, input) = (world.pick(world.keys), world.pick(&[0, 0, 0, POISON, number]));
         match world.below(10) {
             0..4 => self.spawn(caller.be_a_caller(key, input)),

@@ -19,7 +19,8 @@ pub(super) const REPLACING: &str = "replacing";
 /// The input whose attempts end their process, in a run with faults.
 pub(super) const POISON: u32 = 1;
 
-/// One wait is shorter than the lease. The last policy is held by an open breaker, which refuses the others.
+/// One wait is shorter than the lease. An open breaker refuses the two `foreground` policies, and holds the
+/// third.
 const POLICIES: [&str; 3] = [
     "fixed(500ms), foreground, max_attempts = 3",
     "fixed(5s), foreground, max_attempts = 3",
@@ -149,7 +150,7 @@ impl SimulatedCall<'_> {
 
         impl Drop for RunningBody<'_> {
             fn drop(&mut self) {
-                let dropped = if self.0.is_stopping.load(Relaxed) { End::Cut } else { End::Dropped };
+                let dropped = if self.0.is_stopping.load(Relaxed) { End::Aborted } else { End::Dropped };
                 self.0.world.state().ledger.ended(self.1, self.2.unwrap_or(dropped));
             }
         }

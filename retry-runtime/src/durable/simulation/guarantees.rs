@@ -21,7 +21,7 @@ pub(super) struct StoredWork {
     pub(super) crashes: u32,
 }
 
-/// Each has a number that no other has.
+/// A caller or a worker, with a number that no other has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Party {
     Caller(u32),
@@ -43,8 +43,8 @@ pub(super) enum End {
     Succeeded,
     Failed,
     Dropped,
-    /// By a worker's shutdown.
-    Cut,
+    /// A worker's shutdown has ended it.
+    Aborted,
 }
 
 struct SeenAttempt {
@@ -59,7 +59,7 @@ struct SeenAttempt {
     end: Option<(End, Instant)>,
 }
 
-/// An operator's leave to delete a key's record.
+/// An operator's permission to delete a key's record.
 struct Permit {
     verb: Verb,
     key: String,
@@ -72,7 +72,7 @@ pub(super) struct Ledger {
     start: Instant,
     story: Vec<String>,
     broken: Option<String>,
-    /// The last that was given to a process or a party.
+    /// The last number that was given to a process or a party.
     number: u32,
     records: Vec<StoredWork>,
     commits: usize,
@@ -171,9 +171,10 @@ impl Ledger {
                         Verb::Enqueue | Verb::Replay => false,
                     }
             };
-            let is_due = self.successes(old).next().is_some() || self.permits.iter().any(is_permitted);
+            let may_be_removed =
+                self.successes(old).next().is_some() || self.permits.iter().any(is_permitted);
             self.check(
-                is_due,
+                may_be_removed,
                 "a record goes only when its input has been delivered, or an operator removes it",
             );
         }
@@ -203,7 +204,8 @@ impl Ledger {
         self.check(claim.is_some(), "an attempt is committed, with its own input, before its body runs");
         let (life, crashes) = claim.unwrap_or_default();
         let earlier = || self.attempts.iter().filter(|attempt| attempt.work == work && attempt.life == life);
-        let counted = earlier().filter(|attempt| !matches!(attempt.end, Some((End::Cut, _)))).count() as u32;
+        let counted =
+            earlier().filter(|attempt| !matches!(attempt.end, Some((End::Aborted, _)))).count() as u32;
         let (last_party, last_end) = earlier().next_back().map(|last| (last.party, last.end)).unzip();
         let is_running = self.attempts.iter().any(|attempt| attempt.key == key && attempt.end.is_none());
 
@@ -221,10 +223,10 @@ impl Ledger {
         if runs_alone {
             self.note(format!("#{id} runs alone"));
         }
-        let mut other_attempt =
+        let mut running =
             self.attempts.iter().filter(|attempt| attempt.party == party && attempt.end.is_none());
-        let is_crowded = other_attempt.any(|other| runs_alone || other.runs_alone);
-        self.check(!is_crowded, "a record that two crashes have interrupted runs alone");
+        let has_company = running.any(|other| runs_alone || other.runs_alone);
+        self.check(!has_company, "a record that two crashes have interrupted runs alone");
         if self.is_calm {
             self.check(!is_full(key) || number == 1 || self.has_token(), "a retry pays the budget");
             self.check(!is_running, "an attempt is dropped before the next begins");
@@ -257,7 +259,7 @@ impl Ledger {
         for attempt in self.attempts.iter().filter(|attempt| is_full(&attempt.key)) {
             tenths += match attempt.end {
                 Some((End::Succeeded, _)) => 1,
-                Some((End::Cut, _)) => 0,
+                Some((End::Aborted, _)) => 0,
                 _ => -10 * i64::from(attempt.number > 1),
             };
         }

@@ -23,7 +23,7 @@ pub struct TimeLimits {
 }
 
 impl TimeLimits {
-    /// Returns the error that `attempt` gets if it runs too long. The error holds the time limit.
+    /// Returns the limit for `attempt`. A limit is kept as the `TimedOut` that passing it will give.
     #[inline]
     pub fn for_attempt(self, attempt: &Attempt<'_>) -> TimedOut {
         self.until(&attempt.deadline)
@@ -32,7 +32,7 @@ impl TimeLimits {
     /// Returns an error for a write that has no time left. Such a write is not begun, since dropping it at
     /// once would leave its effect unknown.
     #[inline]
-    pub fn refuse(self, attempt: &Attempt<'_>) -> Option<TimedOut> {
+    pub fn no_time_left(self, attempt: &Attempt<'_>) -> Option<TimedOut> {
         (!attempt.site.idempotent).then(|| self.for_attempt(attempt)).filter(|limit| limit.after().is_zero())
     }
 
@@ -44,7 +44,7 @@ impl TimeLimits {
         TimedOut::new(self.attempt_timeout, false)
     }
 
-    /// Returns a new limit that runs from now, if the attempt has made progress since the last call.
+    /// Returns a new limit that runs from now, if the attempt has made progress since this was last asked.
     #[inline]
     pub fn after_progress(self, context: &Context) -> Option<TimedOut> {
         context.take_fresh_progress().then(|| self.until(context.deadline()))

@@ -23,16 +23,16 @@ use crate::{BreakerState, GiveUp, Hold};
 /// Stops all callers from calling what keeps failing, and lets one find out when it is well again.
 ///
 /// It opens after 5 failures in a row, or 10 in the last 20 attempts. While it is open, a `foreground` call
-/// stops at once with [`GiveUp::BreakerOpen`], and any other call is held. So is an endless one, which has no
-/// count and no deadline.
+/// stops at once with [`GiveUp::BreakerOpen`], and any other call is held. An endless call, which has no
+/// count and no deadline, is held even with `foreground`.
 ///
 /// A failure is one that shows the peer to be sick or silent. An answer such as 404 counts as a success. A
 /// rate limit counts as neither, and nor does an attempt that the caller's own deadline has cut short.
 ///
 /// After 10s one attempt goes through as a probe. Its success closes the breaker, and the held calls are let
 /// go one by one. Its failure opens it for twice as long, up to 5m. If it is dropped, or takes as long as the
-/// breaker was open, another goes through. The calls that a probe awaits go through with it. Closed, a
-/// breaker takes no lock and reads no clock.
+/// breaker was open, another goes through. The calls that a probe awaits go through with it. A call that
+/// succeeds through a closed breaker takes no lock and reads no clock.
 ///
 /// ```
 /// use retry_runtime::{Breaker, BreakerState, retry};

@@ -17,8 +17,8 @@ use crate::{GiveUp, Hold};
 /// Holds back the attempts of all calls when the peer tells one of them "later", as by a 429 or a
 /// `Retry-After`.
 ///
-/// That begins a ban. The ban lasts for the hint, or for the call's own wait if there is no hint. It is never
-/// longer than the `max_retry_after` of the call that began it. Once it has passed, the held calls are let go
+/// That begins a ban. The ban lasts for the hint, or for the call's own wait if there is no hint. Each call
+/// begins or extends it by at most its own `max_retry_after`. Once it has passed, the held calls are let go
 /// one by one.
 ///
 /// A call stops at once with [`GiveUp::HintTooLong`] if the peer's hint is above its own `max_retry_after`.

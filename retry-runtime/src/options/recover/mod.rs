@@ -85,7 +85,7 @@ impl OptionRefs<'_> {
 
     /// Clears the recoveries' phases after a failure. Returns `true` if it was a recovery that failed.
     #[inline(always)]
-    pub(crate) fn abandon_recovery(&mut self) -> bool {
+    pub(crate) fn take_was_recovering(&mut self) -> bool {
         let was_running = self.recoveries.as_deref().and_then(Recovery::due).is_some();
         self.each_recovery().for_each(|recovery| recovery.phase = RecoveryPhase::Idle);
         was_running

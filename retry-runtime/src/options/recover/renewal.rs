@@ -244,8 +244,8 @@ impl OptionRefs<'_> {
             return Poll::Ready(None);
         };
         let turn = ready!(renewer.poll_turn(waker));
-        // This is never free twice in a row. Otherwise the renewals of other calls could keep this call going
-        // for ever.
+        // An outdated attempt does not count toward `times`, unless it is the second in a row. Otherwise the
+        // renewals of other calls could keep this call going for ever.
         renewer.was_uncounted = matches!(turn, RenewalTurn::Outdated) && !renewer.was_uncounted;
         let is_uncounted = renewer.was_uncounted;
         match turn {

@@ -103,6 +103,10 @@ async fn a_builder_among_the_extensions_counts_as_its_policy_or_else_allows_no_r
         assert_eq!(skip_waits(plain.layer(busy).oneshot(request())).await.1.waits(), waits);
         assert_eq!(skip_waits(hooked.layer(busy).oneshot(request())).await.1.waits(), waits);
     }
+
+    // Nothing says which of two was added last.
+    let both = http.get(&server.url).with_extension(POLICY).with_extension(valid);
+    assert!(skip_waits(both.send()).await.1.waits().is_empty());
 }
 
 #[tokio::test(start_paused = true)]
