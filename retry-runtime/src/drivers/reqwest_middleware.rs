@@ -1,4 +1,4 @@
-//! Retries for every request of a [reqwest-middleware](::reqwest_middleware) client.
+//! Retries for every request of a [reqwest-middleware](https://docs.rs/reqwest-middleware) client.
 //!
 //! ```
 //! use retry_runtime::reqwest_middleware::RetryMiddleware;
