@@ -52,7 +52,8 @@ impl Documented<'_> {
     fn only_rule(&self) -> String {
         let options = self.options;
         if self.never_retries() {
-            return "Makes one attempt, with no retry after a wait.\n\n".into();
+            let apart = if options.recoveries.is_empty() { "" } else { ", apart from the repeats below" };
+            return format!("Makes one attempt{apart}.\n\n");
         }
         format!("Retries {}, {}.\n\n{}", self.failures(options), self.limit(options), self.waits(options))
     }

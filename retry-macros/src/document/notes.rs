@@ -77,7 +77,7 @@ impl Documented<'_> {
             }
             Key::Fallback => self.fallback(),
             Key::Within => known_time(options.within.as_ref()?)
-                .map_or("It has a deadline that is set at run time.".into(), |time| {
+                .map_or("It may give up sooner, at a deadline that is set at run time.".into(), |time| {
                     no_wait_ends_after(&time)
                 }),
             Key::AttemptTimeout => self.attempt_timeout()?,
@@ -86,7 +86,9 @@ impl Documented<'_> {
             Key::Breaker => self.breaker(),
             Key::Hedge => {
                 let delay = time_value(options.hedge.as_ref()?);
-                format!("If an attempt has no result after {delay}, a second one starts beside it.")
+                format!(
+                    "If an attempt has no result after {delay}, one more starts beside it, without the wait above."
+                )
             }
             Key::Budget => {
                 "It stops sooner if a retry budget that it shares with other calls is spent.".into()
@@ -135,7 +137,8 @@ impl Documented<'_> {
 
     fn fallback(&self) -> String {
         let options = self.options;
-        let at_an_error = if options.until.is_some() { " at an error" } else { "" };
+        let at_an_error =
+            if options.until.is_some() { ", and the last attempt has failed with an error" } else { "" };
         let unless = if options.not_idempotent { ", unless an attempt may have had an effect" } else { "" };
         format!("If it runs out of attempts or time{at_an_error}, a fallback gives the result{unless}.")
     }
@@ -170,7 +173,7 @@ impl Documented<'_> {
 }
 
 fn no_wait_ends_after(time: &str) -> String {
-    format!("No wait ends later than {time} after the start.")
+    format!("It gives up if a wait would end later than {time} after the start.")
 }
 
 fn recovery(RecoverOption { case, times, .. }: &RecoverOption) -> String {

@@ -118,8 +118,8 @@ fn it_says_only_what_is_true_of_this_function() {
         ),
         ("exponential(FIRST), max_attempts = Self::N", "for at most `Self::N` attempts", "|"),
         ("fixed(1s), foreground, deadline = 2500ms, hedge = 50ms", "at most 10 attempts", "3 attempts"),
-        ("network, until = is_ready, fallback = cached", "or time at an error, a fallback", "effect"),
-        ("network, idempotent = false, fallback = cached", "result, unless an attempt may", "at an error"),
+        ("network, until = is_ready, fallback = cached", "failed with an error, a fallback", "effect"),
+        ("network, idempotent = false, fallback = cached", "result, unless an attempt may", "last attempt"),
         ("fixed(1s), foreground, breaker = &B, fallback = cached", "to its fallback at once", "fails"),
         ("network, deadline = 1h, breaker = &B", "waits, if its deadline allows", "waits."),
         ("network, on = cause(A::B(n) if n > 1) | transient", "may exclude some", "and pass"),
@@ -211,7 +211,7 @@ Retries by the first of these rules that fits the error, for a total of at most 
 
 - An error may ask for a longer wait. If it asks for more than the policy allows, the call ends.
 - If it runs out of attempts or time, a fallback gives the result.
-- No wait ends later than `left` after the start.
+- It gives up if a wait would end later than `left` after the start.
 - It recovers from errors that match `Api::Unauthorized`, and then tries again at once. That counts as no attempt, and does not happen twice in a row.
 ";
     assert_eq!(text, expected);

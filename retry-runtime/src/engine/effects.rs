@@ -10,11 +10,13 @@
 //! failed with no effect, it would cancel out a real write. With distinct marks it looks like an effect
 //! instead, which is safe.
 
+use crate::classify::{Applied, ErrorDetails};
 use crate::platform::scope;
 
 /// A sum of the marks of attempts that may have had an effect.
 ///
-/// The top 16 bits count the attempts that the peer answered with an error, such as a 401.
+/// The top byte counts the requests that have failed with no effect. The byte below it counts the attempts
+/// that the peer answered with an error, such as a 401.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Effects(u64);
 
@@ -26,10 +28,18 @@ impl Effects {
     /// A write by `send_checked` has failed, and yet may have worked. No likely sum of the others equals
     /// this.
     pub(crate) const ONE_FAILED_WRITE: Self = Self(1 << 40 | 1);
+    /// Any other request by `send_checked` has failed. That is no effect, but it may be what the attempt's
+    /// error is about.
+    pub(crate) const ONE_HARMLESS_FAILURE: Self = Self(1 << 56);
 
     #[inline(always)]
     pub(crate) fn any(self) -> bool {
-        self != Self::NONE
+        self.without_harmless_failures() != Self::NONE
+    }
+
+    #[inline(always)]
+    fn without_harmless_failures(self) -> Self {
+        Self(self.0 % Self::ONE_HARMLESS_FAILURE.0)
     }
 
     #[inline(always)]
@@ -44,10 +54,17 @@ impl Effects {
         Self(self.0 % Self::ONE_ANSWERED.0)
     }
 
-    /// Leaves out a failed write, if that is the only effect.
+    /// Leaves out a failed write if it is the only effect, and the attempt's error is about that write. The
+    /// error then speaks for it, and so does the user's promise about the error.
+    ///
+    /// An error that this crate does not know is taken to be about the write if no other request has failed.
     #[inline(always)]
-    pub(crate) fn without_failed_write(self) -> Self {
-        if self == Self::ONE_FAILED_WRITE { Self::NONE } else { self }
+    pub(crate) fn without_write_of(self, error: &ErrorDetails) -> Self {
+        let is_about_write = match error.applied {
+            Applied::Counted => self.without_harmless_failures() == Self::ONE_FAILED_WRITE,
+            _ => self == Self::ONE_FAILED_WRITE && error.kind.is_none(),
+        };
+        if is_about_write { Self::NONE } else { self }
     }
 
     /// Returns the mark for the attempts of `call`, which must not move while one of them runs.

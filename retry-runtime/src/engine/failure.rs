@@ -242,11 +242,7 @@ impl FailedAttempt {
         // The word `no_effect` never covers a timeout, after which the work may still be going on.
         let is_promised_no_effect =
             options.promises_no_effect(self.recoveries) && !details.is_timeout && !was_served;
-        // A failed write is not counted twice if this error is its own, or is one that the user has made of
-        // it. So the user's promise about that error holds.
-        let is_of_failed_write = details.applied == Applied::Counted || details.kind.is_none();
-        let inner =
-            if is_of_failed_write { self.notes.inner.without_failed_write() } else { self.notes.inner };
+        let inner = self.notes.inner.without_write_of(details);
         let other_attempt = &self.notes.other_attempt;
         Facts {
             kind,

@@ -52,16 +52,22 @@ impl RequestExt for RequestBuilder {
             Err(error) => error.into(),
         };
         let error = error.of_request(sent);
-        let is_in_doubt = is_write && may_have_been_applied(&error);
-        Effects::correct(counted, if is_in_doubt { Effects::ONE_FAILED_WRITE } else { Effects::NONE });
-        Err(error.of_request(Sent { is_failed_write: is_in_doubt, ..sent }))
+        let effects = if is_write { effects_of_write(&error) } else { Effects::ONE_HARMLESS_FAILURE };
+        Effects::correct(counted, effects);
+        Err(error.of_request(Sent { is_failed_write: effects == Effects::ONE_FAILED_WRITE, ..sent }))
     }
 }
 
-/// Whether a request that has ended in `error` may have worked after all. It has not if the server said no,
-/// as with a 404.
-fn may_have_been_applied(error: &HttpError) -> bool {
+/// Says what a write that has ended in `error` may have done. It has done nothing if the server said no, as
+/// with a 404.
+fn effects_of_write(error: &HttpError) -> Effects {
     let details = error.__retry_details();
     let was_declined = error.status().is_some_and(|status| status.is_client_error()) && !details.is_timeout;
-    details.applied == Applied::Redirected || !(was_declined || error.had_no_effect())
+    if details.applied == Applied::Redirected {
+        Effects::ONE_UNKNOWN
+    } else if was_declined || error.had_no_effect() {
+        Effects::ONE_HARMLESS_FAILURE
+    } else {
+        Effects::ONE_FAILED_WRITE
+    }
 }

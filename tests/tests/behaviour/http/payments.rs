@@ -99,6 +99,30 @@ async fn a_promise_of_no_effect_covers_the_write_that_has_failed() {
 }
 
 #[tokio::test]
+async fn a_promise_of_no_effect_covers_neither_a_redirect_nor_another_request() {
+    #[derive(Debug, Transient)]
+    #[transient(no_effect)]
+    struct Limited;
+
+    #[retry(network, max_attempts = 3, idempotent = false)]
+    async fn pay(url: &str, then: Option<&str>) -> Result<(), Limited> {
+        let mut result = client().post(url).send_checked().await;
+        if let Some(other) = then {
+            result = client().get(other).send_checked().await;
+        }
+        result.map(drop).map_err(|_| Limited)
+    }
+
+    let limited = serve(|_| status(429)).await;
+    for (reply, then) in [(303, None), (500, Some(&*limited))] {
+        let charges = Flaky::down();
+        let url = serve(move |_| (charges.count(), status(reply)).1).await;
+        skip_waits(pay(&url, then)).await.0.unwrap_err();
+        assert_eq!(charges.calls(), 1, "{reply}");
+    }
+}
+
+#[tokio::test]
 async fn with_the_idempotency_key_a_thousand_payments_are_each_applied_once() {
     #[retry(network, max_attempts = 30, context = cx)]
     async fn pay(client: &reqwest::Client, url: &str, payment: u32) -> Result<String, HttpError> {
