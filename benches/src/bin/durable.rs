@@ -19,9 +19,9 @@ use tokio::task::JoinSet;
 
 const USAGE: &str = "usage: durable URL VERB
   fill JOBS                 enqueue empty jobs
-  crowd JOBS due|later|held the same by SQL, which is quicker for a million
+  backlog JOBS WHEN         the same by SQL, which is quicker for a million; WHEN is due, later or held
   drain JOBS CONCURRENCY    run that many of them
-  pass JOBS CONCURRENCY     the same with a `wait_for` that is false for a crowd's records
+  pass JOBS CONCURRENCY     the same with a `wait_for` that never ends for a backlog's records
   share CONCURRENCY         run jobs beside other processes, until there are none
   starts same|other         the delay from `enqueue` on the worker's `Store`, or another, to the body
   calls                     durable calls one at a time, beside hand-written SQL
@@ -36,14 +36,14 @@ async fn empty(store: &Store, key: String, body: &(impl Fn() + Sync)) -> io::Res
     Ok(())
 }
 
-#[retry(network, durable(store = store, job = EMPTY, key = key, input = &()), wait_for = is_no_crowd(&key))]
+#[retry(network, durable(store = store, job = EMPTY, key = key, input = &()), wait_for = outside_backlog(&key))]
 async fn gated(store: &Store, key: String, body: &(impl Fn() + Sync)) -> io::Result<()> {
     body();
     Ok(())
 }
 
-async fn is_no_crowd(key: &str) {
-    if key.starts_with("crowd") {
+async fn outside_backlog(key: &str) {
+    if key.starts_with("backlog") {
         std::future::pending().await
     }
 }
@@ -81,13 +81,13 @@ async fn fill(store: &Store, jobs: u32) -> Result<()> {
 }
 
 /// Copies a record that `enqueue` wrote.
-async fn crowd(store: &Store, url: &str, jobs: u32, state: &str, after: Duration) -> Result<()> {
-    EMPTY.enqueue(store, "crowd", &()).after(after).await?;
+async fn backlog(store: &Store, url: &str, jobs: u32, state: &str, after: Duration) -> Result<()> {
+    EMPTY.enqueue(store, "backlog", &()).after(after).await?;
     let same = "name, attempts, fence, started_at, written_at, policy, idempotency_key, input";
     let copy = format!(
         "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {jobs}) \
          INSERT INTO retry_records (key, state, due_at, {same}) \
-         SELECT key || n, '{state}', due_at - {jobs} + n, {same} FROM retry_records CROSS JOIN numbers WHERE key = 'crowd'"
+         SELECT key || n, '{state}', due_at - {jobs} + n, {same} FROM retry_records CROSS JOIN numbers WHERE key = 'backlog'"
     );
     with_pool!(url, |pool| sqlx::raw_sql(AssertSqlSafe(copy)).execute(&pool).await.map(drop)?);
     Ok(())
@@ -246,10 +246,10 @@ async fn main() -> Result<()> {
     let store = Store::open(url).await?;
     match verb {
         ["fill", jobs] => fill(&store, jobs.parse()?).await?,
-        ["crowd", jobs, "due"] => crowd(&store, url, jobs.parse()?, "waiting", Duration::ZERO).await?,
-        ["crowd", jobs, "held"] => crowd(&store, url, jobs.parse()?, "held", Duration::ZERO).await?,
-        ["crowd", jobs, "later"] => {
-            crowd(&store, url, jobs.parse()?, "waiting", Duration::from_secs(86_400)).await?
+        ["backlog", jobs, "due"] => backlog(&store, url, jobs.parse()?, "waiting", Duration::ZERO).await?,
+        ["backlog", jobs, "held"] => backlog(&store, url, jobs.parse()?, "held", Duration::ZERO).await?,
+        ["backlog", jobs, "later"] => {
+            backlog(&store, url, jobs.parse()?, "waiting", Duration::from_secs(86_400)).await?
         }
         ["drain", jobs, concurrency] => drain(&store, jobs.parse()?, concurrency.parse()?, false).await?,
         ["pass", jobs, concurrency] => drain(&store, jobs.parse()?, concurrency.parse()?, true).await?,

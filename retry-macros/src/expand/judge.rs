@@ -24,7 +24,7 @@ fn failure_of_value(hint: &TokenStream) -> TokenStream {
 
 impl Loop<'_> {
     /// Writes an expression that gives back `__retry_last`, together with the `FailedAttempt` that it and
-    /// `__retry_notes` time_code to.
+    /// `__retry_notes` amount to.
     pub(super) fn failure(&self) -> TokenStream {
         let (site, no_hint) = (&self.site, code!(__retry::None));
         let hint = self.with_error(&code!(&__retry_last), &no_hint, &self.hint_of_value());

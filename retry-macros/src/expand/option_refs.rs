@@ -15,7 +15,7 @@ fn bind_once(value: Option<&SharedValue>, name: TokenStream) -> Option<TokenStre
     Some(code!(@code.span() => let #name = &(#code);))
 }
 
-/// Writes a reference to the value of `value`. `coerce` names the runtime's `budget`, `breaker` or
+/// Writes a reference to `value`. `coerce` names the runtime's `budget`, `breaker` or
 /// `cooldown`, which looks through any smart pointer.
 fn reference_to(value: &SharedValue, name: TokenStream, coerce: TokenStream) -> TokenStream {
     let code = &value.code;

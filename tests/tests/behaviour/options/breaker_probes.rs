@@ -119,7 +119,7 @@ async fn held_calls_spend_no_attempt_and_leave_one_by_one() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_crowd_that_opens_it_again_leaves_more_slowly() {
+async fn held_calls_that_open_it_again_leave_more_slowly() {
     /// The server takes 15 requests in 100ms.
     #[retry(fixed(10s), max_attempts = 30, breaker = breaker)]
     async fn call(breaker: &Breaker, server: &Server) -> Answer {

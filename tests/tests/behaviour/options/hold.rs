@@ -135,7 +135,7 @@ async fn it_ends_with_a_deadline_and_at_once_if_its_length_is_known() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_place_in_a_crowd_never_lies_past_the_deadline() {
+async fn a_turn_among_held_calls_never_lies_past_the_deadline() {
     for hold in HOLDS {
         let world = World::new().await;
         let calls = (0..300).map(|_| world.runner(hold).within(secs(11)).run(|| world.server.call()));

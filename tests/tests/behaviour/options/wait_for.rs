@@ -44,7 +44,7 @@ async fn one_that_holds_is_asked_once_for_each_attempt_and_adds_no_time() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_crowd_leaves_spread_out() {
+async fn held_calls_leave_spread_out() {
     retry_runtime::testing::seed_jitter(1);
     let ((network, online), server) = (watch::channel(false), Server::new([DONE]));
     let calls = join_all((0..200).map(|_| sync(online.clone(), &server)));
@@ -54,7 +54,7 @@ async fn a_crowd_leaves_spread_out() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_cancel_ends_a_call_that_waits_for_its_turn_in_the_crowd() {
+async fn a_cancel_ends_a_call_that_waits_for_its_turn_to_leave() {
     #[retry(network, wait_for = sleep(secs(60)), cancel = token.cancelled())]
     async fn call(token: &CancellationToken, server: &Server) -> Answer {
         server.call().await

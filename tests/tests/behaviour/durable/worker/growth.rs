@@ -14,7 +14,7 @@ use crate::support::database::Database;
 
 const SYNC: Job<()> = Job::new("sync");
 /// The records in each state. A statement that reads all those of one state takes several steps for each.
-const CROWD: u32 = 20_000;
+const BACKLOG: u32 = 20_000;
 
 #[retry(network, wait_for = is_the_one(&key), durable(store, job = SYNC, key, input = &()))]
 async fn sync(store: &Store, key: String, done: &Notify) -> io::Result<()> {
@@ -29,7 +29,7 @@ async fn is_the_one(key: &str) {
 }
 
 #[tokio::test]
-async fn no_statement_of_a_worker_on_sqlite_reads_a_whole_crowd() {
+async fn no_statement_of_a_worker_on_sqlite_reads_a_whole_backlog() {
     let database = Database::sqlite().await;
     let options = SqliteConnectOptions::from_str(&database.url).unwrap().create_if_missing(true);
     let pool = SqlitePoolOptions::new().max_connections(1).connect_with(options).await.unwrap();
@@ -41,7 +41,7 @@ async fn no_statement_of_a_worker_on_sqlite_reads_a_whole_crowd() {
         [("waiting", later), ("held", "due_at"), ("exhausted", "due_at"), ("unreadable", "due_at")]
     {
         let copy = format!(
-            "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {CROWD}) \
+            "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {BACKLOG}) \
              INSERT INTO retry_records (key, state, due_at, {same}) SELECT '{state}' || n, '{state}', {due_at}, {same} \
              FROM retry_records CROSS JOIN numbers WHERE key = 'one'"
         );
@@ -52,7 +52,13 @@ async fn no_statement_of_a_worker_on_sqlite_reads_a_whole_crowd() {
     let long_runs = Arc::new(AtomicU32::new(0));
     let counter = Arc::clone(&long_runs);
     let count = move || counter.fetch_add(1, Relaxed) < u32::MAX;
-    pool.acquire().await.unwrap().lock_handle().await.unwrap().set_progress_handler(2 * CROWD as i32, count);
+    pool.acquire()
+        .await
+        .unwrap()
+        .lock_handle()
+        .await
+        .unwrap()
+        .set_progress_handler(2 * BACKLOG as i32, count);
 
     let done = Notify::new();
     let worker = store.worker().job(SYNC, |key, ()| sync(&store, key, &done));
