@@ -9,9 +9,7 @@ use crate::tokens::{is_group, is_ident, is_punct, words};
 /// Refuses a body that sends a POST or a PATCH under a general rule, until the user has said whether a repeat
 /// is safe.
 pub(crate) fn check(options: &RetryOptions, body: &Group, errors: &mut Errors) {
-    let mut rules = options.cases.iter().map(|case| &case.options).chain([options]);
-    if options.incomplete || options.written(Key::Idempotent).is_some() || !rules.any(takes_what_is_transient)
-    {
+    if options.incomplete || options.written(Key::Idempotent).is_some() || !has_general_rule(options) {
         return;
     }
     let Some(write) = find(body, &write_at).filter(|_| !sends_key(body)) else { return };
@@ -29,6 +27,16 @@ pub(crate) fn check(options: &RetryOptions, body: &Group, errors: &mut Errors) {
              or, with the `uuid` feature, add `context = cx` and send `cx.idempotency_key().to_string()` in an `Idempotency-Key` header"
         ),
     );
+}
+
+/// Whether the function may repeat a POST that the runtime finds inside an attempt. That is so if `check`
+/// would allow it in the body, or if `until` repeats even the attempts that succeed.
+pub(crate) fn are_repeated(options: &RetryOptions, body: &Group) -> bool {
+    !has_general_rule(options) || sends_key(body) || options.until.is_some()
+}
+
+fn has_general_rule(options: &RetryOptions) -> bool {
+    options.cases.iter().map(|case| &case.options).chain([options]).any(takes_what_is_transient)
 }
 
 fn takes_what_is_transient(rule: &RetryOptions) -> bool {

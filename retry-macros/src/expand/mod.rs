@@ -161,7 +161,7 @@ impl Loop<'_> {
         let (site, option_refs, wait) = (&self.site, self.option_refs_for_failure(), self.wait());
         let (setup, before_attempt, bind_context) =
             (self.setup(), self.before_attempt(), self.bind_context());
-        let (run, type_tag) = (self.run_body(), code!(__retry_type_tag));
+        let ((run, notes), type_tag) = (self.run_body(), code!(__retry_type_tag));
         let (examined, classifier, on) = (
             self.outcome("examine", self.as_output(code!(__retry_outcome))),
             self.classifier(&type_tag),
@@ -174,8 +174,8 @@ impl Loop<'_> {
                 #before_attempt
                 let __retry_wait = {
                     #bind_context
-                    let (__retry_outcome, __retry_notes) = #run;
-                    match __retry_call.after_attempt(#site, #option_refs, #examined, __retry_notes, |__retry_type_tag| (#type_tag.#text(), #classifier, #on)) {
+                    #run
+                    match __retry_call.after_attempt(#site, #option_refs, #examined, (#notes, __retry_writes), |__retry_type_tag| (#type_tag.#text(), #classifier, #on)) {
                         __retry::Continue(__retry_wait) => __retry_wait,
                         __retry::Break(__retry_result) => return __retry_result,
                     }

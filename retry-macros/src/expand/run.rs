@@ -63,13 +63,18 @@ impl Loop<'_> {
             },
             #judge,
         )));
-        self.observed(&second, both)
+        with_writes(&self.observed(&second, self.tracked(&both)), &code!(__retry_ended))
     }
 
-    /// One run of the body, as what it returns and its `AttemptNotes`, for a function with no
-    /// `attempt_timeout`.
-    pub(super) fn run_body(&self) -> TokenStream {
-        self.notes(self.observed(&self.attempt.before, self.scoped_body()))
+    /// Writes the statement that runs the body once, for a function with no `attempt_timeout`. It binds
+    /// `__retry_outcome` to what the body returns, and `__retry_writes`. The second result is the `AttemptNotes`.
+    pub(super) fn run_body(&self) -> (TokenStream, TokenStream) {
+        let run = self.observed(&self.attempt.before, self.tracked(&self.scoped_body()));
+        let (ended, notes) = match self.is_scoped() {
+            true => (code!((__retry_outcome, __retry_notes)), code!(__retry_notes)),
+            false => (code!(__retry_outcome), code!(__retry::AttemptNotes::NOTHING)),
+        };
+        (code!(let (#ended, __retry_writes) = #run;), notes)
     }
 
     /// One run of the body under any time limit, as a `Result` and its `AttemptNotes`.
@@ -83,17 +88,21 @@ impl Loop<'_> {
     /// Awaits `work` under any time limit. `ended` makes a `Result` and an `AttemptNotes` of its output,
     /// `__retry_ended`.
     pub(super) fn limited(&self, timed: Timed<'_>, work: TokenStream, ended: &TokenStream) -> TokenStream {
-        let awaited = |work| match timed {
-            // The two attempts of a hedge are observed as one.
+        let run = |work: TokenStream, then: &TokenStream| match timed {
+            // The two attempts of a hedge are tracked and observed as one.
             Timed::Attempt(..) if self.options.hedge.is_some() => {
-                after_statements(&self.attempt.before, self.awaited(work))
+                let output = after_statements(&self.attempt.before, self.awaited(work));
+                code!({ let __retry_ended = #output; #then })
             }
-            Timed::Attempt(..) => self.observed(&self.attempt.before, work),
-            Timed::Recovery => self.awaited(work),
+            Timed::Attempt(..) => {
+                with_writes(&self.observed(&self.attempt.before, self.tracked(&work)), then)
+            }
+            Timed::Recovery => {
+                with_writes(&self.awaited(self.track(&code!(__retry::Reporter::of_recovery()), &work)), then)
+            }
         };
         let Some(attempt_timeout) = self.options.attempt_timeout.as_ref().map(site::time_code) else {
-            let output = awaited(work);
-            return code!({ let __retry_ended = #output; #ended });
+            return run(work, ended);
         };
         let within = if self.options.within.is_some() { code!(Some(__retry_within)) } else { code!(None) };
         let limits =
@@ -111,17 +120,15 @@ impl Loop<'_> {
             ),
         };
         let timer = self.timer();
-        let output = awaited(code!(__retry::timeout(__retry_limit, #timer, #restart, #work)));
         let place = self.options.span(Key::AttemptTimeout);
         let timed_out = self.to_error(code!(__retry_limit), code!(convertible), place);
         let error = code!(@place => __retry::FromTimedOut::__retry_convert(#timed_out));
-        let run = code!({
-            #limit
-            match #output {
-                __retry::Ok(__retry_ended) => #ended,
-                __retry::Err(__retry_limit) => (__retry::Err(#error), __retry::AttemptNotes::timed_out(__retry_limit)),
-            }
+        let ended = code!(match __retry_ended {
+            __retry::Ok(__retry_ended) => #ended,
+            __retry::Err(__retry_limit) => (__retry::Err(#error), __retry::AttemptNotes::timed_out(__retry_limit)),
         });
+        let run = run(code!(__retry::timeout(__retry_limit, #timer, #restart, #work)), &ended);
+        let run = code!({ #limit #run });
         match timed {
             Timed::Attempt(attempt, _) if self.options.not_idempotent => {
                 code!(match (#limits).no_time_left(&#attempt) {
@@ -164,9 +171,39 @@ impl Loop<'_> {
         if self.is_scoped() { output } else { code!((#output, __retry::AttemptNotes::NOTHING)) }
     }
 
+    /// Wraps an attempt so that its output is paired with its writes.
+    fn tracked(&self, work: &TokenStream) -> TokenStream {
+        let is_idempotent = !self.options.not_idempotent;
+        let stated = self.options.written(Key::Idempotent).map(|_| code!(Idempotent::<#is_idempotent>));
+        let report = match (stated, &self.options.context) {
+            (None, None) => code!(()),
+            (Some(safety), None) => code!(__retry::Reporter::new(__retry::#safety, __retry::None)),
+            (stated, Some(_)) => {
+                let safety = stated.unwrap_or(code!(Unstated));
+                code!(__retry::Reporter::new(__retry::#safety, __retry::Some(&__retry_context)))
+            }
+        };
+        self.track(&report, work)
+    }
+
+    fn track(&self, report: &TokenStream, work: &TokenStream) -> TokenStream {
+        match self.options.blocking {
+            true => code!(__retry::Tracker::enter(#report).leave(#work)),
+            false => code!(__retry::Tracker::around(#report, #work)),
+        }
+    }
+
     pub(super) fn awaited(&self, work: TokenStream) -> TokenStream {
         if self.options.blocking { work } else { self.store_guard(work) }
     }
+}
+
+/// Binds `__retry_ended` to the `output` of tracked work, and adds its writes to the notes that `then` gives.
+fn with_writes(output: &TokenStream, then: &TokenStream) -> TokenStream {
+    code!({
+        let (__retry_ended, __retry_writes) = #output;
+        __retry_writes.add_to(#then)
+    })
 }
 
 /// Puts `run` in a block with the statements that come `before` it, if there are any.

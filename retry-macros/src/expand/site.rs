@@ -10,7 +10,7 @@ use syn::spanned::Spanned;
 use syn::{GenericParam, Signature};
 
 use crate::locate::UserCode;
-use crate::parse::{Case, RetryOptions, Schedule, TimeValue};
+use crate::parse::{Case, Key, RetryOptions, Schedule, TimeValue};
 use crate::requests;
 use crate::tokens::{flatten, starts_with_colons, words};
 
@@ -112,12 +112,14 @@ fn call_site(
     let level = options.level.map(|level| Ident::new(level, Span::mixed_site()));
     let changes = [
         level.map(|level| code!(level: __retry::Level::#level)),
-        options.not_idempotent.then(|| code!(idempotent: false)),
+        requests::are_repeated(options, &work.body).then(|| code!(repeats_requests: true)),
         requests::sends_key(&work.body).then(|| code!(has_key: true)),
         options.no_inner_retries.then(|| code!(inner_retries: false)),
         options.blocking.then(|| code!(blocking: true)),
     ];
-    update(&code!(__retry::CallSite), changes, code!(__retry::CallSite::new(#name, #plan)))
+    let is_idempotent = !options.not_idempotent;
+    let idempotent = options.written(Key::Idempotent).map(|_| code!(.with_idempotent(#is_idempotent)));
+    update(&code!(__retry::CallSite), changes, code!(__retry::CallSite::new(#name, #plan) #idempotent))
 }
 
 fn update(

@@ -57,7 +57,11 @@ impl RetryMiddleware {
     /// A middleware that retries under `policy`.
     #[cfg_attr(feature = "testing", track_caller)]
     pub fn new(policy: Policy) -> Self {
-        Self { settings: Settings::new("reqwest", policy), when: None, options: Options::default() }
+        Self {
+            settings: Settings::new("reqwest", policy).for_http(),
+            when: None,
+            options: Options::default(),
+        }
     }
 
     setters!();
@@ -164,7 +168,7 @@ impl Middleware for RetryMiddleware {
         next: Next<'_>,
     ) -> Result<Response> {
         let copy = request.try_clone();
-        let repeat = copy.as_ref().map_or(Repeat::Never, |copy| Repeat::of(copy.method(), copy.headers()));
+        let (repeat, has_copy) = (Repeat::of(request.method(), request.headers()), copy.is_some());
         let site = &self.settings.site;
         let plan = middleware::plan_of_request(extensions, site).unwrap_or(site.plan);
         let mut first = Some(request);
@@ -172,8 +176,13 @@ impl Middleware for RetryMiddleware {
         // `&mut` to what it has captured.
         let extensions = tokio::sync::Mutex::new(extensions);
         let extensions = &extensions;
-        let request_options =
-            middleware::RequestOptions { plan, repeat, needs_context: false, refusal: Some(Error::from) };
+        let request_options = middleware::RequestOptions {
+            plan,
+            repeat,
+            has_copy,
+            needs_context: false,
+            refusal: Some(Error::from),
+        };
         let call = self.options.call(self, request_options, move |_| {
             let request = first.take().or_else(|| copy.as_ref()?.try_clone());
             let (request, next) = (request.expect("a request with no copy has one attempt"), next.clone());

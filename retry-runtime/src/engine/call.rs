@@ -7,8 +7,8 @@ use super::failure::EarlierAttempts;
 use super::schedule::fits;
 use super::wait::Wait;
 use super::{
-    Attempt, AttemptNotes, CallSite, Deadline, Effects, Ending, FailedAttempt, History, HistorySlot,
-    Interrupts, Next, Observer, OptionRefs, Pause, Scope, Stop, Uses, WorkStatus,
+    Attempt, AttemptNotes, AttemptWrites, CallSite, Deadline, Effects, Ending, FailedAttempt, History,
+    HistorySlot, Interrupts, Next, Observer, OptionRefs, Pause, Scope, Stop, Uses, WorkStatus, Writes,
 };
 use crate::classify::{Classification, Classifier, ErrorText, Matches, TextOf, TypeTag};
 use crate::events;
@@ -146,6 +146,10 @@ impl<M: HistorySlot> Call<M> {
         if self.flags & IS_PAID != 0 {
             options.refund();
         }
+        let is_one_time = site.safety.is_one_time(options.context);
+        if is_one_time && (self.may_have_had_effect() || stop.work_status != WorkStatus::Over) {
+            Writes::ONE_FAILED_CALL.count();
+        }
         // The hooks may take their time, and other calls must not wait for that.
         options.end_renewal(None);
         if stop.work_status != WorkStatus::HandedBack {
@@ -162,6 +166,7 @@ impl<M: HistorySlot> Call<M> {
                 reason: stop.reason,
                 may_have_had_effect: self.may_have_had_effect(),
             },
+            is_one_time,
             is_final: stop.work_status == WorkStatus::Over,
             // Where a call further out does the retrying, the work is not over, whatever has stopped this
             // one.
@@ -184,7 +189,7 @@ impl<M: HistorySlot> Call<M> {
         site: &CallSite,
         options: (OptionRefs<'_>, Uses<USES>),
         outcome: Outcome<R, Value, E>,
-        notes: AttemptNotes,
+        (notes, writes): (AttemptNotes, AttemptWrites),
         rule: impl FnOnce(TypeTag<E>) -> (TextOf<E>, Classifier<E>, On),
     ) -> ControlFlow<R, Duration> {
         let error = match outcome.result {
@@ -196,7 +201,7 @@ impl<M: HistorySlot> Call<M> {
         };
         let (mut options, _) = options;
         let mut options = (USES != 0).then(|| options.only::<USES>());
-        self.after_error::<E, USES>(site, options.as_mut(), rule(TypeTag::NEW), notes.inner, &error)
+        self.after_error::<E, USES>(site, options.as_mut(), rule(TypeTag::NEW), (notes.inner, writes), &error)
             .map_break(|info| (outcome.from_error)(error, info))
     }
 
@@ -209,13 +214,13 @@ impl<M: HistorySlot> Call<M> {
         site: &CallSite,
         options: Option<&mut OptionRefs<'_>>,
         (text, classifier, on): (TextOf<E>, Classifier<E>, impl Matches<E>),
-        inner: Effects,
+        inside: (Effects, AttemptWrites),
         error: &E,
     ) -> ControlFlow<GiveUpInfo, Duration> {
         let context = options.as_ref().and_then(|options| options.context);
         let mut classification = self.earlier(site, context).add_to(classifier.classify(error));
         let is_retried = on.matches(error, &mut classification);
-        self.after_failure::<USES>(site, options, (&classification, is_retried), inner, &text(error))
+        self.after_failure::<USES>(site, options, (&classification, is_retried), inside, &text(error))
     }
 
     /// Decides what follows the failure. This part does not depend on the function's types, so a program has
@@ -227,11 +232,11 @@ impl<M: HistorySlot> Call<M> {
         site: &CallSite,
         options: Option<&mut OptionRefs<'_>>,
         (classification, is_retried): (&Classification, bool),
-        inner: Effects,
+        (inner, writes): (Effects, AttemptWrites),
         text: &ErrorText<'_>,
     ) -> ControlFlow<GiveUpInfo, Duration> {
         let mut failure =
-            FailedAttempt::error(*classification, AttemptNotes { inner, ..AttemptNotes::NOTHING });
+            FailedAttempt::error(*classification, AttemptNotes { inner, writes, ..AttemptNotes::NOTHING });
         failure.offer_to_main_rule(|_| is_retried);
         let mut options = options.map_or_else(OptionRefs::none, OptionRefs::only::<USES>);
         match self.decide::<USES>(site, &mut options, &failure, text) {

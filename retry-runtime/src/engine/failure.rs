@@ -3,7 +3,7 @@
 
 use core::time::Duration;
 
-use super::{Effects, OptionRefs};
+use super::{AttemptWrites, CallSite, Effects, NextAttempt, OptionRefs};
 use crate::classify::{Applied, Classification, ErrorDetails, Kind};
 use crate::{TimedOut, Transient};
 
@@ -12,6 +12,7 @@ use crate::{TimedOut, Transient};
 pub struct AttemptNotes {
     /// The effects of the calls inside it.
     pub(crate) inner: Effects,
+    pub(crate) writes: AttemptWrites,
     /// The details of the timeout, if `attempt_timeout` has dropped the attempt.
     pub(crate) timeout: Option<ErrorDetails>,
     /// The attempt was a stream's connection, and gave at least one item.
@@ -61,6 +62,7 @@ impl AttemptNotes {
     /// The notes for an attempt that no option watches.
     pub const NOTHING: Self = Self {
         inner: Effects::NONE,
+        writes: AttemptWrites::NONE,
         timeout: None,
         has_items: false,
         has_not_opened: false,
@@ -214,7 +216,7 @@ impl FailedAttempt {
 
     /// Works out the facts that every option acts on. This is the only place where that is done.
     #[inline(always)]
-    pub(crate) fn facts(&self, options: &OptionRefs<'_>) -> Facts {
+    pub(crate) fn facts(&self, site: &CallSite, options: &OptionRefs<'_>) -> Facts {
         let details = &self.classification.details;
         // The hint of a `Refused` is about one host, and the next attempt may go to another.
         let hint = if details.kind == Some(Kind::Ours) { None } else { self.classification.hint };
@@ -243,10 +245,21 @@ impl FailedAttempt {
         let is_promised_no_effect =
             options.promises_no_effect(self.recoveries) && !details.is_timeout && !was_served;
         let inner = self.notes.inner.without_write_of(details);
+        let effects = if is_promised_no_effect { inner.without_answered() } else { inner.plus(own) };
+        // Only these two kinds of call always add up the effects inside, and so can clear the writes there.
+        let are_writes_cleared = !effects.any() && (is_promised_no_effect || !site.idempotent);
+        // An attempt is a connection if it has given a stream's items, or if its function has `reset_after`.
+        // But one that has timed out with nothing to show may have hung in its first write.
+        let has_hung = self.notes.timeout.is_some() && !was_served;
+        let is_connection = self.notes.has_items || site.plan.reset_after.is_some() && !has_hung;
+        let next_attempt = if is_connection { NextAttempt::GoesOn } else { NextAttempt::StartsOver };
         let other_attempt = &self.notes.other_attempt;
         Facts {
             kind,
-            effects: if is_promised_no_effect { inner.without_answered() } else { inner.plus(own) },
+            effects,
+            are_writes_cleared,
+            would_repeat_write: !are_writes_cleared
+                && self.notes.writes.inner.forbid_repeat(site, options.context, next_attempt),
             hint,
             is_forbidden: details.is_forbidden
                 || other_attempt.is_forbidden
@@ -266,6 +279,10 @@ pub(crate) struct Facts {
     /// The effects of the attempt and of the calls inside it, apart from those that are proven to have had
     /// none.
     pub(crate) effects: Effects,
+    /// The writes inside the attempt are known to have had no effect.
+    pub(crate) are_writes_cleared: bool,
+    /// Another attempt would repeat a write inside this one that must not be repeated.
+    pub(crate) would_repeat_write: bool,
     /// How long the peer asked us to wait.
     pub(crate) hint: Option<Duration>,
     /// The peer, or the body, has said that no attempt may follow.

@@ -22,16 +22,19 @@ mod failure;
 mod history;
 mod on_failure;
 mod option_refs;
+mod report;
 mod schedule;
 mod scoped;
 mod site;
 mod stop;
 #[cfg(feature = "_durable")]
 mod stored;
+mod tracked;
 #[cfg(not(feature = "testing"))]
 mod unobserved;
 mod wait;
 mod watched;
+mod writes;
 
 pub(crate) use attempt::{Attempt, Deadline};
 pub use call::{Admission, Call};
@@ -41,6 +44,8 @@ pub(crate) use failure::{Facts, OtherAttempt};
 pub(crate) use history::{History, HistorySlot};
 pub use on_failure::Next;
 pub use option_refs::{OptionRefs, Uses, uses};
+pub(crate) use report::Report;
+pub use report::{Idempotent, Reporter, Unstated};
 pub(crate) use schedule::Count;
 pub(crate) use scoped::Scope;
 pub use scoped::{ProbeScope, Unscoped};
@@ -48,8 +53,13 @@ pub use site::{CallSite, Level};
 pub(crate) use stop::{Ending, Stop, WorkStatus};
 #[cfg(feature = "_durable")]
 pub(crate) use stored::{Checkpoint, WorkOptions, check_resume};
+pub(crate) use tracked::AttemptWrites;
+#[cfg(feature = "tower")]
+pub(crate) use tracked::Tracked;
+pub use tracked::Tracker;
 pub use wait::{Interrupts, Pause};
 pub(crate) use watched::MayRepeat;
+pub(crate) use writes::{NextAttempt, Safety, Writes};
 
 #[cfg(feature = "testing")]
 pub(crate) use crate::testing::observer::{Observer, WasCut, Watch};

@@ -8,12 +8,15 @@ use retry_runtime_policy::Plan;
 use super::call::IS_PAID;
 use super::failure::{OtherAttempt, Rule};
 use super::schedule::{self, Count, fits};
-use super::{Attempt, Call, CallSite, Effects, Facts, FailedAttempt, HistorySlot, OptionRefs, Stop, Uses};
-use crate::GiveUp;
+use super::{
+    Attempt, AttemptWrites, Call, CallSite, Effects, Facts, FailedAttempt, HistorySlot, OptionRefs, Stop,
+    Uses,
+};
 use crate::classify::{ErrorText, Kind};
 use crate::events;
 use crate::options::recover::RecoveryOutcome;
 use crate::platform::{random, scope};
+use crate::{Context, GiveUp};
 
 /// What follows a failure.
 #[derive(Debug)]
@@ -76,12 +79,12 @@ impl<M: HistorySlot> Call<M> {
         } else {
             failure
         };
-        let facts = failure.facts(options);
+        let facts = failure.facts(site, options);
         if is_recovery {
             let is_retried = facts.rule.is_some() && !facts.is_forbidden;
             options.end_renewal(Some(RecoveryOutcome::Failed { is_retried, hint: facts.hint }));
         } else {
-            self.note_effects(failure, &facts);
+            self.note_effects(options, failure, &facts);
         }
         options.record_failure(site, facts.kind);
 
@@ -174,11 +177,24 @@ impl<M: HistorySlot> Call<M> {
         Ok(wait)
     }
 
+    /// Corrects what the calls further out have been told of the attempt, now that more is known.
     #[inline(always)]
-    fn note_effects(&mut self, failure: &FailedAttempt, facts: &Facts) {
+    fn note_effects(&mut self, options: &OptionRefs<'_>, failure: &FailedAttempt, facts: &Facts) {
         Effects::correct(failure.notes.inner.plus(Effects::mark(self)), facts.effects);
         if facts.effects.any() {
             self.note_effect();
+        }
+        let AttemptWrites { inner, own } = failure.notes.writes;
+        if facts.are_writes_cleared {
+            inner.take_back();
+        }
+        let has_written = match own.has_calls() {
+            true => self.may_have_had_effect() || options.context.is_some_and(Context::is_stopped),
+            // A middleware's attempt is one request, so it has done nothing if the server has said no.
+            false => facts.effects.without_answered().any(),
+        };
+        if !has_written {
+            own.take_back();
         }
     }
 
@@ -231,12 +247,12 @@ impl<M: HistorySlot> Call<M> {
         options: &mut OptionRefs<'_>,
         failure: &FailedAttempt,
     ) -> Option<OtherAttempt> {
-        let facts = failure.facts(options);
+        let facts = failure.facts(site, options);
         // A server that has the same request twice may refuse one with 409, while it serves the other.
         if !facts.is_conflict && (facts.rule.is_none() || facts.is_forbidden) {
             return None;
         }
-        self.note_effects(failure, &facts);
+        self.note_effects(options, failure, &facts);
         options.record_failure(site, facts.kind);
         if let Some(Rule::Case(case)) = facts.rule {
             self.count_for_case(case);
@@ -262,6 +278,9 @@ fn may_repeat(
     }
     if !site.idempotent && facts.effects.any() {
         return Err(GiveUp::NotIdempotent.into());
+    }
+    if facts.would_repeat_write {
+        return Err(Stop { is_for_inner_write: true, ..GiveUp::NotIdempotent.into() });
     }
     Ok(())
 }

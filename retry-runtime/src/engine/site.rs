@@ -2,6 +2,8 @@
 
 use retry_runtime_policy::Plan;
 
+use super::Safety;
+
 /// The level of a function's events, quietest first. It exists with or without the `tracing` feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "they are tracing's levels")]
@@ -24,6 +26,10 @@ pub struct CallSite {
     pub level: Level,
     /// Whether an attempt that may have had an effect can be repeated.
     pub idempotent: bool,
+    /// What has been said about making the whole call twice.
+    pub safety: Safety,
+    /// Whether its options show that it means to repeat even a POST that has no idempotency key.
+    pub repeats_requests: bool,
     /// Whether its requests are known to carry an idempotency key.
     pub has_key: bool,
     /// Whether the annotated calls inside an attempt may retry.
@@ -49,6 +55,8 @@ impl CallSite {
             plan,
             level: Level::Warn,
             idempotent: true,
+            safety: Safety::Unstated,
+            repeats_requests: false,
             has_key: false,
             inner_retries: true,
             blocking: false,
@@ -57,6 +65,11 @@ impl CallSite {
             #[cfg(feature = "testing")]
             place: core::panic::Location::caller(),
         }
+    }
+
+    /// Returns the site of a function that says whether it is `idempotent`.
+    pub const fn with_idempotent(self, idempotent: bool) -> Self {
+        Self { idempotent, safety: Safety::stated(idempotent), ..self }
     }
 
     /// Adds a case with this plan to the site.

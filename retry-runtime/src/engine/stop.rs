@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::schedule::Count;
-use super::{CallSite, Effects};
+use super::{CallSite, Effects, Writes};
 use crate::events;
 use crate::{GiveUp, GiveUpInfo};
 
@@ -20,6 +20,8 @@ pub struct Stop {
     pub(crate) allows_fallback: bool,
     /// A rule would have repeated the failure, had that not been forbidden.
     pub(crate) was_forbidden: bool,
+    /// The function has not said that it is unsafe to repeat, but a write inside its attempt is.
+    pub(crate) is_for_inner_write: bool,
     /// The count of the rule that took the last failure, if that is what ended the call.
     pub(crate) count: Option<Count>,
 }
@@ -64,6 +66,7 @@ impl From<GiveUp> for Stop {
             work_status: WorkStatus::Over,
             allows_fallback,
             was_forbidden: false,
+            is_for_inner_write: false,
             count: None,
         }
     }
@@ -77,6 +80,8 @@ pub struct Ending {
     /// Whether the work is over. `on_give_up` runs only if it is.
     pub is_final: bool,
     pub(super) allows_fallback: bool,
+    /// The calls further out must not repeat what this call does.
+    pub(super) is_one_time: bool,
 }
 
 impl Ending {
@@ -87,6 +92,9 @@ impl Ending {
         if self.allows_fallback {
             // A fallback may do the work in another way, so the calls further out must treat it as an effect.
             Effects::ONE_UNKNOWN.count();
+            if self.is_one_time {
+                Writes::ONE_CALL.count();
+            }
             events::fell_back(site, self.info.attempt);
         }
         self.allows_fallback

@@ -92,10 +92,13 @@ pub(crate) fn retrying(
     );
 }
 
+/// Explains a `NotIdempotent` to someone who has not written `idempotent = false`.
+const INNER_WRITE: &str = "a call or a request inside the attempt is a write; if repeating that does no harm, add `idempotent = true`";
+
 #[cold]
 #[inline(never)]
 pub(crate) fn gave_up(site: &CallSite, names: &Names<'_>, attempts: u32, stop: &Stop, error: &ErrorText<'_>) {
-    let Stop { reason, count, was_forbidden, .. } = *stop;
+    let Stop { reason, count, was_forbidden, is_for_inner_write, .. } = *stop;
     count!(site, "retry_give_ups_total", reason = reason.as_str());
     count!(
         site,
@@ -116,6 +119,7 @@ pub(crate) fn gave_up(site: &CallSite, names: &Names<'_>, attempts: u32, stop: &
         case = count.and_then(|count| count.case).map(|index| index + 1),
         reason = reason.as_str(),
         forbidden = was_forbidden.then_some(true),
+        note = is_for_inner_write.then_some(INNER_WRITE),
         breaker = names.breaker,
         cooldown = names.cooldown,
         budget = names.budget,

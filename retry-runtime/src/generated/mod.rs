@@ -34,8 +34,8 @@ pub use crate::classify::generated::*;
 #[cfg(feature = "_durable")]
 pub use crate::durable::{call::StoredCall, input::encode};
 pub use crate::engine::{
-    Admission, AttemptNotes, Call, CallSite, FailedAttempt, Interrupts, Level, Next, OptionRefs, Pause,
-    ProbeScope, Unscoped, Uses, uses,
+    Admission, AttemptNotes, Call, CallSite, FailedAttempt, Idempotent, Interrupts, Level, Next, OptionRefs,
+    Pause, ProbeScope, Reporter, Tracker, Unscoped, Unstated, Uses, uses,
 };
 #[cfg(not(target_os = "none"))]
 pub use crate::events::secrets::{TextKind, without_secrets};

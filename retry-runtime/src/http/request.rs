@@ -4,10 +4,10 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 
 use super::response::{is_success, read_error};
 use super::route::Sent;
-use super::{HttpError, route};
+use super::{HttpError, has_key, route};
 use crate::Transient;
 use crate::classify::Applied;
-use crate::engine::Effects;
+use crate::engine::{Effects, Writes};
 
 /// Sends a request, and learns more about a failure than reqwest's own error says.
 pub trait RequestExt {
@@ -17,6 +17,9 @@ pub trait RequestExt {
     /// Its error can prove that the request [had no effect](crate::Transient::had_no_effect), which one from
     /// `send` cannot. That takes a refused connection or a rate limit, with no redirect before it. There is
     /// no proof for a request with a streaming body, or in a browser.
+    ///
+    /// The retrying calls around it learn of a POST or a PATCH that has no idempotency key, even if it is sent
+    /// by a function that they call.
     ///
     /// ```
     /// use retry_runtime::http::{HttpError, RequestExt};
@@ -43,6 +46,12 @@ impl RequestExt for RequestBuilder {
         let is_write = !request.method().is_safe();
         let counted = if is_write { Effects::mark(&client) } else { Effects::NONE };
         counted.count();
+        let write = if request.method().is_idempotent() || has_key(request.headers()) {
+            Writes::NONE
+        } else {
+            Writes::of_request(&client)
+        };
+        write.count();
         let (result, sent) = route::send(request, |request| client.execute(request)).await;
         let error = match result {
             Ok(reply) if is_success(reply.status()) && reply.status() != StatusCode::SEE_OTHER => {
@@ -54,6 +63,9 @@ impl RequestExt for RequestBuilder {
         let error = error.of_request(sent);
         let effects = if is_write { effects_of_write(&error) } else { Effects::ONE_HARMLESS_FAILURE };
         Effects::correct(counted, effects);
+        if !effects.any() {
+            write.take_back();
+        }
         Err(error.of_request(Sent { is_failed_write: effects == Effects::ONE_FAILED_WRITE, ..sent }))
     }
 }

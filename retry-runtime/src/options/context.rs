@@ -31,6 +31,8 @@ pub struct Context {
     is_stopped: AtomicBool,
     /// The body has asked for the idempotency key.
     has_given_key: AtomicBool,
+    /// The body has used something that keeps a repeat safe only within this call.
+    is_relied_on: AtomicBool,
     #[cfg(feature = "uuid")]
     key: OnceLock<uuid::Uuid>,
 }
@@ -76,9 +78,14 @@ impl Context {
     ///
     /// Whatever ends the attempt then ends the call, be it an error that would be retried or a timeout. The
     /// reason is [`GiveUp::Permanent`](crate::GiveUp::Permanent), so no `fallback` runs. With `hedge`, the
-    /// other attempt is dropped. A retrying call further out sees only the error, so return one that it does
-    /// not retry.
+    /// other attempt is dropped. A retrying call further out does not repeat this call either.
     pub fn stop_retrying(&self) {
+        self.is_relied_on.store(true, Relaxed);
+        self.stop();
+    }
+
+    /// Makes this attempt the last of its call, and says nothing to the calls further out.
+    pub(crate) fn stop(&self) {
         self.is_stopped.store(true, Relaxed);
     }
 
@@ -88,7 +95,11 @@ impl Context {
     /// attempt, unless that is of stored work which has been replayed. It stays `false` after failures that
     /// [had no effect](crate::Transient::had_no_effect). The retrying calls inside an attempt count too, and
     /// so do the writes that it sends by `send_checked`.
+    ///
+    /// A new call would know nothing of this one. So once the body has asked, a retrying call further out does
+    /// not repeat an attempt that may have worked.
     pub fn may_have_had_effect(&self) -> bool {
+        self.is_relied_on.store(true, Relaxed);
         self.follows_effect.load(Relaxed)
     }
 
@@ -96,9 +107,13 @@ impl Context {
     ///
     /// Send it with a request so that the server can recognise a repeat. It is made on first use; a
     /// durable call keeps it across restarts.
+    ///
+    /// A new call would have a new key. So once the body has asked, a retrying call further out does not
+    /// repeat an attempt that may have worked.
     #[cfg(feature = "uuid")]
     pub fn idempotency_key(&self) -> uuid::Uuid {
         self.has_given_key.store(true, Relaxed);
+        self.is_relied_on.store(true, Relaxed);
         self.key()
     }
 
@@ -125,7 +140,11 @@ impl Context {
 
     /// Returns a new context for `attempt`, with the same idempotency key.
     pub(crate) fn fork(&self, attempt: &Attempt<'_>) -> Self {
-        let mut fork = Self { has_given_key: self.has_given_key().into(), ..new_context() };
+        let mut fork = Self {
+            has_given_key: self.has_given_key().into(),
+            is_relied_on: self.is_relied_on().into(),
+            ..new_context()
+        };
         #[cfg(feature = "uuid")]
         {
             fork.key = self.key().into();
@@ -140,10 +159,18 @@ impl Context {
             self.progressed.store(true, Relaxed);
         }
         if hedge.is_stopped() {
-            self.stop_retrying();
+            self.stop();
         }
         if hedge.has_given_key() {
             self.has_given_key.store(true, Relaxed);
+        }
+    }
+
+    /// Copies the one thing from the context of a hedge that cannot wait until an attempt ends. A call further
+    /// out may drop both attempts before then.
+    pub(crate) fn take_over_reliance(&self, hedge: &Self) {
+        if hedge.is_relied_on() {
+            self.is_relied_on.store(true, Relaxed);
         }
     }
 
@@ -157,6 +184,11 @@ impl Context {
     #[inline]
     pub(crate) fn has_given_key(&self) -> bool {
         self.has_given_key.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn is_relied_on(&self) -> bool {
+        self.is_relied_on.load(Relaxed)
     }
 
     #[inline]
@@ -231,6 +263,7 @@ pub fn new_context() -> Context {
         freshly_progressed: AtomicBool::new(false),
         is_stopped: AtomicBool::new(false),
         has_given_key: AtomicBool::new(false),
+        is_relied_on: AtomicBool::new(false),
         #[cfg(feature = "uuid")]
         key: OnceLock::new(),
     }

@@ -6,7 +6,8 @@ use core::time::Duration;
 
 use crate::Context;
 use crate::engine::{
-    Attempt, AttemptNotes, Call, CallSite, FailedAttempt, HistorySlot, Interrupts, OptionRefs, OtherAttempt,
+    Attempt, AttemptNotes, Call, CallSite, FailedAttempt, HistorySlot, Interrupts, NextAttempt, OptionRefs,
+    OtherAttempt, Writes,
 };
 
 /// What a second attempt needs.
@@ -50,12 +51,14 @@ impl<M: HistorySlot> Call<M> {
         (delay, timer): (Duration, impl FnOnce(Duration) -> D),
         mut hedge: Hedge<'a, C, Start, Judge>,
     ) -> Hedged<'a, M, C, impl Future, F, Start, Judge> {
+        let before = Writes::total();
+        let first = (hedge.start)(self.attempt(site));
         Hedged {
             // The timer starts when the first attempt has to wait, so one that is ready at once needs none.
             delay: async move { timer(delay).await },
             // A run-time value of zero would double every call, and so starts no hedge.
-            may_hedge: !delay.is_zero(),
-            first: Some((hedge.start)(self.attempt(site))),
+            may_hedge: !delay.is_zero() && !has_written(before, site, options.context),
+            first: Some(first),
             second: None,
             other_attempt: None,
             call: self,
@@ -64,6 +67,12 @@ impl<M: HistorySlot> Call<M> {
             hedge,
         }
     }
+}
+
+/// Whether an attempt has begun a write that another must not repeat, since the total was `before`.
+#[inline(always)]
+fn has_written(before: Writes, site: &CallSite, context: Option<&Context>) -> bool {
+    Writes::since(before).forbid_repeat(site, context, NextAttempt::StartsOver)
 }
 
 /// One of the two attempts.
@@ -106,9 +115,13 @@ where
     fn poll(mut self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<(T, AttemptNotes)> {
         let this = self.as_mut().project();
         // Until the hedge is due, the first attempt runs alone and needs none of the work below.
+        let before = Writes::total();
         match this.first.as_pin_mut().filter(|_| *this.may_hedge).map(|first| first.poll(cx)) {
             Some(Poll::Ready(ended)) => Poll::Ready(ended),
-            Some(Poll::Pending) => self.poll_in_turn(&[Which::Hedge], cx),
+            Some(Poll::Pending) => {
+                *this.may_hedge = !has_written(before, this.site, this.options.context);
+                self.poll_in_turn(&[Which::Hedge], cx)
+            }
             None => self.poll_in_turn(&[Which::First, Which::Hedge], cx),
         }
     }
@@ -132,7 +145,9 @@ where
     ) -> Poll<(T, AttemptNotes)> {
         let mut this = self.project();
         for is_hedge in attempts.iter().map(|which| matches!(which, Which::Hedge)) {
-            if is_hedge && *this.may_hedge && this.delay.as_mut().poll(cx).is_ready() {
+            let is_due = is_hedge && *this.may_hedge && this.delay.as_mut().poll(cx).is_ready();
+            let before = Writes::total();
+            if is_due {
                 *this.may_hedge = false;
                 if this.hedge.cancel.poll(cx).is_pending() {
                     this.second
@@ -144,15 +159,21 @@ where
                 true => (&mut this.second, &mut this.first, this.hedge.context),
             };
             let Some(polled) = own.as_mut().as_pin_mut().map(|attempt| attempt.poll(cx)) else { continue };
-            // Once an attempt has called `stop_retrying`, the other is dropped. Otherwise the user could see
-            // the same output twice.
-            if other.is_some() && context.is_some_and(Context::is_stopped) {
+            // Once an attempt has called `stop_retrying` or begun a write, the other is dropped. Otherwise it
+            // could show the same output or make the same write.
+            let must_be_alone =
+                context.is_some_and(Context::is_stopped) || has_written(before, this.site, context);
+            if must_be_alone && other.is_some() {
                 other.set(None);
                 this.call.note_effect();
             }
+            let contexts = this.options.context.zip(this.hedge.context);
+            if let Some((first, second)) = contexts {
+                first.take_over_reliance(second);
+            }
             let Poll::Ready((outcome, notes)) = polled else { continue };
             own.set(None);
-            if let Some((first, second)) = this.options.context.zip(this.hedge.context) {
+            if let Some((first, second)) = contexts {
                 first.take_over(second);
             }
             if other.is_some() {

@@ -43,7 +43,8 @@ reasons! {
     /// The peer asked for a wait that is above `max_retry_after` or that ends past a deadline. The hint may
     /// have come from another call that shares this call's [`Cooldown`](crate::Cooldown).
     HintTooLong => "hint_too_long", "the other side asked for a longer wait than the policy allows";
-    /// The attempt may have had an effect, and the call has `idempotent = false`.
+    /// The attempt may have had an effect, and the call has `idempotent = false`. Or a call or a request
+    /// inside the attempt has made a write that must not be repeated.
     NotIdempotent => "not_idempotent", "the attempt may have had an effect, so it is not safe to repeat";
     /// The [`Budget`](crate::Budget) had no token left.
     BudgetExhausted => "budget_exhausted", "the retry budget is spent";

@@ -22,6 +22,7 @@ thread_local! {
     /// be a deadlock.
     static PASSES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
     static EFFECTS: Cell<u64> = const { Cell::new(0) };
+    static WRITES: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Whether the callers have set any limit. This is quicker to ask than each of them.
@@ -55,6 +56,17 @@ pub(crate) fn effects() -> u64 {
 #[inline(always)]
 pub(crate) fn set_effects(total: u64) {
     EFFECTS.set(total);
+}
+
+/// This thread's running total of the writes that must not be repeated.
+#[inline(always)]
+pub(crate) fn writes() -> u64 {
+    WRITES.get()
+}
+
+#[inline(always)]
+pub(crate) fn set_writes(total: u64) {
+    WRITES.set(total);
 }
 
 /// Runs `work` with these flags and this pass, beside those that hold already.

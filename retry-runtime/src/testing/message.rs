@@ -51,7 +51,8 @@ const ADVICE: &str = "All that the attempt did before that await has happened tw
 - a change to `self`, a `&mut` argument or a file;
 - statements that are not in one transaction;
 - an error, such as \"already exists\", that the first attempt's own work has caused. `cx.may_have_had_effect()` tells.
-If it must not be repeated, write `idempotent = false`. A rehearsal cuts whatever `on` says.";
+If it must not be repeated, write `idempotent = false`.
+A rehearsal cuts whatever `on` says. It also cuts after a write inside the attempt, where a real failure would end the call as `NotIdempotent`.";
 
 pub(super) fn nothing_cut(rehearsal: &Rehearsal) -> String {
     match (rehearsal.missed(), rehearsal.report().calls()) {

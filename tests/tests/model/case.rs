@@ -65,6 +65,8 @@ pub(crate) struct Options {
     pub(crate) case: Option<(Errors, Schedule)>,
     pub(crate) recover: Option<Recover>,
     pub(crate) idempotent: bool,
+    /// It says `idempotent = true`, and does not leave that to the default.
+    pub(crate) is_promised: bool,
     pub(crate) inner_retries: bool,
     pub(crate) attempt_timeout: Option<Duration>,
     pub(crate) within: Option<Duration>,

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::case::{Error, Options, Outcome};
+use crate::case::{Call, Error, Options, Outcome};
+use crate::writes::Writes;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -25,6 +26,7 @@ pub(crate) struct Ended {
     pub(crate) progressed: bool,
     pub(crate) stopped: bool,
     pub(crate) inner: Effects,
+    pub(crate) writes: Writes,
 }
 
 /// What may have happened in some attempts.
@@ -56,6 +58,15 @@ pub(crate) struct Facts {
     /// The rule that would retry it: 0 for the main rule, and 1 for the case.
     pub(crate) rule: Option<usize>,
     pub(crate) recoverable: bool,
+    /// The writes inside the attempt, unless the user has vouched that they had no effect.
+    pub(crate) writes: Writes,
+}
+
+impl Facts {
+    pub(crate) fn allow_repeat_by(&self, call: &Call) -> bool {
+        let is_safe = call.options.idempotent || !self.effects.any();
+        !self.forbidden && is_safe && !self.writes.forbid_repeat_by(call)
+    }
 }
 
 /// With `repeats_key`, the call sends an idempotency key, and an earlier attempt may have had an effect.
@@ -63,7 +74,15 @@ pub(crate) fn read(options: &Options, ended: &Ended, repeats_key: bool) -> Facts
     let Err(error) = ended.outcome else {
         let effects = Effects { unknown: true, answered: false };
         let (hint, forbidden) = (None, ended.stopped);
-        return Facts { kind: Kind::Answer, effects, hint, forbidden, rule: Some(0), recoverable: false };
+        return Facts {
+            kind: Kind::Answer,
+            effects,
+            hint,
+            forbidden,
+            rule: Some(0),
+            recoverable: false,
+            writes: ended.writes,
+        };
     };
     let (status, hint, forbids) = match error {
         Error::Reply { status, retry_after, forbids } => (status, retry_after, forbids),
@@ -92,7 +111,17 @@ pub(crate) fn read(options: &Options, ended: &Ended, repeats_key: bool) -> Facts
     effects.unknown |= ended.progressed || !is_proven && !is_vouched && !is_refusal;
     effects.answered |= is_refusal;
     effects.answered &= !is_vouched;
-    Facts { kind, effects, hint, forbidden: forbids || ended.stopped, rule, recoverable: recover.is_some() }
+    let is_cleared = !effects.any() && (is_vouched || !options.idempotent);
+    let writes = if is_cleared { Writes::default() } else { ended.writes };
+    Facts {
+        kind,
+        effects,
+        hint,
+        forbidden: forbids || ended.stopped,
+        rule,
+        recoverable: recover.is_some(),
+        writes,
+    }
 }
 
 pub(crate) fn says_no_effect(error: Error) -> bool {
@@ -116,5 +145,6 @@ pub(crate) fn ended(outcome: Outcome) -> Ended {
         progressed: false,
         stopped: false,
         inner,
+        writes: Writes::default(),
     }
 }

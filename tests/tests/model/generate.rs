@@ -133,6 +133,7 @@ impl Generator {
                 no_effect: self.one_in(2),
             }),
             idempotent: !self.one_in(3),
+            is_promised: self.one_in(4),
             inner_retries: !self.one_in(4),
             attempt_timeout: self.limit(3, [1, 2]),
             within: self.limit(6, [0, 1, 6]),

@@ -14,6 +14,7 @@ mod replay;
 mod rules;
 mod server;
 mod shared;
+mod writes;
 
 use std::collections::BTreeSet;
 use std::ops::Range;

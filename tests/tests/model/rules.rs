@@ -12,6 +12,7 @@ use crate::facts::{Effects, Ended, Facts, Kind, ended, is_conflict, read, says_n
 use crate::log::Event;
 use crate::replay::Cursor;
 use crate::shared::Shared;
+use crate::writes::Writes;
 
 const NEVER: Duration = secs(1 << 40);
 
@@ -55,6 +56,8 @@ struct Call<'a> {
     /// How long the cooldown has held it.
     held: Duration,
     effects: Effects,
+    has_used_context: bool,
+    has_stopped: bool,
     /// The breaker's period when it admitted the attempt, and the probe that the attempt is.
     period: u32,
     probe: Option<u32>,
@@ -94,6 +97,8 @@ impl<'a> Call<'a> {
             has_restarted: false,
             held: Duration::ZERO,
             effects: Effects::default(),
+            has_used_context: false,
+            has_stopped: false,
             period: 0,
             probe: None,
             beside: Beside::default(),
@@ -106,6 +111,7 @@ impl<'a> Call<'a> {
     async fn run(mut self) -> Ended {
         loop {
             let (mut last, stop) = self.retry().await;
+            let mut given_up_with = Effects::default();
             match stop {
                 // A worker tells nobody of work that goes on.
                 Some(Stop(reason, Some(time))) if self.call.driver == Driver::Worker => {
@@ -118,6 +124,8 @@ impl<'a> Call<'a> {
                 }
                 Some(stop) => {
                     let reason = stop.0;
+                    given_up_with = self.effects;
+                    given_up_with.unknown |= stop.1.is_some() && self.is_stored();
                     self.give_up(stop, &mut last.outcome);
                     if self.options.map_err && last.outcome.is_err() {
                         self.log.expect(Event::MapErr { attempt: self.failed, reason });
@@ -126,7 +134,8 @@ impl<'a> Call<'a> {
                 None => {}
             }
             self.expect_result(last.outcome);
-            return Ended { inner: self.effects, ..last };
+            let writes = Writes::of(self.call, self.effects, self.has_used_context, self.has_stopped);
+            return Ended { inner: self.effects, writes: writes.after_giving_up(given_up_with), ..last };
         }
     }
 
@@ -278,14 +287,15 @@ impl<'a> Call<'a> {
         }
         self.expect_attempt(self.effects.any());
         let step = self.shared().next_step(self.call, false);
-        let mut inner = Effects::default();
+        (self.has_used_context, self.has_stopped) = (self.options.context, step.stops);
+        let (mut inner, mut writes) = (Effects::default(), Writes::default());
         if let Some(call) = &self.call.inner {
             let (is_inner, probe) = (!self.options.inner_retries, self.probe);
             let called = Box::pin(
                 Call::new(call, self.log, self.shared, Scope { is_inner, probe, ..self.scope }).run(),
             );
             let called = called.await;
-            inner = called.inner;
+            (inner, writes) = (called.inner, called.writes);
             if called.outcome.is_err() && !self.call.ignores_inner_error {
                 return Ended {
                     timed_out: false,
@@ -296,9 +306,10 @@ impl<'a> Call<'a> {
                 };
             }
         }
+        writes.has_just_failed &= step.takes.is_zero() || self.call.driver == Driver::Blocking;
         match self.options.hedge {
             Some(delay) if self.lasts(step, self.deadline()) > delay => self.hedge(step, delay).await,
-            _ => Ended { inner, ..self.request(step, self.deadline()).await },
+            _ => Ended { inner, writes, ..self.request(step, self.deadline()).await },
         }
     }
 
@@ -450,12 +461,9 @@ impl<'a> Call<'a> {
         self.call.sends_key && self.effects.any()
     }
 
-    fn may_repeat(&self, facts: &Facts) -> bool {
-        !facts.forbidden && (self.options.idempotent || !facts.effects.any())
-    }
-
     fn may_recover(&mut self, last: &Ended, facts: &Facts, began: Duration) -> Result<bool, Stop> {
-        let Some(recover) = self.options.recover.filter(|_| facts.recoverable && self.may_repeat(facts))
+        let Some(recover) =
+            self.options.recover.filter(|_| facts.recoverable && facts.allow_repeat_by(self.call))
         else {
             return Ok(false);
         };
@@ -476,7 +484,7 @@ impl<'a> Call<'a> {
 
     /// Counts the failure, and gives the wait that its rule has for it.
     fn schedule(&mut self, last: &Ended, facts: &Facts, began: Duration) -> Result<Duration, GiveUp> {
-        let rule = facts.rule.filter(|_| self.may_repeat(facts));
+        let rule = facts.rule.filter(|_| facts.allow_repeat_by(self.call));
         if rule.is_some() {
             self.restart_after_progress(last, facts, began);
         }
@@ -485,7 +493,11 @@ impl<'a> Call<'a> {
         self.recoveries_in_a_row = 0;
         let Some(rule) = rule else {
             let is_wanted = !facts.forbidden && (facts.rule.is_some() || facts.recoverable);
-            return Err(if is_wanted && !self.may_repeat(facts) { NotIdempotent } else { Permanent });
+            return Err(if is_wanted && !facts.allow_repeat_by(self.call) {
+                NotIdempotent
+            } else {
+                Permanent
+            });
         };
         if self.counts[rule] >= self.rule(rule).max_attempts
             || self.beside.was_last

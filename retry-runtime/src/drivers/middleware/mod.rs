@@ -60,8 +60,6 @@ pub enum Repeat {
     UnderKey,
     /// Only a failure that had no effect may be followed by another attempt.
     IfNoEffect,
-    /// It cannot be cloned, so it is sent once.
-    Never,
 }
 
 impl Repeat {

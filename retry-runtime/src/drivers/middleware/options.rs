@@ -9,6 +9,7 @@ use retry_runtime_policy::{MAX_CASES, MAX_RECOVERIES, Plan};
 
 use super::failed::{Client, RequestError};
 use super::{Failed, Repeat};
+use crate::engine::CallSite;
 use crate::{Context, GiveUpInfo, Policy, Refused, Renewal, RetryInfo, Runner, TimedOut};
 
 type FailureTest<E> = Arc<dyn Fn(Failed<'_, E>) -> bool + Send + Sync>;
@@ -85,14 +86,14 @@ impl<E> Options<E> {
     pub(crate) async fn call<'a, C, F>(
         &'a self,
         client: &'a C,
-        RequestOptions { plan, repeat, needs_context, refusal }: RequestOptions<E>,
+        RequestOptions { plan, repeat, has_copy, needs_context, refusal }: RequestOptions<E>,
         attempt: impl FnMut(Option<&Arc<Context>>) -> F,
     ) -> Result<C::Reply, E>
     where
         C: Client<Error = E>,
         F: Future<Output = Result<C::Reply, Box<RequestError<'a, C>>>>,
     {
-        let runner = self.runner(client, plan, repeat);
+        let runner = self.runner(client, client.settings().site_for(plan, repeat, has_copy), has_copy);
         let runner = if needs_context { runner.with_context() } else { runner };
         runner.call(attempt).await.or_else(|failure| match (*failure, self.attempt_timeout, refusal) {
             (RequestError::Sent { result, .. }, ..) => result,
@@ -106,12 +107,12 @@ impl<E> Options<E> {
     fn runner<'a, C: Client<Error = E>>(
         &'a self,
         client: &'a C,
-        plan: Plan,
-        repeat: Repeat,
+        site: CallSite,
+        has_copy: bool,
     ) -> Runner<'a, Box<RequestError<'a, C>>> {
         let settings = client.settings();
         let mut runner = Runner::<Box<RequestError<'a, C>>>::new(
-            settings.site_for(plan, repeat),
+            site,
             |failure| failure.classification(),
             |failure, classification| failure.is_retried(classification),
             |failure| failure.text(),
@@ -132,7 +133,7 @@ impl<E> Options<E> {
             runner = runner.on_give_up(move |failure, info| _ = failure.show(|failed| hook(failed, info)));
         }
         // The remaining options would send the request again, which is impossible without a copy.
-        if repeat == Repeat::Never {
+        if !has_copy {
             return runner;
         }
         for (test, policy) in &self.cases {
@@ -154,6 +155,8 @@ impl<E> Options<E> {
 pub(crate) struct RequestOptions<E> {
     pub(crate) plan: Plan,
     pub(crate) repeat: Repeat,
+    /// The request could be cloned, and so can be sent again.
+    pub(crate) has_copy: bool,
     pub(crate) needs_context: bool,
     /// Converts a `Refused` into the client's error. It is present if there is a breaker or a cooldown.
     pub(crate) refusal: Option<fn(Refused) -> E>,

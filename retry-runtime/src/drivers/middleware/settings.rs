@@ -10,7 +10,7 @@ use super::Repeat;
 use crate::classify::Classification;
 #[cfg(feature = "tower")]
 use crate::classify::ErrorText;
-use crate::engine::CallSite;
+use crate::engine::{CallSite, Safety};
 use crate::http::HttpError;
 use crate::http::head::Head;
 use crate::{Breaker, Budget, Cooldown, Policy};
@@ -22,8 +22,6 @@ type ReplyTest = Arc<dyn Fn(&HttpError) -> bool + Send + Sync>;
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) site: CallSite,
-    /// If the user has set this, it overrides what each request's method and headers say.
-    pub(crate) idempotent: Option<bool>,
     pub(crate) has_error_text: bool,
     pub(crate) when_reply: Option<ReplyTest>,
     pub(crate) budget: Option<SharedOption<Budget>>,
@@ -35,15 +33,14 @@ impl Settings {
     #[cfg_attr(feature = "testing", track_caller)]
     pub(crate) fn new(name: &'static str, policy: Policy) -> Self {
         let site = CallSite::new(name, policy.plan);
-        Self {
-            site,
-            idempotent: None,
-            has_error_text: true,
-            when_reply: None,
-            budget: None,
-            breaker: None,
-            cooldown: None,
-        }
+        Self { site, has_error_text: true, when_reply: None, budget: None, breaker: None, cooldown: None }
+    }
+
+    /// Returns these settings for a middleware that reads each request's method and headers. It goes by
+    /// those, and not by the requests that the layers inside it send.
+    pub(crate) fn for_http(mut self) -> Self {
+        self.site.repeats_requests = true;
+        self
     }
 
     #[inline]
@@ -66,7 +63,7 @@ impl Settings {
     #[cfg(feature = "tower")]
     pub(crate) fn watches_first_try(&self) -> bool {
         self.site.looks_at_time()
-            || self.idempotent == Some(false)
+            || self.site.safety == Safety::Denied
             || self.budget.is_some()
             || self.breaker.is_some()
             || self.cooldown.is_some()
@@ -79,20 +76,33 @@ impl Settings {
             || self.cooldown().is_some_and(|cooldown| cooldown.remaining().is_some())
     }
 
-    /// Whether a request counts as idempotent, given what its method and headers allow.
+    /// Returns how safe it is to repeat a request, given what its method and headers allow. What the user has said
+    /// overrides those.
     #[inline]
-    pub(crate) fn is_idempotent(&self, repeat: Repeat) -> bool {
-        self.idempotent.unwrap_or(repeat.is_safe())
+    pub(crate) fn safety_of(&self, repeat: Repeat) -> Safety {
+        match self.site.safety {
+            Safety::Unstated if !repeat.is_safe() => Safety::Request,
+            stated => stated,
+        }
     }
 
-    /// Returns the call site for one request, from its policy and from whether it may be repeated.
-    pub(crate) fn site_for(&self, plan: Plan, repeat: Repeat) -> CallSite {
-        let mut site = CallSite { plan, has_key: repeat == Repeat::UnderKey, ..self.site };
-        match repeat {
-            Repeat::Never => site.plan.max_attempts = 1,
-            _ => site.idempotent = self.is_idempotent(repeat),
+    /// Whether the middleware itself may repeat such a request after a failure of unknown effect.
+    #[inline]
+    pub(crate) fn is_idempotent(&self, repeat: Repeat) -> bool {
+        matches!(self.safety_of(repeat), Safety::Unstated | Safety::Promised)
+    }
+
+    /// Returns the call site for one request, from its policy and from whether it may be repeated. One that
+    /// could not be cloned is sent once.
+    pub(crate) fn site_for(&self, plan: Plan, repeat: Repeat, has_copy: bool) -> CallSite {
+        CallSite {
+            plan: if has_copy { plan } else { Plan { max_attempts: 1, ..plan } },
+            // A request with no copy ends because it has no attempt left, whatever its method.
+            idempotent: !has_copy || self.is_idempotent(repeat),
+            safety: self.safety_of(repeat),
+            has_key: repeat == Repeat::UnderKey,
+            ..self.site
         }
-        site
     }
 
     /// Whether the main rule retries a failed reply that has this classification.
@@ -137,7 +147,7 @@ macro_rules! setters {
         /// Says whether every request is safe to repeat, whatever its method and headers. With `false`, only
         /// failures that [had no effect](crate::Transient::had_no_effect) are retried.
         pub fn idempotent(mut self, idempotent: bool) -> Self {
-            self.settings.idempotent = Some(idempotent);
+            self.settings.site = self.settings.site.with_idempotent(idempotent);
             self
         }
 

@@ -165,7 +165,10 @@ impl<'a, E, U, S, L> Runner<'a, E, U, S, L> {
 
     /// Retries the errors that pass `test`, in place of those that are transient.
     pub fn when(self, test: impl FnMut(&E) -> bool + Send + 'a) -> Self {
-        self.with(|options| options.rules.when = Some(Box::new(test)))
+        self.with(|options| {
+            options.site.repeats_requests = true;
+            options.rules.when = Some(Box::new(test));
+        })
     }
 
     /// Also retries a value that fails `test`. When no attempts are left, the last value is returned.
@@ -173,7 +176,8 @@ impl<'a, E, U, S, L> Runner<'a, E, U, S, L> {
     /// `on_retry` and `on_give_up` take an error, so they are not called for such a value.
     /// [`on_retry_async`](Self::on_retry_async) and [`on_give_up_async`](Self::on_give_up_async) are. With
     /// `idempotent(false)` the value is returned at once, since the attempt has had its effect.
-    pub fn until<T>(self, test: impl FnMut(&T) -> bool + Send + 'a) -> Runner<'a, E, Until<'a, T>, S, L> {
+    pub fn until<T>(mut self, test: impl FnMut(&T) -> bool + Send + 'a) -> Runner<'a, E, Until<'a, T>, S, L> {
+        self.options.site.repeats_requests = true;
         Runner {
             options: self.options,
             until: Until { is_ready: Box::new(test), poll_after: None },
@@ -268,13 +272,14 @@ impl<'a, E, U, S, L> Runner<'a, E, U, S, L> {
         self.with(|options| options.attempt_timeout = Some((limit, E::from as _)))
     }
 
-    /// With `false`, retries only errors that [had no effect](Transient::had_no_effect).
+    /// With `false`, retries only errors that [had no effect](Transient::had_no_effect). With `true`, repeats
+    /// even an attempt that has made a write, such as a POST with no idempotency key.
     pub fn idempotent(self, idempotent: bool) -> Self
     where
         E: Transient,
     {
         self.with(|options| {
-            options.site.idempotent = idempotent;
+            options.site = options.site.with_idempotent(idempotent);
             options.rules.classify = Classification::of;
         })
     }

@@ -8,8 +8,8 @@ use super::extras::{MakeTimer, MaybeFallback, Readiness};
 use super::options::{MakeError, RunnerOptions};
 use crate::classify::ErrorText;
 use crate::engine::{
-    Admission, Attempt, AttemptNotes, Call, Ending, FailedAttempt, History, Interrupts, Next, OptionRefs,
-    Pause, Scope, Stop, Uses, WasCut,
+    Admission, Attempt, AttemptNotes, AttemptWrites, Call, Ending, FailedAttempt, History, Interrupts, Next,
+    OptionRefs, Pause, Reporter, Scope, Stop, Tracker, Uses, WasCut,
 };
 use crate::options::attempt_timeout::{TimeLimits, timeout};
 use crate::options::context::hedge_context;
@@ -202,14 +202,15 @@ impl<'a, E, S: MakeTimer> RunnerCall<'a, E, S> {
             .map(|(first, _)| Arc::new(hedge_context(first, self.call.attempt(site))));
         option_state.context.clone_from(&first);
         let watch = self.call.watch(site, [first.as_deref(), second.as_deref()]);
+        let reporter = Reporter::new(site.safety, first.as_deref());
         let mut start = |attempt: Attempt<'_>| {
             let context = if attempt.is_hedge { second.as_ref() } else { first.as_ref() };
             let work = AttemptNotes::start(scope, || start(context));
             attempt_timer.run(Some(&attempt), context.map(|it| &**it), work)
         };
         let Some(delay) = *hedge else {
-            let attempt = watch.run(|| start(self.call.attempt(site)));
-            return watch.around(attempt).await;
+            let attempt = watch.run(|| Tracker::start(reporter, || start(self.call.attempt(site))));
+            return watch.around(attempt).await.map(with_writes);
         };
         let judge = |result: &Result<R::Value, E>, notes| match result {
             Ok(value) => until.hint_if_unready(value).map(|hint| FailedAttempt::not_ready(hint, notes)),
@@ -226,8 +227,9 @@ impl<'a, E, S: MakeTimer> RunnerCall<'a, E, S> {
         };
         let hedge = Hedge::new(Interrupts::new(Pin::new(cancel)), second.as_deref(), start, judge);
         // The future is boxed so that it adds nothing to the size of calls that have no hedge.
-        let both = watch.run(|| Box::pin(self.call.hedged(site, option_state.refs(), (delay, timer), hedge)));
-        watch.around(both).await
+        let both = || Box::pin(self.call.hedged(site, option_state.refs(), (delay, timer), hedge));
+        let both = watch.run(|| Tracker::start(reporter, both));
+        watch.around(both).await.map(with_writes)
     }
 
     /// Runs the `with` of the recovery that is due.
@@ -238,7 +240,7 @@ impl<'a, E, S: MakeTimer> RunnerCall<'a, E, S> {
             let Some(with) = recoveries[index].call(None, ()) else { return Ok(()) };
             with.await.map_or(Ok(()), Err)
         });
-        let ended = attempt_timer.run(None, None, work).await;
+        let (ended, _) = Tracker::around(Reporter::of_recovery(), attempt_timer.run(None, None, work)).await;
         if ended.0.is_ok() {
             option_state.refs().end_recovery();
         }
@@ -325,16 +327,18 @@ impl<'a, E, S: MakeTimer> RunnerCall<'a, E, S> {
 /// A stream's attempt goes on after it has opened the stream.
 #[cfg(feature = "stream")]
 impl<E, S: MakeTimer> RunnerCall<'_, E, S> {
-    /// Awaits more of the attempt, under the same limits.
+    /// Awaits more of the attempt, under the same limits. `so_far` has the notes of its earlier parts.
     pub(super) async fn go_on<T>(
         &mut self,
-        has_items: bool,
+        so_far: &AttemptNotes,
         more: impl Future<Output = Result<T, E>>,
     ) -> Result<(Result<T, E>, AttemptNotes), WasCut> {
         let (attempt_timer, attempt) =
             (AttemptTimer::new(&self.options, &self.timer), self.call.attempt(&self.options.site));
-        let watch = self.call.watch_stream(&self.options.site, has_items);
-        watch.around(attempt_timer.run(Some(&attempt), None, AttemptNotes::around(self.scope, more))).await
+        let watch = self.call.watch_stream(&self.options.site, so_far.has_items);
+        let reporter = Reporter::resume(self.options.site.safety, so_far.writes.own);
+        let more = attempt_timer.run(Some(&attempt), None, AttemptNotes::around(self.scope, more));
+        watch.around(Tracker::resume(reporter, so_far.writes.inner, more)).await.map(with_writes)
     }
 
     /// Tells the budget and the breaker that the peer is serving this attempt.
@@ -349,6 +353,11 @@ impl<E, S: MakeTimer> RunnerCall<'_, E, S> {
         let refs = if is_recorded { OptionRefs { budget: None, breaker: None, ..refs } } else { refs };
         self.call.on_success(&self.options.site, refs);
     }
+}
+
+/// Adds to an attempt's notes what its `Tracker` has found.
+fn with_writes<T>((ended, writes): ((T, AttemptNotes), AttemptWrites)) -> (T, AttemptNotes) {
+    writes.add_to(ended)
 }
 
 /// A runner's `attempt_timeout`, if it has one, and its timer.

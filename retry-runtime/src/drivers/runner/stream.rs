@@ -93,7 +93,8 @@ impl<'a, E, S: MakeTimer> Runner<'a, E, (), S> {
         Opened: Stream<Item = Result<T, E>>,
         A: FnMut(&mut C, &T),
     {
-        let runner = self.checked();
+        // Opening the stream again is the purpose, whatever request that takes.
+        let runner = self.checked().with(|options| options.site.repeats_requests = true);
         // The deadline runs from the first poll.
         let start = futures_util::stream::once(async move {
             let reopening = ReopeningStream {
@@ -153,7 +154,7 @@ impl<E, S: MakeTimer, C: Clone, Opened, O, A> ReopeningStream<'_, E, S, C, Opene
             let mut failed = None;
             if let Some((stream, so_far)) = opened {
                 let more = async { stream.next().await.transpose() };
-                let (next, notes) = match runner_call.go_on(so_far.has_items, more).await {
+                let (next, notes) = match runner_call.go_on(so_far, more).await {
                     Ok(ended) => ended,
                     Err(cut) => {
                         runner_call.on_cut(cut);

@@ -13,7 +13,7 @@ use super::layer::RetryLayer;
 use super::messages::Messages;
 use super::service::Retry;
 use crate::classify::{Classification, ErrorText};
-use crate::drivers::middleware::{Client, Options, Repeat, RequestError, RequestOptions, Settings};
+use crate::drivers::middleware::{Client, Options, RequestError, RequestOptions, Settings};
 use crate::http::head::Head;
 
 impl<S, Req, M, W, R, T, E> Service<Req> for Retry<S, M, W, R, T, Options<E>>
@@ -65,16 +65,17 @@ where
         let RetryLayer { settings, messages, options, .. } = &*self.layer;
         let plan = M::plan(&request, &settings.site).unwrap_or(settings.site.plan);
         let mut copy = messages.copy(&request);
-        let repeat = copy.as_ref().map_or(Repeat::Never, M::repeat);
+        let (repeat, has_copy) = (M::repeat(&request), copy.is_some());
         let mut first = Some(request);
-        let request_options = RequestOptions { plan, repeat, needs_context: true, refusal: R::ERROR };
+        let request_options =
+            RequestOptions { plan, repeat, has_copy, needs_context: true, refusal: R::ERROR };
         let call = options.call(self, request_options, move |context| {
             let context = Arc::clone(context.expect("the runner has been given a context"));
             let request = first.take().unwrap_or_else(|| {
                 let request = copy.take().expect("no attempt follows one that has left no copy");
                 copy = messages.copy(&request);
                 if copy.is_none() {
-                    context.stop_retrying();
+                    context.stop();
                 }
                 request
             });
@@ -83,7 +84,7 @@ where
                 if !is_ready {
                     if let Err(error) = poll_fn(|cx| service.poll_ready(cx)).await {
                         // By tower's contract, such a service cannot be used again.
-                        context.stop_retrying();
+                        context.stop();
                         return RequestError::sort(self, Err(error));
                     }
                 }

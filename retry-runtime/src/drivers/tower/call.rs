@@ -8,8 +8,8 @@ use crate::Refused;
 use crate::classify::{Classification, ErrorText};
 use crate::drivers::middleware::{Repeat, Settings};
 use crate::engine::{
-    Admission, AttemptNotes, Call, Effects, FailedAttempt, History, Next, Observer, OptionRefs, Scope, Stop,
-    Uses, WasCut, Watch,
+    Admission, AttemptNotes, AttemptWrites, Call, CallSite, Effects, FailedAttempt, History, Next, Observer,
+    OptionRefs, Scope, Stop, Uses, WasCut, Watch,
 };
 use crate::options::breaker::BreakerPermit;
 use crate::options::cooldown::HeldTime;
@@ -75,18 +75,18 @@ impl RequestCall {
         self.call.before_attempt(&settings.site, self.admission.refs(settings))
     }
 
-    /// Begins an attempt, by calling the service.
+    /// Begins an attempt, by calling the service. `copy` describes the request that the next one would send.
     #[inline(always)]
     pub(super) fn begin<F>(
         &mut self,
         settings: &Settings,
-        repeat: impl FnOnce() -> Repeat,
+        copy: impl FnOnce() -> Option<Repeat>,
         call: impl FnOnce() -> F,
     ) -> F {
         self.call.begin_unmarked(&settings.site, OptionRefs::none());
         self.has_inner_effect = false;
         if Observer::is_wanted() {
-            self.watch = self.call.watch(&settings.site_for(settings.site.plan, repeat()), [None; 2]);
+            self.watch = self.call.watch(&site_for(settings, copy()), [None; 2]);
         }
         let scope = self.scope(settings);
         self.watch.run(|| inside(scope, &mut self.has_inner_effect, call))
@@ -131,18 +131,22 @@ impl RequestCall {
     pub(super) fn on_failure(
         &mut self,
         settings: &Settings,
-        repeat: Repeat,
+        (copy, writes): (Option<Repeat>, AttemptWrites),
         (classification, is_retried): (Classification, impl FnOnce(&mut Classification) -> bool),
         error: ErrorText<'_>,
     ) -> Option<Duration> {
         // `EffectGuard` has just counted the attempt as unknown. The engine expects the call's own mark
         // there, so this swaps the two.
         Effects::correct(Effects::ONE_UNKNOWN, Effects::mark(&self.call));
-        let site = settings.site_for(settings.site.plan, repeat);
+        let site = site_for(settings, copy);
         let inner = if self.has_inner_effect { Effects::ONE_UNKNOWN } else { Effects::NONE };
         let mut failure = FailedAttempt::error(
             classification,
-            self.call.add_earlier_attempts(&site, None, AttemptNotes { inner, ..AttemptNotes::NOTHING }),
+            self.call.add_earlier_attempts(
+                &site,
+                None,
+                AttemptNotes { inner, writes, ..AttemptNotes::NOTHING },
+            ),
         );
         failure.offer_to_main_rule(is_retried);
         match self.call.on_failure(
@@ -162,6 +166,11 @@ impl RequestCall {
     pub(super) fn finish(&mut self, settings: &Settings, stop: Stop, error: ErrorText<'_>) {
         self.call.finish(&settings.site, self.admission.refs(settings), stop, &settings.text(error));
     }
+}
+
+/// Returns the site of a call, given the request that its next attempt would send.
+fn site_for(settings: &Settings, copy: Option<Repeat>) -> CallSite {
+    settings.site_for(settings.site.plan, copy.unwrap_or(Repeat::IfNoEffect), copy.is_some())
 }
 
 /// Runs a part of an attempt, and notes whether the calls inside it may have had an effect.

@@ -12,8 +12,8 @@ use super::errors::{ErrorLogging, ErrorRule, Refusal};
 use super::layer::RetryLayer;
 use super::messages::Messages;
 use crate::classify::{Classification, ErrorText};
-use crate::drivers::middleware::{Repeat, Settings};
-use crate::engine::Admission;
+use crate::drivers::middleware::Settings;
+use crate::engine::{Admission, AttemptWrites, Reporter, Safety, Tracked, Tracker};
 use crate::events;
 use crate::{GiveUp, platform};
 
@@ -38,13 +38,18 @@ pin_project_lite::pin_project! {
 pin_project_lite::pin_project! {
     struct PendingResponse<F> {
         #[pin]
-        response: F,
+        response: Tracked<Reporter<'static>, F>,
         running: EffectGuard,
     }
 }
 
-fn running<F>(response: F) -> Option<PendingResponse<F>> {
-    Some(PendingResponse { response, running: EffectGuard })
+/// Starts an attempt of a request that is as safe to repeat as `safety` says.
+#[inline(always)]
+fn running<F: Future>(safety: Safety, start: impl FnOnce() -> F) -> Option<PendingResponse<F>> {
+    Some(PendingResponse {
+        response: Tracker::start(Reporter::new(safety, None), start),
+        running: EffectGuard,
+    })
 }
 
 struct RequestState {
@@ -80,7 +85,7 @@ where
     pub(super) fn start(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
         let copy = layer.messages.copy(&request);
         Self {
-            attempt: running(ready.call(request)),
+            attempt: running(layer.settings.site.safety, || ready.call(request)),
             request: copy,
             service: ready.clone(),
             progress: None,
@@ -91,12 +96,14 @@ where
     /// Like `start`, but for settings that [need to see the first attempt](Settings::watches_first_try).
     #[inline(always)]
     pub(super) fn start_watched(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
-        let is_write = !layer.settings.is_idempotent(M::repeat(&request));
-        let mut progress = RequestState::start(&layer.settings, is_write);
+        let repeat = M::repeat(&request);
+        let safety = layer.settings.safety_of(repeat);
+        let mut progress = RequestState::start(&layer.settings, !layer.settings.is_idempotent(repeat));
         if R::ERROR.is_none() || progress.admits_at_once(&layer.settings) {
             let copy = layer.messages.copy(&request);
-            let repeat = || copy.as_ref().map_or(Repeat::Never, M::repeat);
-            let attempt = running(progress.call.begin(&layer.settings, repeat, || ready.call(request)));
+            let repeat = || copy.as_ref().map(M::repeat);
+            let attempt =
+                running(safety, || progress.call.begin(&layer.settings, repeat, || ready.call(request)));
             return Self { attempt, request: copy, service: ready.clone(), progress: Some(progress), layer };
         }
         let unready = ready.clone();
@@ -110,19 +117,19 @@ where
     fn fail(
         self: Pin<&mut Self>,
         result: Result<S::Response, S::Error>,
+        writes: AttemptWrites,
     ) -> Option<Result<S::Response, S::Error>> {
         let mut this = self.project();
         // The attempt may hold a permit, and its result a connection, so neither is kept for the wait.
         this.attempt.set(None);
-        let (settings, repeat) =
-            (&this.layer.settings, this.request.as_ref().map_or(Repeat::Never, M::repeat));
+        let (settings, repeat) = (&this.layer.settings, this.request.as_ref().map(M::repeat));
         let progress = this.progress.get_or_insert_with(|| RequestState::start(settings, false));
         let wait = match result.as_ref().map(M::failure) {
             Ok(head) => head.and_then(|head| {
                 let takes = |classification: &mut _| settings.takes(head, classification);
                 progress.call.on_failure(
                     settings,
-                    repeat,
+                    (repeat, writes),
                     (Classification::of(&head), takes),
                     ErrorText::Display(&head),
                 )
@@ -130,7 +137,12 @@ where
             Err(error) => {
                 let rule = &this.layer.rule;
                 let takes = |classification: &mut _| rule.takes(error, classification);
-                progress.call.on_failure(settings, repeat, (rule.classify(error), takes), T::of::<W>(error))
+                progress.call.on_failure(
+                    settings,
+                    (repeat, writes),
+                    (rule.classify(error), takes),
+                    T::of::<W>(error),
+                )
             }
         };
         let Some(wait) = wait else {
@@ -162,10 +174,12 @@ where
             let held = match progress.call.before_attempt(settings) {
                 Admission::Run => {
                     let request = this.request.take().expect("a request with no copy has one attempt");
+                    let safety = settings.safety_of(M::repeat(&request));
                     *this.request = this.layer.messages.copy(&request);
-                    let repeat = || this.request.as_ref().map_or(Repeat::Never, M::repeat);
-                    this.attempt
-                        .set(running(progress.call.begin(settings, repeat, || this.service.call(request))));
+                    let repeat = || this.request.as_ref().map(M::repeat);
+                    this.attempt.set(running(safety, || {
+                        progress.call.begin(settings, repeat, || this.service.call(request))
+                    }));
                     return Poll::Ready(Ok(()));
                 }
                 Admission::Hold(pause, release) => Ok(release.or(platform::sleep(pause.wait()))),
@@ -205,10 +219,10 @@ where
                 ready!(self.as_mut().poll_next_attempt(cx))?;
                 continue;
             };
-            let result = match this.progress {
+            let (result, writes) = match this.progress {
                 None => ready!(attempt.poll(cx)),
                 Some(progress) => match ready!(progress.call.poll(&this.layer.settings, attempt, cx)) {
-                    Ok(result) => result,
+                    Ok(ended) => ended,
                     Err(cut) => {
                         this.attempt.set(None);
                         progress.call.on_cut(&this.layer.settings, cut);
@@ -223,7 +237,7 @@ where
                 }
                 return Poll::Ready(result);
             }
-            if let Some(result) = self.as_mut().fail(result) {
+            if let Some(result) = self.as_mut().fail(result, writes) {
                 return Poll::Ready(result);
             }
         }

@@ -54,7 +54,8 @@ impl RetryLayer {
     /// A [`Policy`] among a request's extensions takes the place of the layer's own.
     #[cfg_attr(feature = "testing", track_caller)]
     pub fn http(policy: Policy) -> RetryLayer<Http> {
-        Self::new(policy).map(|(), rule| (Http(()), rule))
+        let layer = Self::new(policy);
+        Self { settings: layer.settings.for_http(), ..layer }.map(|(), rule| (Http(()), rule))
     }
 }
 
@@ -111,9 +112,10 @@ impl<M, R, T, O> RetryLayer<M, (), R, T, O> {
     /// as an [`HttpError`] inside a `BoxError`. It cannot find the trait on a generic type, or where it is
     /// written by hand, so add [`retry_after`](RetryLayer::retry_after) there.
     pub fn when<E>(
-        self,
+        mut self,
         test: impl Fn(&E) -> bool + Send + Sync + 'static,
     ) -> RetryLayer<M, When<E>, R, T, O> {
+        self.settings.site.repeats_requests = true;
         self.map(|messages, ()| {
             (messages, When { test: Arc::new(test), retry_after: None, had_no_effect: None })
         })

@@ -1,5 +1,5 @@
 //! Bare metal has no thread-local values. So a call inherits no limits, and all calls share one total of
-//! effects.
+//! effects, and one of writes.
 
 use core::num::NonZeroUsize;
 use core::time::Duration;
@@ -9,9 +9,9 @@ use super::word::Word;
 pub(crate) const NO_RETRIES: u8 = 0;
 pub(crate) const RECOVERY: u8 = 0;
 
-/// The total of effects. A call that interrupts another adds to it too, and so looks like one of that call's
-/// inner calls.
+// A call that interrupts another adds to these too, and so looks like one of that call's inner calls.
 static EFFECTS: Word = Word::zero();
+static WRITES: Word = Word::zero();
 
 pub(crate) fn has_limits() -> bool {
     false
@@ -31,6 +31,14 @@ pub(crate) fn effects() -> u64 {
 
 pub(crate) fn set_effects(total: u64) {
     EFFECTS.store(total);
+}
+
+pub(crate) fn writes() -> u64 {
+    WRITES.load()
+}
+
+pub(crate) fn set_writes(total: u64) {
+    WRITES.store(total);
 }
 
 pub(crate) fn enter<T>(_flags: u8, _pass: Option<NonZeroUsize>, work: impl FnOnce() -> T) -> T {

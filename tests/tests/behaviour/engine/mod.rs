@@ -9,3 +9,4 @@ mod inner_retries;
 mod map_err;
 mod stop;
 mod waits;
+mod writes;

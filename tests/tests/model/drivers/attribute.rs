@@ -83,6 +83,7 @@ macro_rules! option {
         function!($then recover(when = |error| recovers($c, error), with = $c.recover(), $($more)*),);
     };
     (write $kind:ident $c:ident $then:tt) => { function!($then idempotent = false,); };
+    (promise $kind:ident $c:ident $then:tt) => { function!($then idempotent = true,); };
     (outermost $kind:ident $c:ident $then:tt) => { function!($then inner_retries = false,); };
     (budget $kind:ident $c:ident $then:tt) => { function!($then budget = &$c.world.budget,); };
     (breaker $kind:ident $c:ident $then:tt) => { function!($then breaker = &$c.world.breaker,); };
@@ -127,12 +128,12 @@ functions! {
     bare: ;
     plain: budget context within outermost;
     plain_write: write budget mapped;
-    sharing: budget breaker cooldown;
+    sharing: promise budget breaker cooldown;
     narrow: when breaker cooldown hooks fallback;
     timed: timeout breaker context hooks fallback;
     hurried: timeout within cancel breaker cooldown budget hooks fallback mapped;
     polling: until when context breaker hooks fallback mapped;
-    cases: case timeout budget cooldown context hooks;
+    cases: promise case timeout budget cooldown context hooks;
     recovering: recover breaker cooldown context hooks fallback mapped;
     recovering_in_time: recover timeout within cancel case breaker hooks fallback;
     writing: write context breaker cooldown hooks fallback;
@@ -163,6 +164,7 @@ pub(super) fn fit(driver: Driver, function: usize, options: &mut Options) -> boo
             (_, no_effect) => no_effect.then_some(Recover { on, times: 1, no_effect }),
         },
         idempotent: !has("write"),
+        is_promised: has("promise"),
         inner_retries: !has("outermost"),
         attempt_timeout: (has("timeout") && is_async).then_some(options.attempt_timeout.unwrap_or(limit)),
         within: has("within").then_some(options.within.unwrap_or(limit * 5)),

@@ -62,6 +62,7 @@ impl Driver {
             Self::Tower | Self::TowerHttp | Self::Reqwest => middleware::fit(options),
         }
         if !options.idempotent {
+            options.is_promised = false;
             (options.until, options.hedge) = (false, None);
             options.recover = options.recover.map(|recover| Recover { no_effect: true, ..recover });
         }

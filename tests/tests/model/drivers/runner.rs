@@ -10,8 +10,10 @@ use crate::server::{ApiError, ApiResult, Client, map_err, on_give_up, on_retry, 
 /// A runner with all the options that leave its type as it is.
 fn runner(client: &Client) -> Runner<'_, ApiError> {
     let (options, world) = (&client.call.options, &client.world);
-    let mut runner =
-        options.policy.policy().runner().idempotent(options.idempotent).inner_retries(options.inner_retries);
+    let mut runner = options.policy.policy().runner().inner_retries(options.inner_retries);
+    if options.is_promised || !options.idempotent {
+        runner = runner.idempotent(options.idempotent);
+    }
     if let Some(errors) = options.when {
         runner = runner.when(move |error: &ApiError| error.is_one_of(errors));
     }

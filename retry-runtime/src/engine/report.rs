@@ -1,0 +1,105 @@
+//! What a call tells the calls further out about the [`Writes`] of its attempt.
+
+use super::{Safety, Writes};
+use crate::Context;
+
+/// A `Tracker` asks this after each part of an attempt.
+pub trait Report {
+    /// Takes the writes `inside` the attempt out of the thread's total, if the call has promised that they are
+    /// safe to repeat. Returns those that still count.
+    fn cover(&self, inside: Writes) -> Writes;
+
+    /// Adds the attempt itself to the thread's total, if it has become a write. Returns what has been added
+    /// for it so far.
+    fn own(&mut self) -> Writes;
+}
+
+/// A function with neither `idempotent` nor `context` has nothing to report.
+impl Report for () {
+    #[inline(always)]
+    fn cover(&self, inside: Writes) -> Writes {
+        inside
+    }
+
+    #[inline(always)]
+    fn own(&mut self) -> Writes {
+        Writes::NONE
+    }
+}
+
+/// The report of a call that may be a write itself, or may cover the writes inside it.
+#[derive(Debug)]
+pub struct Reporter<'a, S = Safety> {
+    safety: S,
+    context: Option<&'a Context>,
+    own: Writes,
+}
+
+impl<'a, S> Reporter<'a, S> {
+    /// Returns the reporter for an attempt that has this context.
+    #[inline(always)]
+    pub fn new(safety: S, context: Option<&'a Context>) -> Self {
+        Self { safety, context, own: Writes::NONE }
+    }
+
+    /// Returns the reporter for more of a stream's attempt, which has been reported as `own` so far.
+    #[cfg(feature = "stream")]
+    pub(crate) fn resume(safety: S, own: Writes) -> Self {
+        Self { safety, context: None, own }
+    }
+}
+
+impl Reporter<'_, Idempotent<true>> {
+    /// Returns the reporter for a recovery. Its writes, such as a login, are not a part of the work.
+    #[inline(always)]
+    pub fn of_recovery() -> Self {
+        Self::new(Idempotent, None)
+    }
+}
+
+impl<S: Copy + Into<Safety>> Report for Reporter<'_, S> {
+    #[inline(always)]
+    fn cover(&self, inside: Writes) -> Writes {
+        if self.safety.into() != Safety::Promised {
+            return inside;
+        }
+        inside.take_back();
+        Writes::NONE
+    }
+
+    #[inline(always)]
+    fn own(&mut self) -> Writes {
+        if self.own == Writes::NONE {
+            self.own = match self.safety.into() {
+                safety if safety.is_one_time(self.context) => Writes::of_call(self),
+                Safety::Request => Writes::of_request(self),
+                _ => return Writes::NONE,
+            };
+            self.own.count();
+        }
+        self.own
+    }
+}
+
+/// Takes the place of a `Safety` when the macro has seen the option `idempotent`, so that nothing is stored
+/// or tested.
+#[derive(Clone, Copy, Debug)]
+pub struct Idempotent<const IS_IDEMPOTENT: bool>;
+
+impl<const IS_IDEMPOTENT: bool> From<Idempotent<IS_IDEMPOTENT>> for Safety {
+    #[inline(always)]
+    fn from(_: Idempotent<IS_IDEMPOTENT>) -> Self {
+        Self::stated(IS_IDEMPOTENT)
+    }
+}
+
+/// Takes the place of a `Safety` when the macro knows that nothing has been said.
+#[derive(Clone, Copy, Debug)]
+pub struct Unstated;
+
+impl From<Unstated> for Safety {
+    #[inline(always)]
+    fn from(_: Unstated) -> Self {
+        Self::Unstated
+    }
+}
