@@ -10,7 +10,7 @@ use crate::locate::UserCode;
 use crate::parse::{self, Key, RetryOptions};
 use crate::tokens::{flatten, group, is_group, is_ident, is_punct, words};
 use crate::types::nameable;
-use crate::{expand, on_error, requests, validate};
+use crate::{arguments, expand, on_error, requests, validate};
 
 /// The closure that ends the macro's input.
 struct BlockClosure {
@@ -47,7 +47,19 @@ pub(crate) fn retrying(input: TokenStream, build: expand::Build) -> TokenStream 
         return code!({ #errors #wrapped });
     }
     let body = expand::body(&options, &signature(&options), &work, &ArgumentSetup::of_block(&options), build);
-    closure.wrap(&code!({ #body }))
+    let Some(checks) = arguments::check_block(&options, &closure.body) else {
+        return closure.wrap(&code!({ #body }));
+    };
+    let import = options.import();
+    closure.wrap(&code!({
+        let __retry_result = { #body };
+        #[allow(unreachable_code)]
+        {
+            #import
+            #checks
+            __retry_result
+        }
+    }))
 }
 
 impl BlockClosure {

@@ -14,6 +14,7 @@ use syn::{Attribute, Block, Local, Meta, PatIdent, Receiver, Signature, Token};
 
 use parameter::ParameterKind;
 pub(crate) use parameter::{Parameter, parameters};
+pub(crate) use readers::check_block;
 use uses::Use;
 
 use crate::errors::Errors;

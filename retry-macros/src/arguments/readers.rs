@@ -2,15 +2,21 @@
 //!
 //! A second attempt would find it where the first left it, and might upload half a file with no error.
 
-use proc_macro2::TokenStream;
+use std::collections::HashSet;
+
+use proc_macro2::{Group, Ident, Span, TokenStream};
+use quote::ToTokens;
+use syn::visit::{self, Visit};
+use syn::{Expr, ExprUnary, Item, PatIdent, StmtMacro, UnOp};
 
 use super::parameter::{Parameter, ParameterKind};
+use crate::parse::RetryOptions;
+use crate::tokens::{is_punct, words};
 
 /// Returns a statement that fails to compile if `parameter` is such a reader.
 pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
     let (name, span) = (&parameter.name, parameter.name.span());
-    let of = |reference| code!(@span => ({ __retry::Pointee::of(#reference) }));
-    let ask = |pointee| code!(@span => #pointee.ask_reader());
+    let (of, ask) = (|reference| pointee(&reference, span), |pointee| code!(@span => #pointee.ask_reader()));
     // The runtime knows only tokio's trait, so another crate's is recognised by its name.
     let is_named_so = parameter.mentions(&["AsyncRead", "AsyncBufRead", "AsyncReadExt"]);
     let answer = match parameter.kind {
@@ -27,12 +33,120 @@ pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
         }
         _ => return None,
     };
+    Some(refuse_reader(name, &answer))
+}
+
+/// Returns the statements that fail to compile if a block reads from such a variable of the code around it.
+///
+/// They belong after the block's own code, from which the compiler may have to learn a variable's type.
+pub(crate) fn check_block(options: &RetryOptions, body: &Group) -> Option<TokenStream> {
+    let mut variables = Variables::default();
+    variables.visit_block(&syn::parse2(body.to_token_stream()).ok()?);
+    // A statement that is configured away may name a variable that does not exist.
+    if words(body.stream()).contains("cfg") {
+        return None;
+    }
+    let Variables { used, mut passed_over } = variables;
+    passed_over.extend(options.keep.iter().chain(&options.clone).map(Ident::to_string));
+    // Inserting each name reports a variable only once.
+    let checks =
+        used.into_iter().filter(|(name, _)| passed_over.insert(name.to_string())).map(|(name, pointee)| {
+            let check = refuse_reader(&name, &code!(@name.span() => #pointee.ask_reader()));
+            code!(let () = #check;)
+        });
+    Some(checks.collect::<TokenStream>()).filter(|checks| !checks.is_empty())
+}
+
+/// The variables that a block may read from.
+#[derive(Default)]
+struct Variables {
+    /// Each name, and the runtime's `Pointee` for what may be a reader.
+    used: Vec<(Ident, TokenStream)>,
+    /// The names that the block declares itself.
+    passed_over: HashSet<String>,
+}
+
+impl Variables {
+    /// Notes that the block uses `place` itself, if that is a variable or what one points to.
+    fn note(&mut self, place: &Expr) {
+        let variable = match place {
+            Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => variable(expr),
+            _ => variable(place),
+        };
+        if let Some(name) = variable {
+            self.used.push((name.clone(), pointee(&code!(__retry::Some(&#place)), name.span())));
+        }
+    }
+
+    /// Notes the arguments that may be a `&mut` to a reader.
+    ///
+    /// A bare name may also be a generic function, whose type cannot be asked for. So this takes only the names
+    /// that people give to readers.
+    fn note_arguments<'a>(&mut self, arguments: impl IntoIterator<Item = &'a Expr>) {
+        const NAMES: [&str; 7] = ["reader", "file", "stream", "body", "input", "source", "src"];
+        let is_likely = |name: &&Ident| NAMES.iter().any(|end| name.to_string().ends_with(end));
+        for name in arguments.into_iter().filter_map(variable).filter(is_likely) {
+            let argument = pointee(&code!(__retry::Some(&#name)), name.span());
+            self.used.push((name.clone(), code!(@name.span() => #argument.shared_cursor())));
+        }
+    }
+}
+
+impl Visit<'_> for Variables {
+    fn visit_expr(&mut self, expression: &Expr) {
+        match expression {
+            Expr::Reference(borrow) if borrow.mutability.is_some() => self.note(&borrow.expr),
+            Expr::Call(call) => self.note_arguments(&call.args),
+            Expr::MethodCall(call) => {
+                let method = call.method.to_string();
+                if method.starts_with("read") || method == "by_ref" || method == "fill_buf" {
+                    self.note(&call.receiver);
+                }
+                self.note_arguments(&call.args);
+            }
+            _ => {}
+        }
+        visit::visit_expr(self, expression);
+    }
+
+    fn visit_pat_ident(&mut self, pattern: &PatIdent) {
+        self.passed_over.insert(pattern.ident.to_string());
+        visit::visit_pat_ident(self, pattern);
+    }
+
+    /// A macro may declare the names before its `=`, as `pin! { let x = … }` does.
+    fn visit_stmt_macro(&mut self, statement: &StmtMacro) {
+        let tokens: Vec<_> = statement.mac.tokens.clone().into_iter().collect();
+        let last = tokens.iter().rposition(|token| is_punct(token, '=')).unwrap_or(0);
+        self.passed_over.extend(words(tokens[..last].iter().cloned().collect()));
+    }
+
+    /// An item inside the block cannot use the variables around it.
+    fn visit_item(&mut self, item: &Item) {
+        self.passed_over.extend(words(item.to_token_stream()));
+    }
+}
+
+/// Returns the name, if `expression` looks like a variable. A constant or a static has capitals.
+fn variable(expression: &Expr) -> Option<&Ident> {
+    let Expr::Path(path) = expression else { return None };
+    path.path.get_ident().filter(|name| *name != "self" && !name.to_string().contains(char::is_uppercase))
+}
+
+/// Writes the runtime's marker for the type that an `Option<&T>` points to.
+fn pointee(reference: &TokenStream, span: Span) -> TokenStream {
+    code!(@span => ({ __retry::Pointee::of(#reference) }))
+}
+
+/// Writes an expression that compiles only if `answer` says that `name` is no reader.
+fn refuse_reader(name: &Ident, answer: &TokenStream) -> TokenStream {
+    let span = name.span();
     let message = format!(
         "`{name}` is a reader, and a second attempt would go on from where the first left it; rewind it at the start \
          of the body if you need to, and write `keep({name})`"
     );
     // The trait is declared here, since only then can its message name the parameter.
-    Some(code!(@span => {
+    code!(@span => {
         #[diagnostic::on_unimplemented(message = #message, label = "what an attempt has read stays read")]
         trait StartsAfresh {
             fn check(&self) {}
@@ -40,5 +154,5 @@ pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
         #[diagnostic::do_not_recommend]
         impl StartsAfresh for () {}
         StartsAfresh::check(&#answer);
-    }))
+    })
 }

@@ -122,3 +122,34 @@ fn with_blocking_it_gives_the_result() {
     });
     assert_eq!((result.unwrap(), seen), (4, vec![0, 1, 2]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_reader_needs_no_keep_if_each_attempt_has_its_own() {
+    use std::io::{Cursor, Read, Seek};
+
+    async fn upload(flaky: &Flaky, reader: &mut impl Read) -> Result<String> {
+        let text = io::read_to_string(reader)?;
+        flaky.step().map(|_| text)
+    }
+
+    let (mut shared, flaky) = (Cursor::new("text"), Flaky::failing(1));
+    let rewound = retrying!(local_io, keep(shared), async || {
+        shared.rewind()?;
+        upload(flaky, &mut shared).await
+    });
+    assert_eq!(rewound.await.unwrap(), "text");
+
+    let (reader, flaky) = (Cursor::new("text"), Flaky::failing(1));
+    let cloned = retrying!(local_io, clone(reader), async || upload(flaky, &mut reader).await);
+    assert_eq!(cloned.await.unwrap(), "text");
+
+    // The type of `body` is known only from the block, and those of `count` and `seen` only after it.
+    let (body, flaky) = ("text".parse().unwrap(), Flaky::failing(1));
+    let (mut count, mut seen) = (1, Vec::new());
+    let opened = retrying!(local_io, async || {
+        let mut file = Cursor::new(String::clone(&body));
+        _ = (std::mem::take(&mut count), std::mem::take(&mut seen));
+        upload(flaky, &mut file).await
+    });
+    assert_eq!((opened.await.unwrap().as_str(), count, seen), ("text", 0_u8, Vec::<u8>::new()));
+}
