@@ -51,15 +51,8 @@ pub(crate) fn retrying(input: TokenStream, build: expand::Build) -> TokenStream 
         return closure.wrap(&code!({ #body }));
     };
     let import = options.import();
-    closure.wrap(&code!({
-        let __retry_result = { #body };
-        #[allow(unreachable_code)]
-        {
-            #import
-            #checks
-            __retry_result
-        }
-    }))
+    // The checks never run. They have a branch of their own, so that they are not unreachable code.
+    closure.wrap(&code!({ if true { #body } else { #import #checks ::core::unreachable!() } }))
 }
 
 impl BlockClosure {

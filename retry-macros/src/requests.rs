@@ -29,13 +29,8 @@ pub(crate) fn check(options: &RetryOptions, body: &Group, errors: &mut Errors) {
     );
 }
 
-/// Whether the function may repeat a POST that the runtime finds inside an attempt. That is so if `check`
-/// would allow it in the body, or if `until` repeats even the attempts that succeed.
-pub(crate) fn are_repeated(options: &RetryOptions, body: &Group) -> bool {
-    !has_general_rule(options) || sends_key(body) || options.until.is_some()
-}
-
-fn has_general_rule(options: &RetryOptions) -> bool {
+/// Whether any rule takes whatever is transient, and so says nothing about the safety of a request.
+pub(crate) fn has_general_rule(options: &RetryOptions) -> bool {
     options.cases.iter().map(|case| &case.options).chain([options]).any(takes_what_is_transient)
 }
 

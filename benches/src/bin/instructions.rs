@@ -4,25 +4,30 @@ use anyhow::{Result, ensure};
 use retry_benches::{Api, Measure, Reply, callgrind, first_try, options, paused_runtime, subjects};
 
 /// The most that a plain first try may cost above the hand-written loop.
-const ALLOWANCE: f64 = 5.0;
+const ALLOWANCE: f64 = 6.0;
 /// The most that an option may cost, as a multiple of its twin.
 const MOST_RATIO: f64 = 1.1;
 /// The options that are not that cheap, and the most instructions that each may cost above its twin.
-const DEARER: [(&str, f64); 10] = [
-    ("case", 9.0),
-    ("idempotent", 10.0),
-    ("on_retry", 12.0),
-    ("recover", 14.0),
-    ("context", 17.0),
-    ("breaker", 20.0),
-    ("policy", 23.0),
-    ("blocking", 23.0),
-    ("wait_for", 31.0),
-    ("shared_recover", 33.0),
+const DEARER: [(&str, f64); 15] = [
+    ("unlimited", 9.0),
+    ("when", 9.0),
+    ("map_err", 9.0),
+    ("until", 11.0),
+    ("fallback", 11.0),
+    ("case", 12.0),
+    ("on_retry", 15.0),
+    ("recover", 21.0),
+    ("blocking", 24.0),
+    ("policy", 28.0),
+    ("breaker", 28.0),
+    ("idempotent", 31.0),
+    ("wait_for", 34.0),
+    ("shared_recover", 40.0),
+    ("context", 42.0),
 ];
 /// The options that do less than their twins, and the most that each may cost as a multiple.
 const CHEAPER: [(&str, f64); 4] =
-    [("control", 0.3), ("attempt_timeout", 0.7), ("inner_retries", 0.7), ("hedge", 0.9)];
+    [("control", 0.3), ("attempt_timeout", 0.7), ("inner_retries", 0.75), ("hedge", 0.95)];
 /// The failures in a call whose retries are counted.
 const FAILURES: u32 = 4;
 

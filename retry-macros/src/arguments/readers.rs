@@ -7,11 +7,11 @@ use std::collections::HashSet;
 use proc_macro2::{Group, Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::visit::{self, Visit};
-use syn::{Expr, ExprUnary, Item, PatIdent, StmtMacro, UnOp};
+use syn::{Attribute, Expr, ExprUnary, Item, Local, PatIdent, StmtMacro, UnOp};
 
 use super::parameter::{Parameter, ParameterKind};
 use crate::parse::RetryOptions;
-use crate::tokens::{is_punct, words};
+use crate::tokens::words;
 
 /// Returns a statement that fails to compile if `parameter` is such a reader.
 pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
@@ -42,11 +42,11 @@ pub(super) fn check(parameter: &Parameter) -> Option<TokenStream> {
 pub(crate) fn check_block(options: &RetryOptions, body: &Group) -> Option<TokenStream> {
     let mut variables = Variables::default();
     variables.visit_block(&syn::parse2(body.to_token_stream()).ok()?);
+    let Variables { used, mut passed_over, has_cfg, .. } = variables;
     // A statement that is configured away may name a variable that does not exist.
-    if words(body.stream()).contains("cfg") {
+    if has_cfg {
         return None;
     }
-    let Variables { used, mut passed_over } = variables;
     passed_over.extend(options.keep.iter().chain(&options.clone).map(Ident::to_string));
     // Inserting each name reports a variable only once.
     let checks =
@@ -62,30 +62,36 @@ pub(crate) fn check_block(options: &RetryOptions, body: &Group) -> Option<TokenS
 struct Variables {
     /// Each name, and the runtime's `Pointee` for what may be a reader.
     used: Vec<(Ident, TokenStream)>,
-    /// The names that the block declares itself.
+    /// The variables that the block has declared so far.
+    declared: HashSet<String>,
+    /// The names that may be those of the block's items, which are visible before their declaration too.
     passed_over: HashSet<String>,
+    has_cfg: bool,
 }
 
 impl Variables {
+    /// Returns the name, if `expression` is a variable from outside the block.
+    fn outside<'a>(&self, expression: &'a Expr) -> Option<&'a Ident> {
+        variable(expression).filter(|name| !self.declared.contains(&name.to_string()))
+    }
+
     /// Notes that the block uses `place` itself, if that is a variable or what one points to.
     fn note(&mut self, place: &Expr) {
         let variable = match place {
-            Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => variable(expr),
-            _ => variable(place),
+            Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. }) => self.outside(expr),
+            _ => self.outside(place),
         };
         if let Some(name) = variable {
             self.used.push((name.clone(), pointee(&code!(__retry::Some(&#place)), name.span())));
         }
     }
 
-    /// Notes the arguments that may be a `&mut` to a reader.
+    /// Notes an argument that may be a `&mut` to a reader.
     ///
-    /// A bare name may also be a generic function, whose type cannot be asked for. So this takes only the names
-    /// that people give to readers.
-    fn note_arguments<'a>(&mut self, arguments: impl IntoIterator<Item = &'a Expr>) {
-        const NAMES: [&str; 7] = ["reader", "file", "stream", "body", "input", "source", "src"];
-        let is_likely = |name: &&Ident| NAMES.iter().any(|end| name.to_string().ends_with(end));
-        for name in arguments.into_iter().filter_map(variable).filter(is_likely) {
+    /// A bare name may also be a generic function, whose type cannot be asked for. So this takes only the two
+    /// names that people give to readers and not to functions.
+    fn note_argument(&mut self, argument: &Expr) {
+        if let Some(name) = self.outside(argument).filter(|name| *name == "reader" || *name == "file") {
             let argument = pointee(&code!(__retry::Some(&#name)), name.span());
             self.used.push((name.clone(), code!(@name.span() => #argument.shared_cursor())));
         }
@@ -96,35 +102,53 @@ impl Visit<'_> for Variables {
     fn visit_expr(&mut self, expression: &Expr) {
         match expression {
             Expr::Reference(borrow) if borrow.mutability.is_some() => self.note(&borrow.expr),
-            Expr::Call(call) => self.note_arguments(&call.args),
+            Expr::Call(call) => call.args.iter().for_each(|argument| self.note_argument(argument)),
             Expr::MethodCall(call) => {
-                let method = call.method.to_string();
-                if method.starts_with("read") || method == "by_ref" || method == "fill_buf" {
+                if moves_position(&call.method.to_string()) {
                     self.note(&call.receiver);
                 }
-                self.note_arguments(&call.args);
+                call.args.iter().for_each(|argument| self.note_argument(argument));
             }
+            // The check would stand outside this block, where it may not follow a raw pointer.
+            Expr::Unsafe(_) => return,
             _ => {}
         }
         visit::visit_expr(self, expression);
     }
 
+    /// The value comes first, since it may use the variable that the pattern then shadows.
+    fn visit_local(&mut self, local: &Local) {
+        local.attrs.iter().for_each(|attribute| self.visit_attribute(attribute));
+        local.init.iter().for_each(|init| self.visit_local_init(init));
+        self.visit_pat(&local.pat);
+    }
+
     fn visit_pat_ident(&mut self, pattern: &PatIdent) {
-        self.passed_over.insert(pattern.ident.to_string());
+        self.declared.insert(pattern.ident.to_string());
         visit::visit_pat_ident(self, pattern);
     }
 
-    /// A macro may declare the names before its `=`, as `pin! { let x = … }` does.
+    /// A macro may declare the names that it is given, as `pin! { let x = … }` and `let_assert!` do.
     fn visit_stmt_macro(&mut self, statement: &StmtMacro) {
-        let tokens: Vec<_> = statement.mac.tokens.clone().into_iter().collect();
-        let last = tokens.iter().rposition(|token| is_punct(token, '=')).unwrap_or(0);
-        self.passed_over.extend(words(tokens[..last].iter().cloned().collect()));
+        let words = words(statement.mac.to_token_stream());
+        if words.iter().any(|word| word.split('_').any(|part| part == "let")) {
+            self.declared.extend(words);
+        }
     }
 
     /// An item inside the block cannot use the variables around it.
     fn visit_item(&mut self, item: &Item) {
         self.passed_over.extend(words(item.to_token_stream()));
     }
+
+    fn visit_attribute(&mut self, attribute: &Attribute) {
+        self.has_cfg |= attribute.path().is_ident("cfg");
+    }
+}
+
+fn moves_position(method: &str) -> bool {
+    matches!(method, "read" | "by_ref" | "fill_buf")
+        || method.starts_with("read_") && !method.ends_with("_at")
 }
 
 /// Returns the name, if `expression` looks like a variable. A constant or a static has capitals.

@@ -52,7 +52,7 @@ impl Loop<'_> {
         let ended = code!(match #error {
             __retry::Some(__retry_error) => (__retry::Err(__retry_error), __retry::AttemptNotes::NOTHING),
             __retry::None => {
-                __retry::OptionRefs::end_recovery(#option_refs);
+                __retry::OptionRefs::end_recovery(#option_refs, __retry_writes);
                 continue 'call;
             }
         });

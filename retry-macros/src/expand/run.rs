@@ -97,9 +97,7 @@ impl Loop<'_> {
             Timed::Attempt(..) => {
                 with_writes(&self.observed(&self.attempt.before, self.tracked(&work)), then)
             }
-            Timed::Recovery => {
-                with_writes(&self.awaited(self.track(&code!(__retry::Reporter::of_recovery()), &work)), then)
-            }
+            Timed::Recovery => with_writes(&self.awaited(self.track(&code!(()), &work)), then),
         };
         let Some(attempt_timeout) = self.options.attempt_timeout.as_ref().map(site::time_code) else {
             return run(work, ended);

@@ -112,7 +112,9 @@ fn call_site(
     let level = options.level.map(|level| Ident::new(level, Span::mixed_site()));
     let changes = [
         level.map(|level| code!(level: __retry::Level::#level)),
-        requests::are_repeated(options, &work.body).then(|| code!(repeats_requests: true)),
+        // `until` repeats even the attempts that succeed.
+        options.until.is_some().then(|| code!(repeats_requests: true)),
+        (!requests::has_general_rule(options)).then(|| code!(names_errors: true)),
         requests::sends_key(&work.body).then(|| code!(has_key: true)),
         options.no_inner_retries.then(|| code!(inner_retries: false)),
         options.blocking.then(|| code!(blocking: true)),

@@ -11,6 +11,7 @@ use super::row::{Row, RowState};
 use super::test_clock::ClockHold;
 use super::transition::{Id, Keeper, Transition, Work, new_token};
 use super::{DurableError, Store};
+use crate::engine::{Effects, Writes};
 
 /// What [`Job::enqueue`](super::Job::enqueue) did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +69,25 @@ impl<'a> Enqueue<'a> {
         Self { transaction: Some(transaction.borrowed()), ..self }
     }
 
+    /// Stores the work, and tells the retrying calls around it. Work that has finished leaves no record, so a
+    /// second `enqueue` could have it done twice.
     async fn run(mut self) -> Result<Enqueued, DurableError> {
+        // In a transaction, the write is the caller's commit, and a retry usually follows a rollback.
+        if self.transaction.is_some() {
+            return self.store_work().await;
+        }
+        let (effect, write) = (Effects::mark(&self), Writes::of_request(&self));
+        effect.count();
+        write.count();
+        let result = self.store_work().await;
+        if !matches!(result, Ok(_) | Err(DurableError::InDoubt(_))) {
+            Effects::correct(effect, Effects::NONE);
+            write.take_back();
+        }
+        result
+    }
+
+    async fn store_work(&mut self) -> Result<Enqueued, DurableError> {
         let work = Work::new(std::mem::replace(&mut self.input, Ok(None))?.map(Arc::from));
         let (after, keeper) = (self.after, Keeper::Nobody);
         loop {

@@ -147,8 +147,8 @@ impl<M: HistorySlot> Call<M> {
             options.refund();
         }
         let is_one_time = site.safety.is_one_time(options.context);
-        if is_one_time && (self.may_have_had_effect() || stop.work_status != WorkStatus::Over) {
-            Writes::ONE_FAILED_CALL.count();
+        if is_one_time && stop.work_status != WorkStatus::Over {
+            Writes::ONE_CALL.count();
         }
         // The hooks may take their time, and other calls must not wait for that.
         options.end_renewal(None);

@@ -3,7 +3,7 @@
 
 use core::time::Duration;
 
-use super::{AttemptWrites, CallSite, Effects, NextAttempt, OptionRefs};
+use super::{AttemptWrites, CallSite, Effects, OptionRefs};
 use crate::classify::{Applied, Classification, ErrorDetails, Kind};
 use crate::{TimedOut, Transient};
 
@@ -208,10 +208,12 @@ impl FailedAttempt {
         self.notes.timeout.is_some() || has_not_connected
     }
 
-    /// Returns this failure as the failure of a recovery. No `recover` may take it, and the calls inside a
-    /// recovery do not count as effects of the work.
+    /// Returns this failure as the failure of a recovery. No `recover` may take it. Nothing inside a recovery
+    /// counts as an effect, except for a one-time call, which another recovery would repeat.
     pub(super) fn of_recovery(&self) -> Self {
-        Self { recoveries: 0, notes: AttemptNotes { inner: Effects::NONE, ..self.notes }, ..*self }
+        let writes = AttemptWrites { inner: self.notes.writes.inner.calls(), ..self.notes.writes };
+        let inner = if writes.inner.any() { Effects::ONE_UNKNOWN } else { Effects::NONE };
+        Self { recoveries: 0, notes: AttemptNotes { inner, writes, ..self.notes }, ..*self }
     }
 
     /// Works out the facts that every option acts on. This is the only place where that is done.
@@ -248,18 +250,13 @@ impl FailedAttempt {
         let effects = if is_promised_no_effect { inner.without_answered() } else { inner.plus(own) };
         // Only these two kinds of call always add up the effects inside, and so can clear the writes there.
         let are_writes_cleared = !effects.any() && (is_promised_no_effect || !site.idempotent);
-        // An attempt is a connection if it has given a stream's items, or if its function has `reset_after`.
-        // But one that has timed out with nothing to show may have hung in its first write.
-        let has_hung = self.notes.timeout.is_some() && !was_served;
-        let is_connection = self.notes.has_items || site.plan.reset_after.is_some() && !has_hung;
-        let next_attempt = if is_connection { NextAttempt::GoesOn } else { NextAttempt::StartsOver };
         let other_attempt = &self.notes.other_attempt;
         Facts {
             kind,
             effects,
             are_writes_cleared,
             would_repeat_write: !are_writes_cleared
-                && self.notes.writes.inner.forbid_repeat(site, options.context, next_attempt),
+                && self.notes.writes.inner.forbid_repeat(site, options.context, self.notes.timeout.is_none()),
             hint,
             is_forbidden: details.is_forbidden
                 || other_attempt.is_forbidden

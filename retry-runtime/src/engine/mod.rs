@@ -59,7 +59,7 @@ pub(crate) use tracked::Tracked;
 pub use tracked::Tracker;
 pub use wait::{Interrupts, Pause};
 pub(crate) use watched::MayRepeat;
-pub(crate) use writes::{NextAttempt, Safety, Writes};
+pub(crate) use writes::{Safety, Writes};
 
 #[cfg(feature = "testing")]
 pub(crate) use crate::testing::observer::{Observer, WasCut, Watch};

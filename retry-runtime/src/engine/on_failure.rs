@@ -12,11 +12,11 @@ use super::{
     Attempt, AttemptWrites, Call, CallSite, Effects, Facts, FailedAttempt, HistorySlot, OptionRefs, Stop,
     Uses,
 };
+use crate::GiveUp;
 use crate::classify::{ErrorText, Kind};
 use crate::events;
 use crate::options::recover::RecoveryOutcome;
 use crate::platform::{random, scope};
-use crate::{Context, GiveUp};
 
 /// What follows a failure.
 #[derive(Debug)]
@@ -74,6 +74,7 @@ impl<M: HistorySlot> Call<M> {
         let is_recovery = options.take_was_recovering();
         let of_recovery;
         let failure = if is_recovery {
+            failure.notes.writes.inner.requests().take_back();
             of_recovery = failure.of_recovery();
             &of_recovery
         } else {
@@ -81,7 +82,7 @@ impl<M: HistorySlot> Call<M> {
         };
         let facts = failure.facts(site, options);
         if is_recovery {
-            let is_retried = facts.rule.is_some() && !facts.is_forbidden;
+            let is_retried = facts.rule.is_some() && !facts.is_forbidden && !facts.would_repeat_write;
             options.end_renewal(Some(RecoveryOutcome::Failed { is_retried, hint: facts.hint }));
         } else {
             self.note_effects(options, failure, &facts);
@@ -188,8 +189,13 @@ impl<M: HistorySlot> Call<M> {
         if facts.are_writes_cleared {
             inner.take_back();
         }
-        let has_written = match own.has_calls() {
-            true => self.may_have_had_effect() || options.context.is_some_and(Context::is_stopped),
+        // A body that has used `stop_retrying` has shown output, whatever its error proves.
+        let has_shown_output = options.context.is_some_and(|it| it.is_stopped() && it.is_relied_on());
+        if has_shown_output {
+            Effects::ONE_UNKNOWN.count();
+        }
+        let has_written = match own.calls().any() {
+            true => self.may_have_had_effect() || has_shown_output,
             // A middleware's attempt is one request, so it has done nothing if the server has said no.
             false => facts.effects.without_answered().any(),
         };

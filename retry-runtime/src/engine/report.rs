@@ -27,6 +27,20 @@ impl Report for () {
     }
 }
 
+/// A tower layer knows only at run time whether it has anything to report.
+#[cfg(feature = "tower")]
+impl<R: Report> Report for Option<R> {
+    #[inline(always)]
+    fn cover(&self, inside: Writes) -> Writes {
+        self.as_ref().map_or(inside, |report| report.cover(inside))
+    }
+
+    #[inline(always)]
+    fn own(&mut self) -> Writes {
+        self.as_mut().map_or(Writes::NONE, R::own)
+    }
+}
+
 /// The report of a call that may be a write itself, or may cover the writes inside it.
 #[derive(Debug)]
 pub struct Reporter<'a, S = Safety> {
@@ -49,14 +63,6 @@ impl<'a, S> Reporter<'a, S> {
     }
 }
 
-impl Reporter<'_, Idempotent<true>> {
-    /// Returns the reporter for a recovery. Its writes, such as a login, are not a part of the work.
-    #[inline(always)]
-    pub fn of_recovery() -> Self {
-        Self::new(Idempotent, None)
-    }
-}
-
 impl<S: Copy + Into<Safety>> Report for Reporter<'_, S> {
     #[inline(always)]
     fn cover(&self, inside: Writes) -> Writes {
@@ -69,7 +75,7 @@ impl<S: Copy + Into<Safety>> Report for Reporter<'_, S> {
 
     #[inline(always)]
     fn own(&mut self) -> Writes {
-        if self.own == Writes::NONE {
+        if !self.own.any() {
             self.own = match self.safety.into() {
                 safety if safety.is_one_time(self.context) => Writes::of_call(self),
                 Safety::Request => Writes::of_request(self),

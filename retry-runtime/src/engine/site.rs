@@ -28,8 +28,10 @@ pub struct CallSite {
     pub idempotent: bool,
     /// What has been said about making the whole call twice.
     pub safety: Safety,
-    /// Whether its options show that it means to repeat even a POST that has no idempotency key.
+    /// Whether its options show that it means to repeat even a request that looks like a write.
     pub repeats_requests: bool,
+    /// Whether its rules name the errors that they retry, in place of taking whatever is transient.
+    pub names_errors: bool,
     /// Whether its requests are known to carry an idempotency key.
     pub has_key: bool,
     /// Whether the annotated calls inside an attempt may retry.
@@ -57,6 +59,7 @@ impl CallSite {
             idempotent: true,
             safety: Safety::Unstated,
             repeats_requests: false,
+            names_errors: false,
             has_key: false,
             inner_retries: true,
             blocking: false,

@@ -54,7 +54,7 @@ impl<R: Report> Tracker<R> {
     /// Wraps more of a stream's attempt, which has made the writes `inner` so far.
     #[cfg(feature = "stream")]
     pub(crate) fn resume<F: Future>(report: R, inner: Writes, more: F) -> Tracked<R, F> {
-        Tracked { tracker: Self { inner: inner.in_the_past(), report }, attempt: more }
+        Tracked { tracker: Self { inner, report }, attempt: more }
     }
 
     /// Begins a blocking attempt. This takes no closure, because the borrow checker would blame that closure
@@ -105,7 +105,7 @@ impl<R: Report, F: Future> Future for Tracked<R, F> {
         match this.attempt.poll(cx) {
             Poll::Ready(output) => Poll::Ready((output, this.tracker.end_part())),
             Poll::Pending => {
-                this.tracker.inner = this.tracker.end_part().inner.in_the_past();
+                this.tracker.inner = this.tracker.end_part().inner;
                 Poll::Pending
             }
         }

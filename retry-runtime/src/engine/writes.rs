@@ -39,38 +39,31 @@ impl Safety {
     }
 }
 
-/// A sum of the writes that may have had an effect. It has three parts, from the lowest bits to the highest.
+/// A sum of the marks of the writes that may have had an effect.
 ///
-/// | Bits | Hold |
-/// |---|---|
-/// | 8 | the number of one-time calls that have given up during the latest poll |
-/// | 28 | the marks of one-time calls |
-/// | 28 | the marks of requests that look like writes |
+/// The lower half is for one-time calls, which the user has marked as such. The upper half is for requests,
+/// which only look like writes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Writes(u64);
 
-const JUST_FAILED: u64 = (1 << 8) - 1;
-const FIRST_CALL_BIT: u32 = 8;
-const FIRST_REQUEST_BIT: u32 = 36;
-const NOT_REQUESTS: u64 = (1 << FIRST_REQUEST_BIT) - 1;
+const ONE_REQUEST: u64 = 1 << 32;
 
 impl Writes {
     pub(crate) const NONE: Self = Self(0);
-    /// A one-time call has run its fallback, which may have done the work in another way.
-    pub(super) const ONE_CALL: Self = Self(1 << FIRST_CALL_BIT);
-    /// A one-time call has given up, and its work may have been done or may yet be.
-    pub(super) const ONE_FAILED_CALL: Self = Self(Self::ONE_CALL.0 | 1);
+    /// A one-time call has left its work to a store or to its fallback.
+    pub(super) const ONE_CALL: Self = Self(1);
 
     /// Returns the mark for an attempt of a one-time call, whose state is at `place`.
     #[inline(always)]
     pub(super) fn of_call<T>(place: &T) -> Self {
-        Self(mark(place) << FIRST_CALL_BIT)
+        Self(mark(place))
     }
 
-    /// Returns the mark for a POST or a PATCH with no idempotency key, whose state is at `place`.
+    /// Returns the mark for an `enqueue`, or for a POST or a PATCH with no idempotency key. Its state is at
+    /// `place`.
     #[inline(always)]
     pub(crate) fn of_request<T>(place: &T) -> Self {
-        Self(mark(place) << FIRST_REQUEST_BIT)
+        Self(mark(place) * ONE_REQUEST)
     }
 
     /// Returns the thread's total.
@@ -97,39 +90,41 @@ impl Writes {
         scope::set_writes(scope::writes().wrapping_sub(self.0));
     }
 
-    /// Returns these as they stand once the attempt has gone on past them.
     #[inline(always)]
-    pub(crate) fn in_the_past(self) -> Self {
-        Self(self.0 & !JUST_FAILED)
+    pub(super) fn calls(self) -> Self {
+        Self(self.0 % ONE_REQUEST)
     }
 
     #[inline(always)]
-    pub(super) fn has_calls(self) -> bool {
-        self.0 & NOT_REQUESTS != 0
+    pub(super) fn requests(self) -> Self {
+        Self(self.0 - self.calls().0)
     }
 
-    /// Whether these writes, made inside an attempt, keep the call at `site` from making it again.
     #[inline(always)]
-    pub(crate) fn forbid_repeat(self, site: &CallSite, context: Option<&Context>, next: NextAttempt) -> bool {
-        // A request only looks like a write. So a function that shows any sign of having thought about its
-        // requests may repeat them.
-        let repeats_requests = || site.repeats_requests || context.is_some_and(Context::is_relied_on);
-        match next {
-            _ if self == Self::NONE || site.safety == Safety::Promised => false,
-            NextAttempt::GoesOn => self.0 & JUST_FAILED != 0,
-            NextAttempt::StartsOver => self.has_calls() || !repeats_requests(),
-        }
+    pub(super) fn any(self) -> bool {
+        self != Self::NONE
     }
-}
 
-/// What the next attempt would do with the work of this one.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum NextAttempt {
-    /// It would do the same work again.
-    StartsOver,
-    /// It would open a new connection, and do new work. A service must not end because it once made a write.
-    /// Only the write whose failure has ended this attempt is likely to be made again.
-    GoesOn,
+    /// Whether these writes, made inside an attempt, keep the call at `site` from making it again. The repeat
+    /// either `follows_error`, or is for the call's own timeout or hedge.
+    #[inline(always)]
+    pub(crate) fn forbid_repeat(
+        self,
+        site: &CallSite,
+        context: Option<&Context>,
+        follows_error: bool,
+    ) -> bool {
+        // A request gives way to any sign that the function means to repeat it. With `reset_after` an attempt
+        // is a connection, and a service must not end because it has once sent a POST.
+        let repeats_requests = || {
+            site.repeats_requests
+                || site.has_key
+                || site.names_errors && follows_error
+                || site.plan.reset_after.is_some()
+                || context.is_some_and(Context::is_relied_on)
+        };
+        self.any() && site.safety != Safety::Promised && (self.calls().any() || !repeats_requests())
+    }
 }
 
 /// Marks differ for the reason that those of `Effects` do. They are odd, so that no likely number of them

@@ -78,7 +78,8 @@ impl Context {
     ///
     /// Whatever ends the attempt then ends the call, be it an error that would be retried or a timeout. The
     /// reason is [`GiveUp::Permanent`](crate::GiveUp::Permanent), so no `fallback` runs. With `hedge`, the
-    /// other attempt is dropped. A retrying call further out does not repeat this call either.
+    /// other attempt is dropped. A retrying call further out does not repeat this call either, unless it
+    /// says `idempotent = true`.
     pub fn stop_retrying(&self) {
         self.is_relied_on.store(true, Relaxed);
         self.stop();
@@ -97,7 +98,7 @@ impl Context {
     /// so do the writes that it sends by `send_checked`.
     ///
     /// A new call would know nothing of this one. So once the body has asked, a retrying call further out does
-    /// not repeat an attempt that may have worked.
+    /// not repeat an attempt that may have worked, unless it says `idempotent = true`.
     pub fn may_have_had_effect(&self) -> bool {
         self.is_relied_on.store(true, Relaxed);
         self.follows_effect.load(Relaxed)
@@ -109,7 +110,7 @@ impl Context {
     /// durable call keeps it across restarts.
     ///
     /// A new call would have a new key. So once the body has asked, a retrying call further out does not
-    /// repeat an attempt that may have worked.
+    /// repeat an attempt that may have worked, unless it says `idempotent = true`.
     #[cfg(feature = "uuid")]
     pub fn idempotency_key(&self) -> uuid::Uuid {
         self.has_given_key.store(true, Relaxed);

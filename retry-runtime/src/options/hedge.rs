@@ -6,8 +6,8 @@ use core::time::Duration;
 
 use crate::Context;
 use crate::engine::{
-    Attempt, AttemptNotes, Call, CallSite, FailedAttempt, HistorySlot, Interrupts, NextAttempt, OptionRefs,
-    OtherAttempt, Writes,
+    Attempt, AttemptNotes, Call, CallSite, FailedAttempt, HistorySlot, Interrupts, OptionRefs, OtherAttempt,
+    Writes,
 };
 
 /// What a second attempt needs.
@@ -72,7 +72,7 @@ impl<M: HistorySlot> Call<M> {
 /// Whether an attempt has begun a write that another must not repeat, since the total was `before`.
 #[inline(always)]
 fn has_written(before: Writes, site: &CallSite, context: Option<&Context>) -> bool {
-    Writes::since(before).forbid_repeat(site, context, NextAttempt::StartsOver)
+    Writes::since(before).forbid_repeat(site, context, false)
 }
 
 /// One of the two attempts.

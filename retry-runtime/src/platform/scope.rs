@@ -21,8 +21,13 @@ thread_local! {
     /// running further out. A call that holds the pass does not wait for that probe or renewal, which would
     /// be a deadlock.
     static PASSES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
-    static EFFECTS: Cell<u64> = const { Cell::new(0) };
-    static WRITES: Cell<u64> = const { Cell::new(0) };
+    static TOTALS: Totals = const { Totals { effects: Cell::new(0), writes: Cell::new(0) } };
+}
+
+/// Every attempt uses both of these. They share a thread-local value, so that its address is found once.
+struct Totals {
+    effects: Cell<u64>,
+    writes: Cell<u64>,
 }
 
 /// Whether the callers have set any limit. This is quicker to ask than each of them.
@@ -50,23 +55,23 @@ pub(crate) fn has_pass(pass: usize) -> bool {
 /// This thread's running total of effects.
 #[inline(always)]
 pub(crate) fn effects() -> u64 {
-    EFFECTS.get()
+    TOTALS.with(|totals| totals.effects.get())
 }
 
 #[inline(always)]
 pub(crate) fn set_effects(total: u64) {
-    EFFECTS.set(total);
+    TOTALS.with(|totals| totals.effects.set(total));
 }
 
 /// This thread's running total of the writes that must not be repeated.
 #[inline(always)]
 pub(crate) fn writes() -> u64 {
-    WRITES.get()
+    TOTALS.with(|totals| totals.writes.get())
 }
 
 #[inline(always)]
 pub(crate) fn set_writes(total: u64) {
-    WRITES.set(total);
+    TOTALS.with(|totals| totals.writes.set(total));
 }
 
 /// Runs `work` with these flags and this pass, beside those that hold already.

@@ -111,7 +111,6 @@ impl<'a> Call<'a> {
     async fn run(mut self) -> Ended {
         loop {
             let (mut last, stop) = self.retry().await;
-            let mut given_up_with = Effects::default();
             match stop {
                 // A worker tells nobody of work that goes on.
                 Some(Stop(reason, Some(time))) if self.call.driver == Driver::Worker => {
@@ -124,8 +123,6 @@ impl<'a> Call<'a> {
                 }
                 Some(stop) => {
                     let reason = stop.0;
-                    given_up_with = self.effects;
-                    given_up_with.unknown |= stop.1.is_some() && self.is_stored();
                     self.give_up(stop, &mut last.outcome);
                     if self.options.map_err && last.outcome.is_err() {
                         self.log.expect(Event::MapErr { attempt: self.failed, reason });
@@ -134,8 +131,9 @@ impl<'a> Call<'a> {
                 None => {}
             }
             self.expect_result(last.outcome);
-            let writes = Writes::of(self.call, self.effects, self.has_used_context, self.has_stopped);
-            return Ended { inner: self.effects, writes: writes.after_giving_up(given_up_with), ..last };
+            self.effects.unknown |= self.has_stopped;
+            let writes = Writes::of(self.call, self.effects, self.has_used_context);
+            return Ended { inner: self.effects, writes, ..last };
         }
     }
 
@@ -306,7 +304,6 @@ impl<'a> Call<'a> {
                 };
             }
         }
-        writes.has_just_failed &= step.takes.is_zero() || self.call.driver == Driver::Blocking;
         match self.options.hedge {
             Some(delay) if self.lasts(step, self.deadline()) > delay => self.hedge(step, delay).await,
             _ => Ended { inner, writes, ..self.request(step, self.deadline()).await },

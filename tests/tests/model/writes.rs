@@ -9,8 +9,6 @@ use crate::facts::Effects;
 pub(crate) struct Writes {
     /// A call has `idempotent = false`, or has relied on its context.
     call: bool,
-    /// Such a call has given up, and nothing has been awaited since.
-    pub(crate) has_just_failed: bool,
     /// A middleware has sent a POST with no key.
     request: bool,
 }
@@ -18,28 +16,21 @@ pub(crate) struct Writes {
 impl Writes {
     /// What the attempt around `call` learns of it. Every body with a context asks `may_have_had_effect`, so
     /// `has_used_context` is true from its first attempt on.
-    pub(crate) fn of(call: &Call, effects: Effects, has_used_context: bool, has_stopped: bool) -> Self {
+    pub(crate) fn of(call: &Call, effects: Effects, has_used_context: bool) -> Self {
         let is_request = matches!(call.driver, Driver::TowerHttp | Driver::Reqwest);
         let is_write = !call.options.idempotent;
         Self {
-            call: (is_write && !is_request || has_used_context) && (effects.any() || has_stopped),
-            has_just_failed: false,
+            call: (is_write && !is_request || has_used_context) && effects.any(),
             request: is_write && is_request && effects.unknown,
         }
     }
 
-    /// The same, for a call that has given up with these `effects`.
-    pub(crate) fn after_giving_up(self, effects: Effects) -> Self {
-        Self { has_just_failed: self.call && effects.any(), ..self }
-    }
-
     pub(crate) fn forbid_repeat_by(self, call: &Call) -> bool {
         let options = &call.options;
-        let repeats_requests = options.when.is_some() || options.until || options.context;
-        match () {
-            _ if options.is_promised => false,
-            _ if options.policy.reset_after.is_some() => self.has_just_failed,
-            _ => self.call || self.request && !repeats_requests,
-        }
+        let repeats_requests = options.when.is_some()
+            || options.until
+            || options.context
+            || options.policy.reset_after.is_some();
+        !options.is_promised && (self.call || self.request && !repeats_requests)
     }
 }

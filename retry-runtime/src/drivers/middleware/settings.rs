@@ -63,7 +63,7 @@ impl Settings {
     #[cfg(feature = "tower")]
     pub(crate) fn watches_first_try(&self) -> bool {
         self.site.looks_at_time()
-            || self.site.safety == Safety::Denied
+            || self.site.safety != Safety::Unstated
             || self.budget.is_some()
             || self.breaker.is_some()
             || self.cooldown.is_some()

@@ -163,10 +163,11 @@ impl<'a, E, U, S, L> Runner<'a, E, U, S, L> {
         self.with(|options| options.text = |_| ErrorText::Absent)
     }
 
-    /// Retries the errors that pass `test`, in place of those that are transient.
+    /// Retries the errors that pass `test`, in place of those that are transient. After those, it repeats
+    /// even a POST that has no idempotency key.
     pub fn when(self, test: impl FnMut(&E) -> bool + Send + 'a) -> Self {
         self.with(|options| {
-            options.site.repeats_requests = true;
+            options.site.names_errors = true;
             options.rules.when = Some(Box::new(test));
         })
     }

@@ -240,11 +240,11 @@ impl<'a, E, S: MakeTimer> RunnerCall<'a, E, S> {
             let Some(with) = recoveries[index].call(None, ()) else { return Ok(()) };
             with.await.map_or(Ok(()), Err)
         });
-        let (ended, _) = Tracker::around(Reporter::of_recovery(), attempt_timer.run(None, None, work)).await;
+        let (ended, writes) = Tracker::around((), attempt_timer.run(None, None, work)).await;
         if ended.0.is_ok() {
-            option_state.refs().end_recovery();
+            option_state.refs().end_recovery(writes);
         }
-        ended
+        writes.add_to(ended)
     }
 
     /// Runs the steps after a failure, until a recovery or an attempt is due.

@@ -38,16 +38,16 @@ pin_project_lite::pin_project! {
 pin_project_lite::pin_project! {
     struct PendingResponse<F> {
         #[pin]
-        response: Tracked<Reporter<'static>, F>,
+        response: Tracked<Option<Reporter<'static>>, F>,
         running: EffectGuard,
     }
 }
 
 /// Starts an attempt of a request that is as safe to repeat as `safety` says.
 #[inline(always)]
-fn running<F: Future>(safety: Safety, start: impl FnOnce() -> F) -> Option<PendingResponse<F>> {
+fn running<F: Future>(safety: Option<Safety>, start: impl FnOnce() -> F) -> Option<PendingResponse<F>> {
     Some(PendingResponse {
-        response: Tracker::start(Reporter::new(safety, None), start),
+        response: Tracker::start(safety.map(|safety| Reporter::new(safety, None)), start),
         running: EffectGuard,
     })
 }
@@ -85,7 +85,7 @@ where
     pub(super) fn start(layer: Arc<RetryLayer<M, W, R, T>>, ready: &mut S, request: Req) -> Self {
         let copy = layer.messages.copy(&request);
         Self {
-            attempt: running(layer.settings.site.safety, || ready.call(request)),
+            attempt: running(None, || ready.call(request)),
             request: copy,
             service: ready.clone(),
             progress: None,
@@ -102,8 +102,9 @@ where
         if R::ERROR.is_none() || progress.admits_at_once(&layer.settings) {
             let copy = layer.messages.copy(&request);
             let repeat = || copy.as_ref().map(M::repeat);
-            let attempt =
-                running(safety, || progress.call.begin(&layer.settings, repeat, || ready.call(request)));
+            let attempt = running(Some(safety), || {
+                progress.call.begin(&layer.settings, repeat, || ready.call(request))
+            });
             return Self { attempt, request: copy, service: ready.clone(), progress: Some(progress), layer };
         }
         let unready = ready.clone();
@@ -177,7 +178,7 @@ where
                     let safety = settings.safety_of(M::repeat(&request));
                     *this.request = this.layer.messages.copy(&request);
                     let repeat = || this.request.as_ref().map(M::repeat);
-                    this.attempt.set(running(safety, || {
+                    this.attempt.set(running(Some(safety), || {
                         progress.call.begin(settings, repeat, || this.service.call(request))
                     }));
                     return Poll::Ready(Ok(()));

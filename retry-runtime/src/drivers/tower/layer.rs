@@ -115,7 +115,7 @@ impl<M, R, T, O> RetryLayer<M, (), R, T, O> {
         mut self,
         test: impl Fn(&E) -> bool + Send + Sync + 'static,
     ) -> RetryLayer<M, When<E>, R, T, O> {
-        self.settings.site.repeats_requests = true;
+        self.settings.site.names_errors = true;
         self.map(|messages, ()| {
             (messages, When { test: Arc::new(test), retry_after: None, had_no_effect: None })
         })

@@ -9,7 +9,7 @@ use core::time::Duration;
 pub use renewal::{Renewal, Renewer};
 
 use crate::GiveUp;
-use crate::engine::{Attempt, OptionRefs, Scope, Stop};
+use crate::engine::{Attempt, AttemptWrites, OptionRefs, Scope, Stop};
 
 /// One `recover` of one call.
 #[derive(Clone, Copy, Debug)]
@@ -69,8 +69,10 @@ impl OptionRefs<'_> {
         Scope::of_recovery(self.renewal_pass())
     }
 
-    /// Notes that the running recovery has succeeded.
-    pub fn end_recovery(mut self) {
+    /// Notes that the running recovery has succeeded. Its `writes`, such as a login, are not a part of the
+    /// work.
+    pub fn end_recovery(mut self, writes: AttemptWrites) {
+        writes.inner.take_back();
         self.end_renewal(Some(RecoveryOutcome::Succeeded));
         self.leave_recovery(false);
     }

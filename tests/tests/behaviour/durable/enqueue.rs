@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use retry_runtime::durable::{Enqueued, Job, RecordState, Store};
 use retry_runtime::testing::skip_waits;
-use retry_runtime::{DurableError, GiveUp, retry};
+use retry_runtime::{DurableError, GiveUp, Policy, retry};
 use retry_tests::{Flaky, millis, secs};
 use tokio::sync::Semaphore;
 
@@ -28,6 +28,7 @@ on_both! {
     lists_and_pruning_go_past_one_page,
     large_inputs_come_a_few_at_a_time,
     one_bad_write_fails_only_its_own_caller,
+    an_attempt_that_has_stored_work_is_not_repeated,
 }
 
 const TASK: Job<()> = Job::new("task");
@@ -297,4 +298,26 @@ async fn one_bad_write_fails_only_its_own_caller(database: &Database) {
         assert_eq!(matches!(outcome, Ok(Enqueued::New)), key != 7, "{key}: {outcome:?}");
     }
     assert_eq!(store.list("task").await.unwrap().len(), 19);
+}
+
+async fn an_attempt_that_has_stored_work_is_not_repeated(database: &Database) {
+    let store = database.store().await;
+    let attempts = async |idempotent: Option<bool>, text: &str| {
+        let (runner, attempts) =
+            (Policy::fixed(secs(10)).max_attempts(3).build().runner(), Flaky::failing(0));
+        let runner = idempotent.into_iter().fold(runner, retry_runtime::Runner::idempotent);
+        let attempt = || async {
+            attempts.count().unwrap();
+            let _ = SAVE.enqueue(&store, "key", &text.to_owned()).await;
+            Err::<(), _>(io::Error::from(io::ErrorKind::ConnectionRefused))
+        };
+        skip_waits(runner.run(attempt)).await.0.unwrap_err();
+        attempts.calls()
+    };
+    assert_eq!(attempts(None, "first").await, 1);
+    assert_eq!(attempts(Some(false), "first").await, 1);
+    assert_eq!(attempts(Some(true), "first").await, 3);
+    // Another input is a conflict, which stores nothing.
+    assert_eq!(attempts(None, "second").await, 3);
+    assert_eq!(attempts(Some(false), "second").await, 3);
 }

@@ -224,7 +224,9 @@ async fn output_that_an_inner_call_has_shown_is_not_shown_again() {
 
     let screen = Flaky::failing(0);
     _ = POLICY.run(|| show(screen)).await;
-    assert_eq!(screen.calls(), 1);
+    _ = POLICY.runner().idempotent(false).run(|| show(screen)).await;
+    _ = POLICY.runner().recover(|_| true, async || io::Result::Ok(())).no_effect().run(|| show(screen)).await;
+    assert_eq!(screen.calls(), 3);
 }
 
 #[tokio::test(start_paused = true)]
@@ -244,26 +246,37 @@ async fn the_write_of_a_recovery_is_no_part_of_the_work() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_connection_is_opened_again_unless_a_write_has_ended_it() {
-    const CONNECTION: Policy =
-        Policy::fixed(millis(10)).foreground().max_attempts(3).reset_after(secs(60)).build();
-
-    for reply in [lost, || Ok(())] {
-        let serve = async |inner: Inner, peer| {
-            _ = CONNECTION.run(|| inner(peer, reply).then(|_| sleep(millis(1))).map(|()| lost::<()>())).await;
+async fn a_recovery_is_not_repeated_after_a_write_that_may_have_worked() {
+    let attribute = async |inner: Inner, login, reply| {
+        let fetch = || {
+            retrying!(policy = POLICY, recover(on = transient, with = inner(login, reply)), async move || {
+                lost::<()>()
+            })
         };
-        assert_eq!(requests(serve).await, ALL);
-    }
-    assert_eq!(
-        requests(async |inner, peer| _ = CONNECTION.run(|| inner(peer, lost)).await).await,
-        ONLY_READS
-    );
-    let hung = || CONNECTION.runner().attempt_timeout(millis(50));
-    assert_eq!(requests(async |inner, peer| _ = hung().run(|| inner(peer, lost)).await).await, ONLY_READS);
+        _ = POLICY.run(fetch).await;
+    };
+    assert_eq!(requests(async |inner, login| attribute(inner, login, lost).await).await, ([1; 6], 9));
+    assert_eq!(requests(async |inner, login| attribute(inner, login, refused).await).await, ([9; 6], 9));
+    let login = Flaky::failing(0);
+    _ = POLICY.runner().recover(|_| true, || write(login, lost)).run(async || lost::<()>()).await;
+    assert_eq!(login.calls(), 1);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stream_is_opened_again_by_a_write_only_after_an_item() {
+async fn a_connection_that_has_made_a_write_is_opened_again_only_under_a_promise() {
+    const CONNECTION: Policy = Policy::fixed(secs(10)).max_attempts(3).reset_after(secs(60)).build();
+
+    let serve = |inner: Inner, peer| inner(peer, || Ok(())).map(|_| lost::<()>());
+    assert_eq!(
+        requests(async |inner, peer| _ = CONNECTION.run(|| serve(inner, peer)).await).await,
+        ONLY_READS
+    );
+    let promised = || CONNECTION.runner().idempotent(true);
+    assert_eq!(requests(async |inner, peer| _ = promised().run(|| serve(inner, peer)).await).await, ALL);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_remembers_the_write_that_has_opened_it() {
     let follow = async |inner: Inner, peer, items| {
         let open = |()| async move {
             inner(peer, || Ok(())).await?;
@@ -272,7 +285,7 @@ async fn a_stream_is_opened_again_by_a_write_only_after_an_item() {
         POLICY.stream((), open, |(), _| ()).take(3).count().await;
     };
     assert_eq!(requests(async |inner, peer| follow(inner, peer, 0).await).await, ONLY_READS);
-    assert_eq!(requests(async |inner, peer| follow(inner, peer, 1).await).await, ALL);
+    assert_eq!(requests(async |inner, peer| follow(inner, peer, 1).await).await, ONLY_READS);
 }
 
 #[tokio::test(start_paused = true)]

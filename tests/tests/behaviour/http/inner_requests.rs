@@ -9,7 +9,7 @@ use retry_runtime::http::{HttpError, RequestExt};
 use retry_runtime::reqwest_middleware::RetryMiddleware;
 use retry_runtime::testing::skip_waits;
 use retry_runtime::{Policy, retry, retrying};
-use retry_tests::{Flaky, millis};
+use retry_tests::{Flaky, millis, secs};
 
 use crate::support::http_server::{Reply, client, serve, status};
 
@@ -109,10 +109,32 @@ async fn a_runner_goes_by_the_same_options() {
     assert_eq!(requests(503, async |url| POLICY.runner().idempotent(true).run(|| post(&url)).await).await, 3);
     assert_eq!(requests(503, async |url| POLICY.runner().when(|_| true).run(|| post(&url)).await).await, 3);
     assert_eq!(requests(200, async |url| POLICY.runner().until(|_| false).run(|| post(&url)).await).await, 3);
+    let connection = Policy::fixed(secs(10)).max_attempts(3).reset_after(secs(60)).build();
+    assert_eq!(requests(503, async |url| connection.run(|| post(&url)).await).await, 3);
     let stream = async |url: String| {
         let open =
             |()| async { post(&url).await.map(|_| futures_util::stream::empty::<Result<(), HttpError>>()) };
         pin!(POLICY.stream((), open, |(), ()| ())).count().await
     };
     assert_eq!(requests(503, stream).await, 3);
+}
+
+#[tokio::test]
+async fn naming_its_errors_does_not_let_a_function_repeat_a_post_for_a_timeout_or_a_hedge() {
+    let (url, attempts) = (serve(|_| status(200)).await, Flaky::failing(0));
+    let post = async || {
+        attempts.count().unwrap();
+        send(&client().post(&url)).await
+    };
+    // This timer fires as soon as the attempt has to wait.
+    let at_once = |_| std::future::ready(());
+    let hedged =
+        retrying!(policy = POLICY, on = status(429), hedge = 1s, sleep = at_once, async || post().await);
+    hedged.await.unwrap();
+    assert_eq!(attempts.calls(), 1);
+    let timed =
+        retrying!(policy = POLICY, on = status(429), attempt_timeout = 1s, sleep = at_once, async || post()
+            .await);
+    timed.await.unwrap_err();
+    assert_eq!(attempts.calls(), 2);
 }

@@ -153,3 +153,20 @@ async fn a_reader_needs_no_keep_if_each_attempt_has_its_own() {
     });
     assert_eq!((opened.await.unwrap().as_str(), count, seen), ("text", 0_u8, Vec::<u8>::new()));
 }
+
+#[test]
+#[forbid(unreachable_code)]
+fn what_only_looks_like_a_reader_needs_no_keep() {
+    use std::fs::remove_file;
+
+    let (paths, mut seen) = (Vec::<String>::new(), vec![1]);
+    let removed = retrying!(local_io, blocking, || {
+        #[cfg(any())]
+        std::mem::take(&mut missing);
+        paths.iter().try_for_each(remove_file)
+    });
+    let taken = retrying!(local_io, blocking, || {
+        paths.iter().try_for_each(remove_file).map(|()| std::mem::take(&mut seen))
+    });
+    assert_eq!(removed.and(taken).unwrap(), [1]);
+}
