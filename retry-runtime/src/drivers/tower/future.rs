@@ -43,7 +43,7 @@ pin_project_lite::pin_project! {
     }
 }
 
-/// Starts an attempt of a request that is as safe to repeat as `safety` says.
+/// Starts an attempt. With no `safety`, it has nothing to report to the calls further out.
 #[inline(always)]
 fn running<F: Future>(safety: Option<Safety>, start: impl FnOnce() -> F) -> Option<PendingResponse<F>> {
     Some(PendingResponse {
