@@ -67,7 +67,8 @@ impl Loop<'_> {
     }
 
     /// Writes the statement that runs the body once, for a function with no `attempt_timeout`. It binds
-    /// `__retry_outcome` to what the body returns, and `__retry_writes`. The second result is the `AttemptNotes`.
+    /// `__retry_outcome` to what the body returns, and `__retry_writes`. The second result is the
+    /// `AttemptNotes`.
     pub(super) fn run_body(&self) -> (TokenStream, TokenStream) {
         let run = self.observed(&self.attempt.before, self.tracked(&self.scoped_body()));
         let (ended, notes) = match self.is_scoped() {

@@ -5,8 +5,8 @@ use crate::Context;
 
 /// A `Tracker` asks this after each part of an attempt.
 pub trait Report {
-    /// Takes the writes `inside` the attempt out of the thread's total, if the call has promised that they are
-    /// safe to repeat. Returns those that still count.
+    /// Takes the writes `inside` the attempt out of the thread's total, if the call has promised that they
+    /// are safe to repeat. Returns those that still count.
     fn cover(&self, inside: Writes) -> Writes;
 
     /// Adds the attempt itself to the thread's total, if it has become a write. Returns what has been added

@@ -18,8 +18,8 @@ pub trait RequestExt {
     /// `send` cannot. That takes a refused connection or a rate limit, with no redirect before it. There is
     /// no proof for a request with a streaming body, or in a browser.
     ///
-    /// The retrying calls around it learn of a POST or a PATCH that has no idempotency key, even if it is sent
-    /// by a function that they call.
+    /// The retrying calls around it learn of a POST or a PATCH that has no idempotency key, even if it is
+    /// sent by a function that they call.
     ///
     /// ```
     /// use retry_runtime::http::{HttpError, RequestExt};

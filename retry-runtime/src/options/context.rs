@@ -97,8 +97,8 @@ impl Context {
     /// [had no effect](crate::Transient::had_no_effect). The retrying calls inside an attempt count too, and
     /// so do the writes that it sends by `send_checked`.
     ///
-    /// A new call would know nothing of this one. So once the body has asked, a retrying call further out does
-    /// not repeat an attempt that may have worked, unless it says `idempotent = true`.
+    /// A new call would know nothing of this one. So once the body has asked, a retrying call further out
+    /// does not repeat an attempt that may have worked, unless it says `idempotent = true`.
     pub fn may_have_had_effect(&self) -> bool {
         self.is_relied_on.store(true, Relaxed);
         self.follows_effect.load(Relaxed)
@@ -167,8 +167,8 @@ impl Context {
         }
     }
 
-    /// Copies the one thing from the context of a hedge that cannot wait until an attempt ends. A call further
-    /// out may drop both attempts before then.
+    /// Copies the one thing from the context of a hedge that cannot wait until an attempt ends. A call
+    /// further out may drop both attempts before then.
     pub(crate) fn take_over_reliance(&self, hedge: &Self) {
         if hedge.is_relied_on() {
             self.is_relied_on.store(true, Relaxed);

@@ -76,8 +76,8 @@ impl Settings {
             || self.cooldown().is_some_and(|cooldown| cooldown.remaining().is_some())
     }
 
-    /// Returns how safe it is to repeat a request, given what its method and headers allow. What the user has said
-    /// overrides those.
+    /// Returns how safe it is to repeat a request, given what its method and headers allow. What the user has
+    /// said overrides those.
     #[inline]
     pub(crate) fn safety_of(&self, repeat: Repeat) -> Safety {
         match self.site.safety {
