@@ -1,4 +1,4 @@
-//! A store, and the one way to change it: `apply`.
+//! A store, and the way in which a transition reaches its writer.
 
 use std::fmt;
 use std::ops::RangeInclusive;
