@@ -93,6 +93,7 @@ pub(crate) fn retrying(
 }
 
 /// Explains a `NotIdempotent` to someone who has not written `idempotent = false`.
+#[cfg(feature = "tracing")]
 const INNER_WRITE: &str = "a call or a request inside the attempt is a write; if repeating that does no harm, add `idempotent = true` to this function";
 
 #[cold]
