@@ -26,9 +26,9 @@ use crate::classify::{Classification, ErrorText, Link};
 use crate::drivers::middleware::{
     self, Client, Options, Repeat, RequestError, Settings, option_setters, setters,
 };
-use crate::http::HttpError;
 use crate::http::head::Head;
 use crate::http::route::{self, Sent};
+use crate::http::{HttpError, key};
 use crate::integrations::reqwest::last_part_had_no_effect;
 use crate::{Breaker, Cooldown, Policy, Transient};
 
@@ -168,7 +168,8 @@ impl Middleware for RetryMiddleware {
         next: Next<'_>,
     ) -> Result<Response> {
         let copy = request.try_clone();
-        let (repeat, has_copy) = (Repeat::of(request.method(), request.headers()), copy.is_some());
+        let repeat = Repeat::of(request.method(), request.headers(), || key::request_has_other_key(&request));
+        let has_copy = copy.is_some();
         let site = &self.settings.site;
         let plan = middleware::plan_of_request(extensions, site).unwrap_or(site.plan);
         let mut first = Some(request);

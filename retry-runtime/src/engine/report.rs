@@ -3,8 +3,12 @@
 use super::{Safety, Writes};
 use crate::Context;
 
-/// A `Tracker` asks this after each part of an attempt.
+/// A `Tracker` asks this around each part of an attempt.
 pub trait Report {
+    /// Runs before a part.
+    #[inline(always)]
+    fn begin_part(&self) {}
+
     /// Takes the writes `inside` the attempt out of the thread's total, if the call has promised that they
     /// are safe to repeat. Returns those that still count.
     fn cover(&self, inside: Writes) -> Writes;
@@ -30,6 +34,11 @@ impl Report for () {
 /// A tower layer knows only at run time whether it has anything to report.
 #[cfg(feature = "tower")]
 impl<R: Report> Report for Option<R> {
+    #[inline(always)]
+    fn begin_part(&self) {
+        self.iter().for_each(R::begin_part);
+    }
+
     #[inline(always)]
     fn cover(&self, inside: Writes) -> Writes {
         self.as_ref().map_or(inside, |report| report.cover(inside))
@@ -64,6 +73,14 @@ impl<'a, S> Reporter<'a, S> {
 }
 
 impl<S: Copy + Into<Safety>> Report for Reporter<'_, S> {
+    #[cfg(feature = "uuid")]
+    #[inline(always)]
+    fn begin_part(&self) {
+        if let Some(context) = self.context.filter(|context| context.has_given_key()) {
+            context.show_key();
+        }
+    }
+
     #[inline(always)]
     fn cover(&self, inside: Writes) -> Writes {
         if self.safety.into() != Safety::Promised {
@@ -79,6 +96,7 @@ impl<S: Copy + Into<Safety>> Report for Reporter<'_, S> {
             self.own = match self.safety.into() {
                 safety if safety.is_one_time(self.context) => Writes::of_call(self),
                 Safety::Request => Writes::of_request(self),
+                Safety::KeyedRequest => Writes::of_keyed_request(self),
                 _ => return Writes::NONE,
             };
             self.own.count();

@@ -32,7 +32,7 @@ pub struct CallSite {
     pub repeats_requests: bool,
     /// Whether its rules name the errors that they retry, in place of taking whatever is transient.
     pub names_errors: bool,
-    /// Whether its requests are known to carry an idempotency key.
+    /// Whether its body shows an idempotency key, or its one request has the standard header.
     pub has_key: bool,
     /// Whether the annotated calls inside an attempt may retry.
     pub inner_retries: bool,

@@ -46,6 +46,7 @@ impl<R: Report> Tracker<R> {
     /// Like `around`, but also runs `start` as a part. A closure's own statements may write too.
     #[inline(always)]
     pub(crate) fn start<F: Future>(report: R, start: impl FnOnce() -> F) -> Tracked<R, F> {
+        report.begin_part();
         let before = Writes::total();
         let attempt = start();
         Tracked { tracker: Self { inner: report.cover(Writes::since(before)), report }, attempt }
@@ -61,6 +62,7 @@ impl<R: Report> Tracker<R> {
     /// for the mistakes of the body.
     #[inline(always)]
     pub fn enter(report: R) -> Self {
+        report.begin_part();
         Self { inner: Writes::total(), report }
     }
 
@@ -72,6 +74,7 @@ impl<R: Report> Tracker<R> {
 
     #[inline(always)]
     fn begin_part(&mut self) {
+        self.report.begin_part();
         self.inner = Writes::since(self.inner);
     }
 

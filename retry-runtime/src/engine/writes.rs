@@ -20,6 +20,8 @@ pub enum Safety {
     Denied,
     /// The call is a middleware's, and sends a POST or a PATCH that has no idempotency key.
     Request,
+    /// The same, but the request has a key outside the standard header.
+    KeyedRequest,
 }
 
 impl Safety {
@@ -41,12 +43,14 @@ impl Safety {
 
 /// A sum of the marks of the writes that may have had an effect.
 ///
-/// The lower half is for one-time calls, which the user has marked as such. The upper half is for requests,
-/// which only look like writes.
+/// It has three parts. The lowest is for one-time calls, which the user has marked as such. The next is for
+/// requests that have no key, and the highest for those with a key outside the standard header. A part that
+/// overflows adds to the next, which does no harm because the next forbids fewer repeats.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Writes(u64);
 
-const ONE_REQUEST: u64 = 1 << 32;
+const ONE_REQUEST: u64 = 1 << 22;
+const ONE_KEYED_REQUEST: u64 = 1 << 44;
 
 impl Writes {
     pub(crate) const NONE: Self = Self(0);
@@ -64,6 +68,12 @@ impl Writes {
     #[inline(always)]
     pub(crate) fn of_request<T>(place: &T) -> Self {
         Self(mark(place) * ONE_REQUEST)
+    }
+
+    /// Like `of_request`, for a request that has a key outside the standard header.
+    #[inline(always)]
+    pub(crate) fn of_keyed_request<T>(place: &T) -> Self {
+        Self(mark(place) * ONE_KEYED_REQUEST)
     }
 
     /// Returns the thread's total.
@@ -114,16 +124,18 @@ impl Writes {
         context: Option<&Context>,
         follows_error: bool,
     ) -> bool {
-        // A request gives way to any sign that the function means to repeat it. With `reset_after` an attempt
-        // is a connection, and a service must not end because it has once sent a POST.
-        let repeats_requests = || {
-            site.repeats_requests
-                || site.has_key
-                || site.names_errors && follows_error
-                || site.plan.reset_after.is_some()
-                || context.is_some_and(Context::is_relied_on)
-        };
-        self.any() && site.safety != Safety::Promised && (self.calls().any() || !repeats_requests())
+        if !self.any() || site.safety == Safety::Promised {
+            return false;
+        }
+        // With `reset_after` an attempt is a connection, and a service must not end because it has once sent
+        // a POST. A body that asks about earlier effects can look before it writes.
+        let repeats_requests = site.repeats_requests
+            || site.names_errors && follows_error
+            || site.plan.reset_after.is_some()
+            || context.is_some_and(Context::has_told_of_effects);
+        let has_key = site.has_key || context.is_some_and(Context::has_given_key);
+        let is_covered_by_key = has_key && self.0 % ONE_KEYED_REQUEST == 0;
+        self.calls().any() || !(repeats_requests || is_covered_by_key)
     }
 }
 
@@ -131,5 +143,5 @@ impl Writes {
 /// adds up to zero.
 #[inline(always)]
 fn mark<T>(place: &T) -> u64 {
-    (core::ptr::from_ref(place).addr() as u64 >> 2) & 0xf_ffff | 1
+    (core::ptr::from_ref(place).addr() as u64 >> 2) & 0x3_ffff | 1
 }

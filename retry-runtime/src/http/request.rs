@@ -4,7 +4,7 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 
 use super::response::{is_success, read_error};
 use super::route::Sent;
-use super::{HttpError, has_key, route};
+use super::{HttpError, key, route};
 use crate::Transient;
 use crate::classify::Applied;
 use crate::engine::{Effects, Writes};
@@ -46,8 +46,10 @@ impl RequestExt for RequestBuilder {
         let is_write = !request.method().is_safe();
         let counted = if is_write { Effects::mark(&client) } else { Effects::NONE };
         counted.count();
-        let write = if request.method().is_idempotent() || has_key(request.headers()) {
+        let write = if request.method().is_idempotent() || key::has_key(request.headers()) {
             Writes::NONE
+        } else if key::request_has_other_key(&request) {
+            Writes::of_keyed_request(&client)
         } else {
             Writes::of_request(&client)
         };

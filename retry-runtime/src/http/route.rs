@@ -78,7 +78,7 @@ mod watched {
         mut request: Request,
         start: impl FnOnce(Request) -> F,
     ) -> (F::Output, Sent) {
-        let has_key = crate::http::has_key(request.headers());
+        let has_key = crate::http::key::has_key(request.headers());
         let length = request.body().and_then(Body::as_bytes).map_or(0, <[u8]>::len);
         let is_stream = request.body().is_some_and(|body| body.as_bytes().is_none());
         // reqwest keeps no copy of a stream or of an empty body, so there is nothing to watch then.
@@ -173,7 +173,8 @@ pub(crate) async fn send<F: Future>(
     request: reqwest::Request,
     start: impl FnOnce(reqwest::Request) -> F,
 ) -> (F::Output, Sent) {
-    let sent = Sent { route: Route::Unknown, has_key: super::has_key(request.headers()), ..Sent::default() };
+    let sent =
+        Sent { route: Route::Unknown, has_key: super::key::has_key(request.headers()), ..Sent::default() };
     (start(request).await, sent)
 }
 

@@ -31,6 +31,8 @@ pub struct Context {
     is_stopped: AtomicBool,
     /// The body has asked for the idempotency key.
     has_given_key: AtomicBool,
+    /// The body has asked `may_have_had_effect`.
+    has_told_of_effects: AtomicBool,
     /// The body has used something that keeps a repeat safe only within this call.
     is_relied_on: AtomicBool,
     #[cfg(feature = "uuid")]
@@ -100,6 +102,7 @@ impl Context {
     /// A new call would know nothing of this one. So once the body has asked, a retrying call further out
     /// does not repeat an attempt that may have worked, unless it says `idempotent = true`.
     pub fn may_have_had_effect(&self) -> bool {
+        self.has_told_of_effects.store(true, Relaxed);
         self.is_relied_on.store(true, Relaxed);
         self.follows_effect.load(Relaxed)
     }
@@ -115,7 +118,14 @@ impl Context {
     pub fn idempotency_key(&self) -> uuid::Uuid {
         self.has_given_key.store(true, Relaxed);
         self.is_relied_on.store(true, Relaxed);
+        self.show_key();
         self.key()
+    }
+
+    /// Lets the requests that are sent next on this thread find out whether they hold the key.
+    #[cfg(feature = "uuid")]
+    pub(crate) fn show_key(&self) {
+        crate::platform::scope::set_key(self.key());
     }
 
     #[cfg(feature = "uuid")]
@@ -143,6 +153,7 @@ impl Context {
     pub(crate) fn fork(&self, attempt: &Attempt<'_>) -> Self {
         let mut fork = Self {
             has_given_key: self.has_given_key().into(),
+            has_told_of_effects: self.has_told_of_effects().into(),
             is_relied_on: self.is_relied_on().into(),
             ..new_context()
         };
@@ -162,16 +173,19 @@ impl Context {
         if hedge.is_stopped() {
             self.stop();
         }
-        if hedge.has_given_key() {
-            self.has_given_key.store(true, Relaxed);
-        }
     }
 
-    /// Copies the one thing from the context of a hedge that cannot wait until an attempt ends. A call
+    /// Copies what the body of a hedge has relied on. That cannot wait until an attempt ends, since a call
     /// further out may drop both attempts before then.
     pub(crate) fn take_over_reliance(&self, hedge: &Self) {
         if hedge.is_relied_on() {
             self.is_relied_on.store(true, Relaxed);
+        }
+        if hedge.has_given_key() {
+            self.has_given_key.store(true, Relaxed);
+        }
+        if hedge.has_told_of_effects() {
+            self.has_told_of_effects.store(true, Relaxed);
         }
     }
 
@@ -185,6 +199,11 @@ impl Context {
     #[inline]
     pub(crate) fn has_given_key(&self) -> bool {
         self.has_given_key.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn has_told_of_effects(&self) -> bool {
+        self.has_told_of_effects.load(Relaxed)
     }
 
     #[inline]
@@ -264,6 +283,7 @@ pub fn new_context() -> Context {
         freshly_progressed: AtomicBool::new(false),
         is_stopped: AtomicBool::new(false),
         has_given_key: AtomicBool::new(false),
+        has_told_of_effects: AtomicBool::new(false),
         is_relied_on: AtomicBool::new(false),
         #[cfg(feature = "uuid")]
         key: OnceLock::new(),

@@ -60,13 +60,16 @@ pub enum Repeat {
     UnderKey,
     /// Only a failure that had no effect may be followed by another attempt.
     IfNoEffect,
+    /// The same holds, but it has a key outside the standard header, which a call further out may rely on.
+    IfNoEffectWithKey,
 }
 
 impl Repeat {
-    pub(crate) fn of(method: &Method, headers: &HeaderMap) -> Self {
+    pub(crate) fn of(method: &Method, headers: &HeaderMap, has_other_key: impl FnOnce() -> bool) -> Self {
         match method.is_idempotent() {
-            _ if crate::http::has_key(headers) => Self::UnderKey,
+            _ if crate::http::key::has_key(headers) => Self::UnderKey,
             true => Self::Freely,
+            false if has_other_key() => Self::IfNoEffectWithKey,
             false => Self::IfNoEffect,
         }
     }

@@ -81,6 +81,7 @@ impl Settings {
     #[inline]
     pub(crate) fn safety_of(&self, repeat: Repeat) -> Safety {
         match self.site.safety {
+            Safety::Unstated if repeat == Repeat::IfNoEffectWithKey => Safety::KeyedRequest,
             Safety::Unstated if !repeat.is_safe() => Safety::Request,
             stated => stated,
         }

@@ -9,6 +9,7 @@ use retry_runtime_policy::Plan;
 use crate::drivers::middleware::{Repeat, plan_of_request};
 use crate::engine::CallSite;
 use crate::http::head::Head;
+use crate::http::key;
 
 /// A layer's view of its service's requests and responses: `()` or [`Http`].
 #[diagnostic::on_unimplemented(
@@ -63,7 +64,11 @@ impl<C: Bodies<B>, B, Out> Messages<Request<B>, Response<Out>> for Http<C> {
     }
 
     fn repeat(request: &Request<B>) -> Repeat {
-        Repeat::of(request.method(), request.headers())
+        Repeat::of(request.method(), request.headers(), || {
+            // A body of any type cannot be searched.
+            let target = request.uri().path_and_query().map_or("", |it| it.as_str());
+            key::has_other_key(request.headers(), target, &[])
+        })
     }
 
     #[inline]

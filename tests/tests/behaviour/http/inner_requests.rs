@@ -5,11 +5,13 @@ use std::pin::pin;
 use futures_util::StreamExt;
 use reqwest::{Method, RequestBuilder};
 use reqwest_middleware::ClientBuilder;
-use retry_runtime::http::{HttpError, RequestExt};
+use retry_runtime::http::{HttpError, RequestExt, ResponseExt};
 use retry_runtime::reqwest_middleware::RetryMiddleware;
 use retry_runtime::testing::skip_waits;
+use retry_runtime::tower::RetryLayer;
 use retry_runtime::{Policy, retry, retrying};
 use retry_tests::{Flaky, millis, secs};
+use tower::{Layer, ServiceExt, service_fn};
 
 use crate::support::http_server::{Reply, client, serve, status};
 
@@ -100,6 +102,130 @@ async fn a_post_is_repeated_under_a_key_or_by_options_that_show_it_is_meant() {
         POLICY.run(|| send(&request)).await
     };
     assert_eq!(requests(503, with_header).await, 3);
+}
+
+/// How many requests `call` makes when it is given `send_checked`, and when it is given a middleware.
+async fn by_each_sender<T>(call: impl AsyncFn(&str, Sender) -> T) -> [usize; 2] {
+    [
+        requests(503, async |url| call(&url, Sender::Checked).await).await,
+        requests(503, async |url| call(&url, Sender::Middleware).await).await,
+    ]
+}
+
+#[derive(Clone, Copy)]
+enum Sender {
+    Checked,
+    Middleware,
+}
+
+impl Sender {
+    async fn send(self, request: RequestBuilder) -> Result<(), HttpError> {
+        let Self::Middleware = self else { return send(&request).await };
+        let once = Policy::fixed(millis(10)).foreground().max_attempts(1).build();
+        let http = ClientBuilder::new(client()).with(RetryMiddleware::new(once)).build();
+        http.execute(request.build().unwrap()).await.unwrap().check_status().map(drop)
+    }
+}
+
+fn post(url: &str) -> RequestBuilder {
+    client().post(url)
+}
+
+fn with_query(request: RequestBuilder, query: &str) -> RequestBuilder {
+    post(&format!("{}?{query}", request.build().unwrap().url()))
+}
+
+type AddKey = fn(RequestBuilder, String) -> RequestBuilder;
+
+#[tokio::test]
+async fn a_named_key_covers_only_a_request_that_has_one() {
+    #[retry(policy = POLICY)]
+    async fn pay(url: &str, sender: Sender, add: AddKey, idempotency_key: &str) -> Result<(), HttpError> {
+        sender.send(add(client().post(url), idempotency_key.to_owned())).await
+    }
+
+    #[retry(policy = POLICY)]
+    async fn with_no_key(url: &str, sender: Sender, add: AddKey) -> Result<(), HttpError> {
+        sender.send(add(post(url), String::from("new"))).await
+    }
+
+    let cases: [(AddKey, usize); 10] = [
+        (|request, _| request, 1),
+        (|request, _| request.header("X-Idempotency-Key", ""), 1),
+        (|request, _| request.body(r#"{"idempotency_key":null,"cents":5}"#), 1),
+        (|request, _| request.body(r#"{"idempotency_key": ""}"#), 1),
+        (|request, _| request.body("idempotency_key=&cents=5"), 1),
+        (|request, _| request.body(r#"{"title":"On idempotency","text":"a"}"#), 1),
+        (|request, key| request.header("X-Idempotency-Key", key), 3),
+        (|request, key| request.body(format!(r#"{{"idempotencyKey": "{key}"}}"#)), 3),
+        (|request, key| request.body(format!("cents=5&idempotency_key={key}")), 3),
+        (|request, key| with_query(request, &format!("IdempotencyToken={key}")), 3),
+    ];
+    for (case, (add, expected)) in cases.into_iter().enumerate() {
+        assert_eq!(
+            by_each_sender(async |url, by| pay(url, by, add, "k").await).await,
+            [expected; 2],
+            "{case}"
+        );
+        // Such a key may be made anew for each request, so it does not speak for a function that shows none.
+        assert_eq!(by_each_sender(async |url, by| with_no_key(url, by, add).await).await, [1; 2], "{case}");
+    }
+}
+
+#[tokio::test]
+async fn the_key_of_a_context_covers_only_a_request_that_holds_it() {
+    #[retry(policy = POLICY, context = cx)]
+    async fn pay(url: &str, sender: Sender, add: AddKey) -> Result<(), HttpError> {
+        let key = cx.idempotency_key().to_string();
+        // Another call on this thread asks for its own key before this one goes on.
+        let other = POLICY.runner().run_with_context(async |cx| Ok::<_, HttpError>(cx.idempotency_key()));
+        tokio::spawn(other).await.unwrap()?;
+        sender.send(add(client().post(url), key)).await
+    }
+
+    let cases: [(AddKey, usize); 5] = [
+        (|request, _| request, 1),
+        (|request, _| request.body(r#"{"order":"67e55044-10b1-426f-9247-bb680e5fe0c8"}"#), 1),
+        (|request, key| request.header("X-Request-Id", format!("pay-{key}")), 3),
+        (|request, key| request.body(format!("<Token>{}</Token>", key.to_uppercase())), 3),
+        (|request, key| with_query(request, &key.replace('-', "")), 3),
+    ];
+    for (case, (add, expected)) in cases.into_iter().enumerate() {
+        assert_eq!(by_each_sender(async |url, by| pay(url, by, add).await).await, [expected; 2], "{case}");
+    }
+}
+
+#[tokio::test]
+async fn a_tower_layer_looks_for_the_key_too() {
+    #[retry(policy = POLICY, context = cx)]
+    async fn pay(calls: &Flaky, header: Option<&str>) -> Result<(), HttpError> {
+        let key = cx.idempotency_key().to_string();
+        let request = header.into_iter().fold(http::Request::builder(), |it, name| it.header(name, &key));
+        let server = service_fn(|_: http::Request<()>| {
+            calls.count().unwrap();
+            std::future::ready(Ok::<_, HttpError>(http::Response::builder().status(503).body(()).unwrap()))
+        });
+        let layer = RetryLayer::http(Policy::fixed(millis(10)).foreground().max_attempts(1).build());
+        let reply = layer.layer(server).oneshot(request.method("POST").body(()).unwrap()).await.unwrap();
+        reply.check_status().map(drop)
+    }
+
+    for (header, expected) in [(None, 1), (Some("X-Request-Id"), 3)] {
+        let calls = Flaky::failing(0);
+        skip_waits(pay(&calls, header)).await.0.unwrap_err();
+        assert_eq!(calls.calls(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_body_that_asks_about_earlier_effects_may_repeat_any_post() {
+    #[retry(policy = POLICY, context = cx)]
+    async fn pay(url: &str, sender: Sender) -> Result<(), HttpError> {
+        let body = format!("{}", cx.may_have_had_effect());
+        sender.send(post(url).body(body)).await
+    }
+
+    assert_eq!(by_each_sender(pay).await, [3; 2]);
 }
 
 #[tokio::test]
