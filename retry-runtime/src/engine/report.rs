@@ -3,11 +3,19 @@
 use super::{Safety, Writes};
 use crate::Context;
 
+/// While this lives, requests are searched for the idempotency key of an attempt's context.
+#[cfg(feature = "uuid")]
+pub(super) type ShownKey = Option<crate::platform::keys::KeyGuard>;
+#[cfg(not(feature = "uuid"))]
+pub(super) type ShownKey = Option<core::convert::Infallible>;
+
 /// A `Tracker` asks this around each part of an attempt.
 pub trait Report {
-    /// Runs before a part.
+    /// Runs before a part. The result must be kept until the part ends.
     #[inline(always)]
-    fn begin_part(&self) {}
+    fn show_key(&self) -> ShownKey {
+        None
+    }
 
     /// Takes the writes `inside` the attempt out of the thread's total, if the call has promised that they
     /// are safe to repeat. Returns those that still count.
@@ -35,8 +43,8 @@ impl Report for () {
 #[cfg(feature = "tower")]
 impl<R: Report> Report for Option<R> {
     #[inline(always)]
-    fn begin_part(&self) {
-        self.iter().for_each(R::begin_part);
+    fn show_key(&self) -> ShownKey {
+        self.as_ref()?.show_key()
     }
 
     #[inline(always)]
@@ -75,10 +83,8 @@ impl<'a, S> Reporter<'a, S> {
 impl<S: Copy + Into<Safety>> Report for Reporter<'_, S> {
     #[cfg(feature = "uuid")]
     #[inline(always)]
-    fn begin_part(&self) {
-        if let Some(context) = self.context.filter(|context| context.has_given_key()) {
-            context.show_key();
-        }
+    fn show_key(&self) -> ShownKey {
+        self.context.map(Context::show_key)
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@
 use core::pin::Pin;
 use core::task::{Context as TaskContext, Poll};
 
+use super::report::ShownKey;
 use super::{AttemptNotes, Report, Writes};
 
 /// The writes of one attempt. All of them are in the thread's total.
@@ -46,7 +47,7 @@ impl<R: Report> Tracker<R> {
     /// Like `around`, but also runs `start` as a part. A closure's own statements may write too.
     #[inline(always)]
     pub(crate) fn start<F: Future>(report: R, start: impl FnOnce() -> F) -> Tracked<R, F> {
-        report.begin_part();
+        let _key = report.show_key();
         let before = Writes::total();
         let attempt = start();
         Tracked { tracker: Self { inner: report.cover(Writes::since(before)), report }, attempt }
@@ -61,20 +62,12 @@ impl<R: Report> Tracker<R> {
     /// Begins a blocking attempt. This takes no closure, because the borrow checker would blame that closure
     /// for the mistakes of the body.
     #[inline(always)]
-    pub fn enter(report: R) -> Self {
-        report.begin_part();
-        Self { inner: Writes::total(), report }
-    }
-
-    /// Ends a blocking attempt, and pairs its `output` with its writes.
-    #[inline(always)]
-    pub fn leave<T>(mut self, output: T) -> (T, AttemptWrites) {
-        (output, self.end_part())
+    pub fn enter(report: R) -> BlockingAttempt<R> {
+        BlockingAttempt { _key: report.show_key(), tracker: Self { inner: Writes::total(), report } }
     }
 
     #[inline(always)]
     fn begin_part(&mut self) {
-        self.report.begin_part();
         self.inner = Writes::since(self.inner);
     }
 
@@ -83,6 +76,21 @@ impl<R: Report> Tracker<R> {
     fn end_part(&mut self) -> AttemptWrites {
         let inner = self.report.cover(Writes::since(self.inner));
         AttemptWrites { inner, own: self.report.own() }
+    }
+}
+
+/// A blocking attempt that has begun.
+#[derive(Debug)]
+pub struct BlockingAttempt<R> {
+    tracker: Tracker<R>,
+    _key: ShownKey,
+}
+
+impl<R: Report> BlockingAttempt<R> {
+    /// Ends the attempt, and pairs its `output` with its writes.
+    #[inline(always)]
+    pub fn leave<T>(mut self, output: T) -> (T, AttemptWrites) {
+        (output, self.tracker.end_part())
     }
 }
 
@@ -104,6 +112,7 @@ impl<R: Report, F: Future> Future for Tracked<R, F> {
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut TaskContext<'_>) -> Poll<Self::Output> {
         let this = self.project();
+        let _key = this.tracker.report.show_key();
         this.tracker.begin_part();
         match this.attempt.poll(cx) {
             Poll::Ready(output) => Poll::Ready((output, this.tracker.end_part())),

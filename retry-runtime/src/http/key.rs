@@ -1,59 +1,84 @@
 //! Looks for an idempotency key in a request.
 
-use ::http::HeaderMap;
+use ::http::{HeaderMap, HeaderValue};
 
 /// A key is looked for in this much of a body, so that a large upload does not block its thread.
 const SEARCHED_BYTES: usize = 64 * 1024;
 
 /// Whether a request with these headers has the standard header, by which any caller may repeat it.
 pub(crate) fn has_key(headers: &HeaderMap) -> bool {
-    headers.get("idempotency-key").is_some_and(|key| !key.is_empty())
+    headers.get("idempotency-key").is_some_and(has_text)
 }
 
-/// Whether a request has a key in some other place. `target` is its URL, or its path and query.
+/// A server does not see the spaces around a header's value.
+fn has_text(value: &HeaderValue) -> bool {
+    !value.as_bytes().trim_ascii().is_empty()
+}
+
+/// Whether a request has a key in some other place.
 ///
 /// That may be made anew for each request, so it covers a repeat only by a function that shows a key itself.
 #[inline(never)]
-pub(crate) fn has_other_key(headers: &HeaderMap, target: &str, body: &[u8]) -> bool {
-    if headers.iter().any(|(name, value)| name.as_str().contains("idempotency") && !value.is_empty()) {
-        return true;
-    }
-    let body = &body[..body.len().min(SEARCHED_BYTES)];
-    let (target, body) = (target.to_ascii_lowercase(), lowercase(body));
-    #[cfg(feature = "uuid")]
-    if let Some(key) = crate::platform::scope::key() {
-        let forms = [key.hyphenated().to_string(), key.simple().to_string()];
-        let holds_key = |text: &str| forms.iter().any(|form| text.contains(form));
-        let is_in_header = headers.values().any(|value| holds_key(&lowercase(value.as_bytes())));
-        if is_in_header || holds_key(&target) || holds_key(&body) {
-            return true;
-        }
-    }
-    has_key_field(&target) || has_key_field(&body)
-}
-
-fn lowercase(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).to_ascii_lowercase()
-}
-
-/// Whether a query, a form or JSON has a field with "idempotency" in its name, and with a value.
-fn has_key_field(text: &str) -> bool {
-    text.split("idempotency").skip(1).any(|rest| {
-        let rest = rest.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_' || it == '-');
-        if let Some(value) = rest.strip_prefix('=') {
-            return value.starts_with(|it| it != '&');
-        }
-        let value = rest.strip_prefix('"').and_then(|rest| rest.trim_start().strip_prefix(':'));
-        value.map(str::trim_start).is_some_and(|value| match value.strip_prefix('"') {
-            Some(string) => !string.starts_with('"'),
-            None => value.starts_with(|it: char| it.is_ascii_digit()),
-        })
-    })
+pub(crate) fn has_other_key(headers: &HeaderMap, path: &str, query: Option<&str>, body: &[u8]) -> bool {
+    let query = query.unwrap_or_default().to_ascii_lowercase();
+    let body = lowercase(&body[..body.len().min(SEARCHED_BYTES)]);
+    let is_json = body.trim_start().starts_with(['{', '[']);
+    headers.iter().any(|(name, value)| is_key_name(name.as_str()) && has_text(value))
+        || form_has_key(&query)
+        || if is_json { json_has_key(&body) } else { form_has_key(&body) }
+        || holds_key_of_context(headers, path, [&query, &body])
 }
 
 /// Like `has_other_key`, for a request of reqwest's. A streaming body cannot be searched.
 #[cfg(feature = "reqwest")]
 pub(crate) fn request_has_other_key(request: &reqwest::Request) -> bool {
     let body = request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default();
-    has_other_key(request.headers(), request.url().as_str(), body)
+    has_other_key(request.headers(), request.url().path(), request.url().query(), body)
+}
+
+fn lowercase(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).to_ascii_lowercase()
+}
+
+/// Other characters than these would make it a piece of a text, and not a name.
+fn is_key_name(name: &str) -> bool {
+    name.contains("idempotency")
+        && (name.contains("key") || name.contains("token"))
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-.%[]".contains(it))
+}
+
+fn form_has_key(form: &str) -> bool {
+    let mut fields = form.split('&').filter_map(|field| field.split_once('='));
+    fields.any(|(name, value)| is_key_name(name) && !value.trim().is_empty())
+}
+
+/// Whether a field that is named as a key has a number, or a string that is not empty.
+///
+/// The text may be cut short, so it is split at its quotes and not parsed. A name that is quoted inside a
+/// string ends in a backslash, which `is_key_name` refuses.
+fn json_has_key(json: &str) -> bool {
+    let parts: Vec<_> = json.split('"').collect();
+    (1..parts.len()).filter(|&after| is_key_name(parts[after - 1])).any(|after| {
+        match parts[after].trim().strip_prefix(':').map(str::trim_start) {
+            Some("") => parts.get(after + 1).is_some_and(|string| !string.trim().is_empty()),
+            Some(value) => value.starts_with(|it: char| it.is_ascii_digit() || it == '-'),
+            None => false,
+        }
+    })
+}
+
+/// Whether a request holds the `cx.idempotency_key()` of an attempt around it. `texts` are in lower case.
+#[cfg(feature = "uuid")]
+fn holds_key_of_context(headers: &HeaderMap, path: &str, texts: [&str; 2]) -> bool {
+    crate::platform::keys::any(|key| {
+        let forms = [key.hyphenated().to_string(), key.simple().to_string()];
+        let holds_key = |text: &str| forms.iter().any(|form| text.contains(form));
+        let mut others = headers.values().map(HeaderValue::as_bytes).chain([path.as_bytes()]);
+        texts.into_iter().any(holds_key) || others.any(|text| holds_key(&lowercase(text)))
+    })
+}
+
+#[cfg(not(feature = "uuid"))]
+fn holds_key_of_context(_: &HeaderMap, _: &str, _: [&str; 2]) -> bool {
+    false
 }

@@ -6,6 +6,8 @@ use core::time::Duration;
 use std::sync::OnceLock;
 
 use crate::engine::{Attempt, Deadline};
+#[cfg(feature = "uuid")]
+use crate::platform::keys::{self, KeyGuard};
 
 /// The current attempt and its limits. `context = cx` binds a reference to one in the body.
 ///
@@ -118,14 +120,14 @@ impl Context {
     pub fn idempotency_key(&self) -> uuid::Uuid {
         self.has_given_key.store(true, Relaxed);
         self.is_relied_on.store(true, Relaxed);
-        self.show_key();
+        keys::add(self.key());
         self.key()
     }
 
-    /// Lets the requests that are sent next on this thread find out whether they hold the key.
+    /// Has the requests that this thread sends searched for the key, until the guard is dropped.
     #[cfg(feature = "uuid")]
-    pub(crate) fn show_key(&self) {
-        crate::platform::scope::set_key(self.key());
+    pub(crate) fn show_key(&self) -> KeyGuard {
+        KeyGuard::enter(self.has_given_key().then(|| self.key()))
     }
 
     #[cfg(feature = "uuid")]

@@ -22,10 +22,6 @@ thread_local! {
     /// be a deadlock.
     static PASSES: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
     static TOTALS: Totals = const { Totals { effects: Cell::new(0), writes: Cell::new(0) } };
-    /// The idempotency key of the last attempt that has run here and has asked for one. It is never cleared,
-    /// since no other call's request holds it.
-    #[cfg(feature = "uuid")]
-    static KEY: Cell<Option<uuid::Uuid>> = const { Cell::new(None) };
 }
 
 /// Every attempt uses both of these. They share a thread-local value, so that its address is found once.
@@ -76,16 +72,6 @@ pub(crate) fn writes() -> u64 {
 #[inline(always)]
 pub(crate) fn set_writes(total: u64) {
     TOTALS.with(|totals| totals.writes.set(total));
-}
-
-#[cfg(all(feature = "uuid", any(feature = "reqwest", feature = "tower")))]
-pub(crate) fn key() -> Option<uuid::Uuid> {
-    KEY.get()
-}
-
-#[cfg(feature = "uuid")]
-pub(crate) fn set_key(key: uuid::Uuid) {
-    KEY.set(Some(key));
 }
 
 /// Runs `work` with these flags and this pass, beside those that hold already.

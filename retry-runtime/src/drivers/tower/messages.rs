@@ -66,8 +66,7 @@ impl<C: Bodies<B>, B, Out> Messages<Request<B>, Response<Out>> for Http<C> {
     fn repeat(request: &Request<B>) -> Repeat {
         Repeat::of(request.method(), request.headers(), || {
             // A body of any type cannot be searched.
-            let target = request.uri().path_and_query().map_or("", |it| it.as_str());
-            key::has_other_key(request.headers(), target, &[])
+            key::has_other_key(request.headers(), request.uri().path(), request.uri().query(), &[])
         })
     }
 

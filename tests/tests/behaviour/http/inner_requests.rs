@@ -149,7 +149,17 @@ async fn a_named_key_covers_only_a_request_that_has_one() {
         sender.send(add(post(url), String::from("new"))).await
     }
 
-    let cases: [(AddKey, usize); 10] = [
+    let cases: [(AddKey, usize); 20] = [
+        (|request, _| request.header("Idempotency-Key", " "), 1),
+        (|request, _| request.header("Idempotency-Expiry", "60"), 1),
+        (|request, _| request.body(r#"{"idempotency_key":null,"idempotency_ttl":60}"#), 1),
+        (|request, _| request.body(r#"{"text":"a=1&idempotency_key=b"}"#), 1),
+        (|request, _| request.body(r#"{"text":"{\"idempotency_key\":7}"}"#), 1),
+        (|request, _| request.body("idempotency_key=\n"), 1),
+        (|request, _| with_query(request, "next=/hook?idempotency_key=a"), 1),
+        (|request, _| with_query(request, "idempotency_key=#top"), 1),
+        (|request, _| request.body(r#"{"idempotency_key":-7}"#), 3),
+        (|request, key| request.body(format!("payment%5Bidempotency_key%5D={key}")), 3),
         (|request, _| request, 1),
         (|request, _| request.header("X-Idempotency-Key", ""), 1),
         (|request, _| request.body(r#"{"idempotency_key":null,"cents":5}"#), 1),
@@ -193,6 +203,30 @@ async fn the_key_of_a_context_covers_only_a_request_that_holds_it() {
     for (case, (add, expected)) in cases.into_iter().enumerate() {
         assert_eq!(by_each_sender(async |url, by| pay(url, by, add).await).await, [expected; 2], "{case}");
     }
+}
+
+#[tokio::test]
+async fn a_key_counts_while_its_own_attempt_runs_and_only_then() {
+    #[retry(policy = POLICY, context = cx)]
+    async fn make_key() -> Result<String, HttpError> {
+        Ok(cx.idempotency_key().to_string())
+    }
+
+    #[retry(policy = POLICY)]
+    async fn refund(url: &str, payment: &str, idempotency_key: Option<&str>) -> Result<(), HttpError> {
+        send(&post(url).body([payment, idempotency_key.unwrap_or_default()].join(" "))).await
+    }
+
+    assert_eq!(requests(503, async |url| refund(&url, &make_key().await?, None).await).await, 1);
+
+    #[retry(policy = POLICY, context = cx)]
+    async fn pay(url: &str) -> Result<(), HttpError> {
+        let key = cx.idempotency_key().to_string();
+        retrying!(policy = POLICY, idempotent = true, async || make_key().await).await?;
+        send(&post(url).header("X-Request-Id", key)).await
+    }
+
+    assert_eq!(requests(503, async |url| pay(&url).await).await, 3);
 }
 
 #[tokio::test]
