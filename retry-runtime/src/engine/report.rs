@@ -2,20 +2,16 @@
 
 use super::{Safety, Writes};
 use crate::Context;
-
-/// While this lives, requests are searched for the idempotency key of an attempt's context.
-#[cfg(feature = "uuid")]
-pub(super) type ShownKey = Option<crate::platform::keys::KeyGuard>;
-#[cfg(not(feature = "uuid"))]
-pub(super) type ShownKey = Option<core::convert::Infallible>;
+use crate::options::context::ShownKey;
 
 /// A `Tracker` asks this around each part of an attempt.
 pub trait Report {
+    /// While this lives, requests are searched for the idempotency key of the attempt's context. It is `()`
+    /// where there can be no key, because even an empty guard slows the attempt down.
+    type ShownKey: core::fmt::Debug;
+
     /// Runs before a part. The result must be kept until the part ends.
-    #[inline(always)]
-    fn show_key(&self) -> ShownKey {
-        None
-    }
+    fn show_key(&self) -> Self::ShownKey;
 
     /// Takes the writes `inside` the attempt out of the thread's total, if the call has promised that they
     /// are safe to repeat. Returns those that still count.
@@ -28,6 +24,11 @@ pub trait Report {
 
 /// A function with neither `idempotent` nor `context` has nothing to report.
 impl Report for () {
+    type ShownKey = ();
+
+    #[inline(always)]
+    fn show_key(&self) {}
+
     #[inline(always)]
     fn cover(&self, inside: Writes) -> Writes {
         inside
@@ -42,9 +43,11 @@ impl Report for () {
 /// A tower layer knows only at run time whether it has anything to report.
 #[cfg(feature = "tower")]
 impl<R: Report> Report for Option<R> {
+    type ShownKey = Option<R::ShownKey>;
+
     #[inline(always)]
-    fn show_key(&self) -> ShownKey {
-        self.as_ref()?.show_key()
+    fn show_key(&self) -> Self::ShownKey {
+        self.as_ref().map(R::show_key)
     }
 
     #[inline(always)]
@@ -81,9 +84,10 @@ impl<'a, S> Reporter<'a, S> {
 }
 
 impl<S: Copy + Into<Safety>> Report for Reporter<'_, S> {
-    #[cfg(feature = "uuid")]
+    type ShownKey = Option<ShownKey>;
+
     #[inline(always)]
-    fn show_key(&self) -> ShownKey {
+    fn show_key(&self) -> Self::ShownKey {
         self.context.map(Context::show_key)
     }
 

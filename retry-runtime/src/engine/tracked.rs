@@ -6,7 +6,6 @@
 use core::pin::Pin;
 use core::task::{Context as TaskContext, Poll};
 
-use super::report::ShownKey;
 use super::{AttemptNotes, Report, Writes};
 
 /// The writes of one attempt. All of them are in the thread's total.
@@ -81,9 +80,9 @@ impl<R: Report> Tracker<R> {
 
 /// A blocking attempt that has begun.
 #[derive(Debug)]
-pub struct BlockingAttempt<R> {
+pub struct BlockingAttempt<R: Report> {
     tracker: Tracker<R>,
-    _key: ShownKey,
+    _key: R::ShownKey,
 }
 
 impl<R: Report> BlockingAttempt<R> {

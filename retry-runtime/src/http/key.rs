@@ -42,17 +42,25 @@ fn lowercase(bytes: &[u8]) -> String {
 
 /// Other characters than these would make it a piece of a text, and not a name.
 fn is_key_name(name: &str) -> bool {
-    name.contains("idempotency")
-        && (name.contains("key") || name.contains("token"))
-        && name.chars().all(|it| it.is_ascii_alphanumeric() || "_-.%[]".contains(it))
+    if !name.contains("idempotency") {
+        return false;
+    }
+    let letters = name.replace(['_', '-', '.', '[', ']'], "");
+    letters.chars().all(|it| it.is_ascii_alphanumeric())
+        && (letters.ends_with("idempotencykey") || letters.ends_with("idempotencytoken"))
+}
+
+/// A value must not be blank. Nor may it begin with an escape of JSON's or with one that has been cut short,
+/// since those may stand for a space.
+fn is_key_value(value: &str) -> bool {
+    value.trim_start().starts_with(|it| !['\\', '%', char::REPLACEMENT_CHARACTER].contains(&it))
 }
 
 fn form_has_key(form: &str) -> bool {
-    let mut fields = form.split('&').filter_map(|field| field.split_once('='));
-    fields.any(|(name, value)| is_key_name(name) && !value.trim().is_empty())
+    form_urlencoded::parse(form.as_bytes()).any(|(name, value)| is_key_name(&name) && is_key_value(&value))
 }
 
-/// Whether a field that is named as a key has a number, or a string that is not empty.
+/// Whether a field that is named as a key has a number, or a string that is not blank.
 ///
 /// The text may be cut short, so it is split at its quotes and not parsed. A name that is quoted inside a
 /// string ends in a backslash, which `is_key_name` refuses.
@@ -60,7 +68,7 @@ fn json_has_key(json: &str) -> bool {
     let parts: Vec<_> = json.split('"').collect();
     (1..parts.len()).filter(|&after| is_key_name(parts[after - 1])).any(|after| {
         match parts[after].trim().strip_prefix(':').map(str::trim_start) {
-            Some("") => parts.get(after + 1).is_some_and(|string| !string.trim().is_empty()),
+            Some("") => parts.get(after + 1).is_some_and(|string| is_key_value(string)),
             Some(value) => value.starts_with(|it: char| it.is_ascii_digit() || it == '-'),
             None => false,
         }

@@ -9,6 +9,13 @@ use crate::engine::{Attempt, Deadline};
 #[cfg(feature = "uuid")]
 use crate::platform::keys::{self, KeyGuard};
 
+/// While this lives, the requests that this thread sends are searched for a context's idempotency key.
+#[derive(Debug)]
+pub struct ShownKey {
+    #[cfg(feature = "uuid")]
+    _guard: KeyGuard,
+}
+
 /// The current attempt and its limits. `context = cx` binds a reference to one in the body.
 ///
 /// ```
@@ -120,14 +127,20 @@ impl Context {
     pub fn idempotency_key(&self) -> uuid::Uuid {
         self.has_given_key.store(true, Relaxed);
         self.is_relied_on.store(true, Relaxed);
-        keys::add(self.key());
+        // A key that is older than this poll has been listed by `show_key`, if its attempt is running.
+        if self.key.get().is_none() {
+            keys::add(self.key());
+        }
         self.key()
     }
 
-    /// Has the requests that this thread sends searched for the key, until the guard is dropped.
-    #[cfg(feature = "uuid")]
-    pub(crate) fn show_key(&self) -> KeyGuard {
-        KeyGuard::enter(self.has_given_key().then(|| self.key()))
+    /// Lists the key as that of a running attempt, until the result is dropped.
+    #[inline]
+    pub(crate) fn show_key(&self) -> ShownKey {
+        ShownKey {
+            #[cfg(feature = "uuid")]
+            _guard: KeyGuard::enter(self.key.get().copied()),
+        }
     }
 
     #[cfg(feature = "uuid")]

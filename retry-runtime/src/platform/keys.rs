@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use uuid::Uuid;
 
 thread_local! {
-    /// Each running attempt that has a context adds an entry. That is `None` until it has asked for its key.
+    /// Each running attempt that has a context adds an entry. That is `None` until its key has been made.
     static KEYS: RefCell<Vec<Option<Uuid>>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -17,7 +17,7 @@ fn with_keys<T: Default>(work: impl FnOnce(&mut Vec<Option<Uuid>>) -> T) -> T {
 /// Lists an attempt's key until this is dropped. A finished call's key must not stay, since a later request
 /// may quote it as the name of a payment.
 #[derive(Debug)]
-pub struct KeyGuard {
+pub(crate) struct KeyGuard {
     outer_length: usize,
 }
 
@@ -37,11 +37,11 @@ impl Drop for KeyGuard {
     }
 }
 
-/// Lists a key that a body has just asked for. Outside an attempt it does nothing, since no guard would
+/// Lists a key that has just been made for a body. Outside an attempt it does nothing, since no guard would
 /// remove the key.
 pub(crate) fn add(key: Uuid) {
     with_keys(|keys| {
-        if !keys.is_empty() && !keys.contains(&Some(key)) {
+        if !keys.is_empty() {
             keys.push(Some(key));
         }
     });

@@ -149,7 +149,15 @@ async fn a_named_key_covers_only_a_request_that_has_one() {
         sender.send(add(post(url), String::from("new"))).await
     }
 
-    let cases: [(AddKey, usize); 20] = [
+    let cases: [(AddKey, usize); 28] = [
+        (|request, _| with_query(request, "idempotency_key=+"), 1),
+        (|request, _| request.body("idempotency_key=%20%C2%A0"), 1),
+        (|request, _| request.body(r#"{"idempotency_key":"\n\u0020"}"#), 1),
+        (|request, _| request.body(format!("a={}&idempotency_key=%20", "a".repeat(64 * 1024 - 21))), 1),
+        (|request, _| request.body(r#"{"idempotency_key_ttl":60}"#), 1),
+        (|request, _| request.body("send it with idempotency_key=a"), 1),
+        (|request, _| request.body("idempotency_key=%2Ba"), 3),
+        (|request, key| request.body(format!(r#"{{"IdempotencyToken":"{key}"}}"#)), 3),
         (|request, _| request.header("Idempotency-Key", " "), 1),
         (|request, _| request.header("Idempotency-Expiry", "60"), 1),
         (|request, _| request.body(r#"{"idempotency_key":null,"idempotency_ttl":60}"#), 1),
@@ -227,6 +235,18 @@ async fn a_key_counts_while_its_own_attempt_runs_and_only_then() {
     }
 
     assert_eq!(requests(503, async |url| pay(&url).await).await, 3);
+}
+
+#[tokio::test]
+async fn a_context_that_has_outlived_its_call_gives_no_key() {
+    #[retry(policy = POLICY, context = cx)]
+    async fn quote(url: &str, old: &retry_runtime::Context) -> Result<(), HttpError> {
+        cx.idempotency_key();
+        send(&post(url).body(old.idempotency_key().to_string())).await
+    }
+
+    let old = POLICY.runner().run_with_context(async |cx| Ok::<_, HttpError>(cx)).await.unwrap();
+    assert_eq!(requests(503, async |url| quote(&url, &old).await).await, 1);
 }
 
 #[tokio::test]
