@@ -266,7 +266,7 @@ async fn a_tower_layer_looks_for_the_key_too() {
 
     for (header, expected) in [(None, 1), (Some("X-Request-Id"), 3)] {
         let calls = Flaky::failing(0);
-        skip_waits(pay(&calls, header)).await.0.unwrap_err();
+        skip_waits(pay(calls, header)).await.0.unwrap_err();
         assert_eq!(calls.calls(), expected);
     }
 }
