@@ -102,12 +102,9 @@ impl<M: HistorySlot> Call<M> {
     /// move to another task, and so counts its effects itself.
     #[inline(always)]
     pub(crate) fn begin_unmarked(&mut self, site: &CallSite, mut options: OptionRefs<'_>) -> Scope {
-        // The start time matters only for `reset_after`, and only if there is a count to restart. So most
-        // first attempts read no clock.
-        let may_restart = (self.failed() > 0 || options.recoveries.is_some())
-            && (site.plan.reset_after.is_some() || site.has_timed_case);
-        if let Some(history) = self.history_slot.history_mut().filter(|_| may_restart) {
-            history.attempt_began = history.elapsed().into();
+        // The start time matters only if there is a count to restart. So most first attempts read no clock.
+        if self.failed() > 0 || options.recoveries.is_some() {
+            self.note_start(site);
         }
         options.note_renewals();
         self.observer.begin(site, || options.recoveries.as_deref().map_or(0, Recovery::most_in_a_row));
@@ -116,6 +113,15 @@ impl<M: HistorySlot> Call<M> {
             control.show_running(self.failed() + 1);
         }
         Scope::of_attempt(site, options.probe())
+    }
+
+    /// Notes that an attempt begins now, if `reset_after` may ask how long it has lasted.
+    #[inline(always)]
+    pub(crate) fn note_start(&mut self, site: &CallSite) {
+        let may_restart = site.plan.reset_after.is_some() || site.has_timed_case;
+        if let Some(history) = self.history_slot.history_mut().filter(|_| may_restart) {
+            history.attempt_began = history.elapsed().into();
+        }
     }
 
     /// Ends the call after a successful attempt. After a first attempt with no budget or breaker, this is one

@@ -51,6 +51,8 @@ impl<M: HistorySlot> Call<M> {
         (delay, timer): (Duration, impl FnOnce(Duration) -> D),
         mut hedge: Hedge<'a, C, Start, Judge>,
     ) -> Hedged<'a, M, C, impl Future, F, Start, Judge> {
+        // A hedge adds to the count, so even a first attempt may end with a count to restart.
+        self.note_start(site);
         let before = Writes::total();
         let first = (hedge.start)(self.attempt(site));
         Hedged {

@@ -183,6 +183,24 @@ async fn none_starts_beside_a_probe_or_in_an_outage_or_a_ban() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hold_before_the_first_pair_does_not_count_toward_reset_after() {
+    #[retry(fixed(1s), foreground, max_attempts = 2, reset_after = 5s, hedge = 50ms, wait_for = sleep_until(online))]
+    async fn held(online: Instant, server: &Server) -> Answer {
+        server.call().await
+    }
+
+    let server = Server::new([busy(100)]);
+    held(Instant::now() + secs(10), &server).await.unwrap_err();
+    assert!(matches!(server.arrivals()[..], [first, _] if first >= 10_000), "{:?}", server.arrivals());
+
+    let policy: Policy = "fixed(1s), foreground, max_attempts = 2, reset_after = 5s".parse().unwrap();
+    let (server, online) = (Server::new([busy(100)]), Instant::now() + secs(10));
+    let runner = policy.runner().hedge(millis(50)).wait_for(move || sleep_until(online));
+    runner.run(|| server.call()).await.unwrap_err();
+    assert!(matches!(server.arrivals()[..], [first, _] if first >= 10_000), "{:?}", server.arrivals());
+}
+
+#[tokio::test(start_paused = true)]
 async fn none_starts_where_no_retry_could() {
     #[retry(network, inner_retries = false)]
     async fn outer(server: &Server) -> Answer {
