@@ -266,10 +266,7 @@ impl<M: HistorySlot> Call<M> {
 
     #[inline(always)]
     fn earlier(&self, site: &CallSite, context: Option<&Context>) -> EarlierAttempts {
-        EarlierAttempts {
-            is_repeat: self.may_have_had_effect(),
-            has_key: site.has_key || context.is_some_and(Context::has_given_key),
-        }
+        EarlierAttempts { is_repeat: self.may_have_had_effect(), has_key: site.shows_key(context) }
     }
 
     /// Describes the attempt that runs now, or that runs next.

@@ -3,6 +3,7 @@
 use retry_runtime_policy::Plan;
 
 use super::Safety;
+use crate::Context;
 
 /// The level of a function's events, quietest first. It exists with or without the `tracing` feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,6 +82,12 @@ impl CallSite {
         let retries = if plan.is_unlimited() { u8::MAX } else { plan.max_attempts.saturating_sub(1) as u8 };
         let has_timed_case = self.has_timed_case || looks_at_time(plan);
         Self { cases: Some(earlier.saturating_add(retries)), has_timed_case, ..self }
+    }
+
+    /// Whether a call has an idempotency key, in its code or from its context.
+    #[inline(always)]
+    pub(super) fn shows_key(&self, context: Option<&Context>) -> bool {
+        self.has_key || context.is_some_and(Context::has_given_key)
     }
 
     /// Whether a call needs a stopwatch.

@@ -133,8 +133,7 @@ impl Writes {
             || site.names_errors && follows_error
             || site.plan.reset_after.is_some()
             || context.is_some_and(Context::has_told_of_effects);
-        let has_key = site.has_key || context.is_some_and(Context::has_given_key);
-        let is_covered_by_key = has_key && self.0 % ONE_KEYED_REQUEST == 0;
+        let is_covered_by_key = site.shows_key(context) && self.0 % ONE_KEYED_REQUEST == 0;
         self.calls().any() || !(repeats_requests || is_covered_by_key)
     }
 }
